@@ -1,0 +1,13 @@
+# Targets live in hack/make, one file per topic. `make help` lists them.
+SHELL := bash
+.SHELLFLAGS := -eu -o pipefail -c
+.DEFAULT_GOAL := help
+
+# Nothing that make starts may reach a real AWS account.
+export AWS_EC2_METADATA_DISABLED := true
+
+include $(sort $(wildcard hack/make/*.mk))
+
+.PHONY: help
+help: ## List the targets
+	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sort | awk -F ':.*## ' '{printf "  %-14s %s\n", $$1, $$2}'
