@@ -1,0 +1,60 @@
+package api
+
+// Reason is the stable, machine-readable cause on a gate's condition or on an Event.
+// docs/troubleshooting.md has an entry for each.
+type Reason string
+
+// Why a gate is open.
+const (
+	ReasonTargetHealthy   Reason = "TargetHealthy"
+	ReasonNotABackend     Reason = "NotABackend"
+	ReasonNoLoadBalancer  Reason = "NoLoadBalancer"
+	ReasonInstanceTargets Reason = "InstanceTargets"
+	ReasonRoleNotAllowed  Reason = "RoleNotAllowed"
+	ReasonGateTimeout     Reason = "GateTimeout"
+	ReasonReleased        Reason = "Released"
+)
+
+// Why a gate is closed in the normal course of a rollout.
+const (
+	ReasonContainersNotReady   Reason = "ContainersNotReady"
+	ReasonWaitingForBackend    Reason = "WaitingForBackend"
+	ReasonWaitingForBinding    Reason = "WaitingForBinding"
+	ReasonWaitingForHealth     Reason = "WaitingForTargetHealth"
+	ReasonAddressReused        Reason = "AddressReused"
+	ReasonDeregistrationBehind Reason = "DeregistrationBehind"
+)
+
+// Why a gate is closed, or an Ingress is not served, until something is mended.
+const (
+	ReasonBackendRequired     Reason = "BackendRequired"
+	ReasonGateMatchesNothing  Reason = "GateMatchesNothing"
+	ReasonNoEndpoint          Reason = "NoEndpoint"
+	ReasonHealthCheckFailed   Reason = "HealthCheckFailed"
+	ReasonHealthCheckTimeout  Reason = "HealthCheckTimeout"
+	ReasonZoneNotEnabled      Reason = "ZoneNotEnabled"
+	ReasonTargetRefused       Reason = "TargetRefused"
+	ReasonQuotaExceeded       Reason = "QuotaExceeded"
+	ReasonThrottled           Reason = "Throttled"
+	ReasonAccessDenied        Reason = "AccessDenied"
+	ReasonAWSError            Reason = "AWSError"
+	ReasonLedgerUnavailable   Reason = "LedgerUnavailable"
+	ReasonInvalidAnnotation   Reason = "InvalidAnnotation"
+	ReasonIngressClassMissing Reason = "IngressClassMissing"
+	ReasonServiceNotFound     Reason = "ServiceNotFound"
+	ReasonServicePortNotFound Reason = "ServicePortNotFound"
+	ReasonUnsupportedBackend  Reason = "UnsupportedBackend"
+	ReasonGroupNotFound       Reason = "TargetGroupNotFound"
+	ReasonGroupNotAllowed     Reason = "TargetGroupNotAllowed"
+	ReasonGroupOwnedByLBC     Reason = "TargetGroupOwnedByLBC"
+)
+
+// Reasons that appear only on Events.
+const (
+	ReasonInvalidLabel     Reason = "InvalidLabel"
+	ReasonUnprotectedPods  Reason = "UnprotectedPods"
+	ReasonEndpointsIgnored Reason = "EndpointsIgnored"
+	ReasonLastTargetsKept  Reason = "LastTargetsKept"
+	ReasonHoldOverrun      Reason = "HoldOverrun"
+	ReasonCleanupDeferred  Reason = "CleanupDeferred"
+)

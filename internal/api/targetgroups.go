@@ -1,0 +1,106 @@
+package api
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+)
+
+// Limits on AnnotationTargetGroups. A load balancer takes 100 target groups.
+const (
+	MaxBindings        = 500
+	maxAnnotationBytes = 128 << 10
+)
+
+// GroupEntry is one item of AnnotationTargetGroups.
+type GroupEntry struct {
+	// Service and Port are empty where the user left them to be inferred.
+	Service, Port string
+	// Group is a target group's ARN or name.
+	Group string
+}
+
+var (
+	comment      = regexp.MustCompile(`(?m)(^|\s)#.*$`)
+	listMarker   = regexp.MustCompile(`(?m)^[ \t]*- `)
+	paddedSign   = regexp.MustCompile(`[ \t]*([:=])[ \t]*`)
+	kubeName     = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
+	groupName    = regexp.MustCompile(`^[a-zA-Z0-9]([-a-zA-Z0-9]{0,30}[a-zA-Z0-9])?$`)
+	groupInARN   = regexp.MustCompile(`^targetgroup/[-a-zA-Z0-9]{1,32}/[a-zA-Z0-9]{1,64}$`)
+	accountInARN = regexp.MustCompile(`^[0-9]{12}$`)
+)
+
+// ParseTargetGroups reads AnnotationTargetGroups. It returns no entries with an error, since half
+// of a mistyped list would read as a request to empty the other half's groups.
+func ParseTargetGroups(value string) ([]GroupEntry, error) {
+	if len(value) > maxAnnotationBytes {
+		return nil, fmt.Errorf("it is longer than %d KiB: split the Ingress", maxAnnotationBytes>>10)
+	}
+	items := splitItems(value)
+	if len(items) == 0 {
+		return nil, errors.New("it is empty: write SERVICE:PORT=GROUP, or remove the annotation to unbind")
+	}
+	if len(items) > MaxBindings {
+		return nil, fmt.Errorf("it has %d entries and the limit is %d: split the Ingress", len(items), MaxBindings)
+	}
+	entries := make([]GroupEntry, 0, len(items))
+	seen := make(map[GroupEntry]bool, len(items))
+	for _, item := range items {
+		entry, err := parseEntry(item)
+		if err != nil {
+			return nil, fmt.Errorf("entry %s: %w", Quote(item), err)
+		}
+		if !seen[entry] {
+			seen[entry] = true
+			entries = append(entries, entry)
+		}
+	}
+	return entries, nil
+}
+
+// splitItems also splits on spaces, which is what a folded YAML scalar makes of line ends.
+func splitItems(value string) []string {
+	value = strings.Map(func(r rune) rune {
+		switch {
+		case r == '\n' || r == '\r':
+			return '\n'
+		case isBlank(r) || isQuote(r):
+			return ' '
+		}
+		return r
+	}, value)
+	value = listMarker.ReplaceAllString(comment.ReplaceAllString(value, ""), "")
+	value = paddedSign.ReplaceAllString(value, "$1")
+	return strings.FieldsFunc(value, func(r rune) bool { return strings.ContainsRune(",; \n", r) })
+}
+
+func parseEntry(item string) (GroupEntry, error) {
+	backend, group, named := strings.Cut(item, "=")
+	if !named {
+		return GroupEntry{Group: item}, checkGroup(item)
+	}
+	service, port, hasPort := strings.Cut(strings.ToLower(backend), ":")
+	if !kubeName.MatchString(service) || hasPort && !kubeName.MatchString(port) {
+		return GroupEntry{}, errors.New("the part before = must be SERVICE:PORT, with the port's number or name")
+	}
+	return GroupEntry{Service: service, Port: port, Group: group}, checkGroup(group)
+}
+
+func checkGroup(group string) error {
+	if groupName.MatchString(group) {
+		return nil
+	}
+	parsed, err := arn.Parse(group)
+	switch {
+	case err != nil:
+		return errors.New("write SERVICE:PORT=GROUP, where GROUP is a target group's ARN or its name (up to 32 letters, digits and hyphens)")
+	case strings.HasPrefix(parsed.Resource, "loadbalancer/"):
+		return errors.New("this is a load balancer's ARN: use the ARN of one of its target groups, which contains :targetgroup/")
+	case parsed.Service != "elasticloadbalancing" || !groupInARN.MatchString(parsed.Resource) || !accountInARN.MatchString(parsed.AccountID):
+		return errors.New("this is not a target group's ARN: use arn:aws:elasticloadbalancing:REGION:ACCOUNT:targetgroup/NAME/ID")
+	}
+	return nil
+}
