@@ -1,0 +1,115 @@
+package certs
+
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	cmtls "github.com/cert-manager/cert-manager/pkg/server/tls"
+	"github.com/cert-manager/cert-manager/pkg/server/tls/authority"
+	"k8s.io/client-go/rest"
+)
+
+// selfManaged leaves the serving key and its renewal to cert-manager's
+// DynamicSource. The authority is ours, because cert-manager's replaces a CA
+// with no overlap and does not publish it.
+type selfManaged struct {
+	*cmtls.DynamicSource
+	signer *signer
+}
+
+func newSelfManaged(cfg *rest.Config, o Options) (Source, error) {
+	cluster, err := newCluster(cfg, o)
+	if err != nil {
+		return nil, fmt.Errorf("connecting the certificate manager: %w", err)
+	}
+	s := &signer{validity: o.CertValidity, problem: fmt.Errorf(
+		"waiting to read Secret %s/%s and MutatingWebhookConfiguration %s", o.Namespace, SecretName, o.WebhookConfiguration)}
+	s.keeper = &keeper{options: o, cluster: cluster, signer: s}
+	return selfManaged{&cmtls.DynamicSource{Authority: s}, s}, nil
+}
+
+func (s selfManaged) Ready() error {
+	cert, err := s.GetCertificate(nil)
+	if err != nil {
+		return fmt.Errorf("no webhook certificate yet: %w", s.signer.lastProblem())
+	}
+	return unexpired(cert)
+}
+
+// signer is the cmtls.Authority. It signs with whichever CA the keeper last
+// found trusted, so renewing a serving certificate needs no API call.
+type signer struct {
+	keeper   *keeper
+	validity time.Duration
+
+	mu       sync.Mutex
+	ca       *ca
+	hosts    []string
+	problem  error
+	rotation chan<- struct{}
+}
+
+func (s *signer) Run(ctx context.Context) error {
+	s.keeper.run(ctx)
+	return nil
+}
+
+func (s *signer) WatchRotation(ch chan<- struct{}) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.rotation = ch
+}
+
+func (s *signer) StopWatchingRotation(chan<- struct{}) { s.WatchRotation(nil) }
+
+func (s *signer) Sign(template *x509.Certificate) (*x509.Certificate, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ca == nil {
+		return nil, authority.ErrCertificateNotAvailable
+	}
+	for _, host := range s.hosts {
+		if ip := net.ParseIP(host); ip != nil {
+			template.IPAddresses = append(template.IPAddresses, ip)
+		} else {
+			template.DNSNames = append(template.DNSNames, host)
+		}
+	}
+	setLifetime(template, time.Now(), s.validity)
+	return s.ca.sign(template, template.PublicKey)
+}
+
+// use asks for a new serving certificate if the CA or the names differ from the last.
+func (s *signer) use(next *ca, hosts []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ca != nil && s.ca.cert.Equal(next.cert) && slices.Equal(s.hosts, hosts) {
+		return
+	}
+	s.ca, s.hosts = next, hosts
+	select {
+	case s.rotation <- struct{}{}:
+	default:
+	}
+}
+
+func (s *signer) report(err error) {
+	if err == nil {
+		err = errors.New("waiting for API servers to trust the CA")
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.problem = err
+}
+
+func (s *signer) lastProblem() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.problem
+}
