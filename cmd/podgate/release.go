@@ -1,0 +1,60 @@
+package main
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/podgate/podgate/internal/release"
+)
+
+func newReleaseCommand() *cobra.Command {
+	var (
+		options   release.Options
+		selector  string
+		overrides clientcmd.ConfigOverrides
+	)
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	cmd := &cobra.Command{
+		Use:   "release",
+		Short: "Open waiting gates and drop podgate's finalizers, once the controller is gone",
+		Long: `Release opens every gate that still waits for podgate, and drops its finalizer from Ingresses.
+It changes nothing in AWS, so targets that serve keep serving. "helm uninstall" runs it for you.`,
+		Example: "  podgate release --dry-run\n  podgate release --wait=1m",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if options.Namespaces, err = labels.Parse(selector); err != nil {
+				return fmt.Errorf("--namespace-selector must be a label selector such as team=a: %w", err)
+			}
+			client, err := releaseClient(clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &overrides))
+			if err != nil {
+				return fmt.Errorf("cannot find the cluster; check --kubeconfig and --context: %w", err)
+			}
+			return release.Run(cmd.Context(), client, options, cmd.OutOrStdout())
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&rules.ExplicitPath, "kubeconfig", "", "Path to a kubeconfig file.")
+	flags.StringVar(&overrides.CurrentContext, "context", "", "Kubeconfig context to use.")
+	flags.StringVar(&options.ControllerNamespace, "controller-namespace", "podgate-system", "Namespace that podgate ran in.")
+	flags.StringVar(&selector, "namespace-selector", "", "Release only in namespaces that match this label selector.")
+	flags.StringSliceVar(&options.IngressClasses, "ingress-class", nil, "Drop finalizers only from Ingresses of this class. Repeatable.")
+	flags.BoolVar(&options.DryRun, "dry-run", false, "Print the changes and make none.")
+	flags.DurationVar(&options.Wait, "wait", 0, "How long to wait for a running controller to stop.")
+	flags.BoolVar(&options.Force, "force", false, "Go ahead beside a running controller, which will put its finalizers back.")
+	return cmd
+}
+
+func releaseClient(kubeconfig clientcmd.ClientConfig) (kubernetes.Interface, error) {
+	cfg, err := kubeconfig.ClientConfig()
+	if err != nil {
+		return nil, err
+	}
+	// Calls are made one at a time and none is a watch, so they need a timeout but no rate limit.
+	cfg.QPS, cfg.Timeout = -1, time.Minute
+	return kubernetes.NewForConfig(cfg)
+}

@@ -1,0 +1,101 @@
+// Package release undoes podgate's hold on a cluster once the controller is
+// gone: it opens waiting gates and drops finalizers. It never calls AWS, so
+// targets that serve keep serving.
+package release
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/pager"
+)
+
+// Options say what to release.
+type Options struct {
+	// ControllerNamespace holds the installation's Lease and ledger.
+	ControllerNamespace string
+	// Namespaces and IngressClasses narrow the work to one installation's share. Empty means all.
+	Namespaces     labels.Selector
+	IngressClasses []string
+	// DryRun reports the changes without making them.
+	DryRun bool
+	// Wait is how long a running controller may take to stop. Force goes ahead beside it.
+	Wait  time.Duration
+	Force bool
+}
+
+type releaser struct {
+	Options
+	client kubernetes.Interface
+	out    io.Writer
+
+	namespaces        sets.Set[string] // nil means all
+	gates, finalizers int
+	failures          []error
+}
+
+// Run releases everything in scope, and writes what it did and what remains to
+// out. One object's failure does not stop the others, and a second run is safe.
+func Run(ctx context.Context, client kubernetes.Interface, o Options, out io.Writer) error {
+	r := &releaser{Options: o, client: client, out: out}
+	if err := r.awaitController(ctx); err != nil {
+		return err
+	}
+	if err := r.selectNamespaces(ctx); err != nil {
+		return fmt.Errorf("listing namespaces: %w", err)
+	}
+	ingresses, err := r.claimedIngresses(ctx)
+	if err != nil {
+		return fmt.Errorf("listing Ingresses: %w", err)
+	}
+	if err := r.openGates(ctx, ingresses); err != nil {
+		return fmt.Errorf("listing pods: %w", err)
+	}
+	r.dropFinalizers(ctx, ingresses)
+	r.summarize(ctx)
+	if n := len(r.failures); n > 0 {
+		return fmt.Errorf("%s failed; mend the cause and run podgate release again: %w", count(n, "change"), r.failures[0])
+	}
+	return nil
+}
+
+func (r *releaser) selectNamespaces(ctx context.Context) error {
+	if r.Namespaces == nil || r.Namespaces.Empty() {
+		return nil
+	}
+	list, err := r.client.CoreV1().Namespaces().List(ctx, metav1.ListOptions{LabelSelector: r.Namespaces.String()})
+	if err != nil {
+		return err
+	}
+	r.namespaces = sets.New[string]()
+	for _, namespace := range list.Items {
+		r.namespaces.Insert(namespace.Name)
+	}
+	return nil
+}
+
+func (r *releaser) inScope(obj metav1.Object) bool {
+	return r.namespaces == nil || r.namespaces.Has(obj.GetNamespace())
+}
+
+// each visits a list page by page, so that memory does not grow with the cluster.
+func each[T, L runtime.Object](ctx context.Context, list func(context.Context, metav1.ListOptions) (L, error), visit func(T)) error {
+	pages := pager.New(func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) { return list(ctx, o) })
+	pages.PageBufferSize = 1
+	return pages.EachListItem(ctx, metav1.ListOptions{}, func(obj runtime.Object) error {
+		item, ok := obj.(T)
+		if !ok {
+			return errors.New("the list holds another kind of object")
+		}
+		visit(item)
+		return nil
+	})
+}

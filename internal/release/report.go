@@ -1,0 +1,60 @@
+package release
+
+import (
+	"context"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/podgate/podgate/internal/api"
+)
+
+// change makes one write, unless this is a dry run, and reports whether it counts as done.
+func (r *releaser) change(object, namespace, what string, write func() error) bool {
+	if r.DryRun {
+		r.printf("%s in %s: %s (dry run)\n", object, namespace, what)
+		return true
+	}
+	err := write()
+	switch {
+	case err == nil:
+		r.printf("%s in %s: %s\n", object, namespace, what)
+	case apierrors.IsNotFound(err):
+	default:
+		r.printf("%s in %s: failed: %v\n", object, namespace, err)
+		r.failures = append(r.failures, err)
+	}
+	return err == nil
+}
+
+func (r *releaser) summarize(ctx context.Context) {
+	verb := "Released"
+	if r.DryRun {
+		verb = "Would release"
+	}
+	r.printf("%s %s and %s.\n\nWhat remains:\n", verb, count(r.gates, "pod"), count(r.finalizers, "Ingress finalizer"))
+	r.printf("- Everything in AWS. Registered targets keep serving, but podgate no longer updates them:\n" +
+		"  hand its groups to another controller before their pods are replaced.\n")
+	r.printf("- The gate and the hold on running pods, until they are replaced. Remove gates written by\n" +
+		"  hand from pod templates, or their next pods never turn ready.\n")
+	r.printf("- The %s labels and the podgate.io annotations, which have no effect without podgate.\n", api.LabelInject)
+	r.printf("- In %s: the Lease %s, and any Secrets that cert-manager issued.\n", r.ControllerNamespace, api.Name)
+	ledgers, err := r.client.CoreV1().ConfigMaps(r.ControllerNamespace).List(ctx, metav1.ListOptions{LabelSelector: api.LabelLedger})
+	if err != nil {
+		r.printf("- The ledger, which could not be read: %v\n", err)
+	} else if n := len(ledgers.Items); n > 0 {
+		r.printf("- %s, by which a new installation knows its targets. To delete the ledger:\n"+
+			"  kubectl -n %s delete configmap -l %s\n", count(n, "ledger ConfigMap"), r.ControllerNamespace, api.LabelLedger)
+	}
+}
+
+// printf ignores errors: a closed pipe must not stop a release halfway.
+func (r *releaser) printf(format string, args ...any) { _, _ = fmt.Fprintf(r.out, format, args...) }
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
