@@ -43,6 +43,9 @@ type target struct {
 	// result is the latest probe's, and has been the same since since.
 	result Result
 	since  time.Time
+	// measured is the result of the latest real check, and nextCheck the time of the next.
+	measured  *Result
+	nextCheck time.Time
 	// imposed is set while something other than the checks decides its health.
 	imposed bool
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 )
 
@@ -105,4 +106,89 @@ func (s *Sim) findRule(arn string, now time.Time) (*rule, error) {
 		return r, nil
 	}
 	return nil, s.missing(arn, "listener-rule")
+}
+
+func (s *Sim) findEditableRule(arn string, now time.Time) (*rule, error) {
+	r, err := s.findRule(arn, now)
+	if err == nil && r.priority == defaultPriority {
+		return nil, apiError("OperationNotPermitted", "Default rule '%s' cannot be changed or deleted", arn)
+	}
+	return r, err
+}
+
+func (l *listener) ruleAt(priority int32) *rule {
+	if i := slices.IndexFunc(l.rules, func(r *rule) bool { return r.priority == priority }); i >= 0 {
+		return l.rules[i]
+	}
+	return nil
+}
+
+// countRules leaves out default rules, as the quota does.
+func (s *Sim) countRules(b *balancer) (n int) {
+	for _, l := range s.listeners {
+		if l.balancer == b {
+			n += len(l.rules) - 1
+		}
+	}
+	return n
+}
+
+func (s *Sim) dropRule(r *rule, now time.Time) {
+	r.listener.rules = slices.DeleteFunc(r.listener.rules, func(other *rule) bool { return other == r })
+	delete(s.rules, r.arn)
+	delete(s.tags, r.arn)
+	s.reattach(now)
+}
+
+// RuleSpec describes a rule. It needs a Listener, a Priority, and a host or a path.
+type RuleSpec struct {
+	Listener     string
+	Priority     int32
+	Hosts, Paths []string
+	// Group is the ARN to forward to; without it the rule answers 200 with Body.
+	Group, Body string
+	Tags        map[string]string
+}
+
+// AddRule makes a rule and returns its ARN.
+func (s *Sim) AddRule(spec RuleSpec) (arn string) {
+	action := Forward(spec.Group)
+	if spec.Group == "" {
+		action = types.Action{
+			Type:                types.ActionTypeEnumFixedResponse,
+			FixedResponseConfig: &types.FixedResponseActionConfig{StatusCode: new("200"), MessageBody: optional(spec.Body)},
+		}
+	}
+	in := &elbv2.CreateRuleInput{ListenerArn: &spec.Listener, Priority: &spec.Priority, Actions: []types.Action{action}, Tags: tagList(spec.Tags)}
+	if len(spec.Hosts) > 0 {
+		in.Conditions = append(in.Conditions, types.RuleCondition{Field: new(hostField), Values: spec.Hosts})
+	}
+	if len(spec.Paths) > 0 {
+		in.Conditions = append(in.Conditions, types.RuleCondition{Field: new(pathField), Values: spec.Paths})
+	}
+	s.locked(func(now time.Time) {
+		r, err := s.createRule(in, now)
+		check(err)
+		r.visibleAt, arn = now, r.arn
+	})
+	return arn
+}
+
+// RemoveRule deletes a rule other than the default one.
+func (s *Sim) RemoveRule(arn string) {
+	s.locked(func(now time.Time) {
+		r, err := s.findEditableRule(arn, must(s.rules, arn).visibleAt)
+		check(err)
+		s.dropRule(r, now)
+	})
+}
+
+// Rules returns a listener's rules by priority, the default rule last.
+func (s *Sim) Rules(listenerARN string) (rules []types.Rule) {
+	s.locked(func(time.Time) {
+		for _, r := range must(s.listeners, listenerARN).rules {
+			rules = append(rules, r.describe())
+		}
+	})
+	return rules
 }

@@ -60,7 +60,7 @@ type rule struct {
 	conditions []types.RuleCondition
 	actions    []types.Action
 	visibleAt  time.Time
-	turn       int
+	credit     [maxGroupsPerAction]int32
 }
 
 // key identifies a target: a canonical IP address or an instance ID, and a port.

@@ -78,6 +78,9 @@ func (s *Sim) SetZone(ip, zone string) {
 }
 
 func (s *Sim) probe(g *group, t *target) Result {
+	if s.checkers > 0 {
+		return *given(t.measured, Timeout)
+	}
 	if s.cfg.Probe == nil {
 		return OK
 	}

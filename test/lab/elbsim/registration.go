@@ -84,7 +84,7 @@ func (s *Sim) checkPlacement(g *group, k key, zone string) error {
 	case zone == "":
 		return invalid("The Availability Zone is required for IP address '%s' because it is not in the VPC", ip)
 	case zone == allZones && !g.isNetwork() && g.attributes[attrCrossZone] == "false":
-		return invalid("The Availability Zone of IP address '%s' cannot be 'all' while cross-zone load balancing is off", ip)
+		return invalid("Cross-zone load balancing is off, so you must specify an Availability Zone for IP address '%s'", ip)
 	case zone != allZones && !slices.Contains(s.cfg.regionZones(), zone):
 		return invalid("The Availability Zone '%s' is not valid", zone)
 	}
@@ -139,7 +139,7 @@ func (s *Sim) register(g *group, k key, zone string, now time.Time) *target {
 	warmup := s.drawWarmup(g)
 	t.record = &Registration{Address: k.String(), RegisteredAt: now}
 	g.history = append(g.history, t.record)
-	t.deregistered, t.outsideZone = false, ""
+	t.deregistered, t.outsideZone, t.measured, t.nextCheck = false, "", nil, now
 	if ip, err := netip.ParseAddr(k.id); err == nil {
 		if _, inside := s.cfg.subnetOf(*g.desc.VpcId, ip); !inside {
 			t.outsideZone = cmp.Or(zone, allZones)

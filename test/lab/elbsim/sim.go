@@ -38,8 +38,11 @@ type Sim struct {
 	rules     map[string]*rule
 	tags      map[string]map[string]string
 	zones     map[netip.Addr]string
-	roles     map[string]role
-	keys      map[string]identity
+	firewalls map[string]*securityGroup
+	// checkers counts the running CheckHealth loops.
+	checkers int
+	roles    map[string]role
+	keys     map[string]identity
 }
 
 // New returns an empty account. The zero Config has no delays and no rate limits.
@@ -52,6 +55,7 @@ func New(cfg Config) *Sim {
 		rules:     map[string]*rule{},
 		tags:      map[string]map[string]string{},
 		zones:     map[netip.Addr]string{},
+		firewalls: map[string]*securityGroup{},
 		roles:     map[string]role{},
 		keys:      map[string]identity{},
 	}
