@@ -1,0 +1,58 @@
+package throttle
+
+import (
+	"context"
+	"strings"
+	"sync/atomic"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	"github.com/aws/smithy-go/middleware"
+)
+
+type ticketKey struct{}
+
+// ticket is one admitted attempt.
+type ticket struct {
+	class  Class
+	tenant string
+	spent  atomic.Bool
+}
+
+// Middleware makes every attempt of an SDK client pass the budget. Add it to the client's APIOptions.
+func (b *Budget) Middleware(stack *middleware.Stack) error {
+	return stack.Finalize.Insert(middleware.FinalizeMiddlewareFunc("Budget", b.attempt), "Retry", middleware.After)
+}
+
+func (b *Budget) attempt(ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler) (middleware.FinalizeOutput, middleware.Metadata, error) {
+	operation := middleware.GetOperationName(ctx)
+	class, tenant, paid := classOf(operation), "", false
+	// A ticket is good only in its own lane; the context may reach other calls.
+	if t, ok := ctx.Value(ticketKey{}).(*ticket); ok && b.lane(t.class) == b.lane(class) {
+		class, tenant, paid = t.class, t.tenant, !t.spent.Swap(true)
+	}
+	if !paid {
+		if err := b.wait(ctx, class, tenant); err != nil {
+			return middleware.FinalizeOutput{}, middleware.Metadata{}, err
+		}
+	}
+	out, metadata, err := next.HandleFinalize(ctx, in)
+	b.Feedback(class, retry.IsErrorThrottles(retry.DefaultThrottles).IsErrorThrottle(err) == aws.TrueTernary)
+	if b.observer != nil {
+		b.observer.Called(operation, err)
+	}
+	return out, metadata, err
+}
+
+// classOf is the class of a call that was made without Admit.
+func classOf(operation string) Class {
+	switch {
+	case operation == "DeregisterTargets":
+		return Deregister
+	case operation == "RegisterTargets":
+		return Register
+	case strings.HasPrefix(operation, "Describe"):
+		return BulkPoll
+	}
+	return Configure
+}
