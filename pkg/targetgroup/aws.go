@@ -1,0 +1,155 @@
+package targetgroup
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	"github.com/aws/smithy-go"
+)
+
+// TargetAPI is the part of the ELBv2 client that a [Manager] calls.
+type TargetAPI interface {
+	RegisterTargets(context.Context, *elbv2.RegisterTargetsInput, ...func(*elbv2.Options)) (*elbv2.RegisterTargetsOutput, error)
+	DeregisterTargets(context.Context, *elbv2.DeregisterTargetsInput, ...func(*elbv2.Options)) (*elbv2.DeregisterTargetsOutput, error)
+	DescribeTargetHealth(context.Context, *elbv2.DescribeTargetHealthInput, ...func(*elbv2.Options)) (*elbv2.DescribeTargetHealthOutput, error)
+}
+
+// GroupAPI is the part of the ELBv2 client that a [Directory] calls.
+type GroupAPI interface {
+	DescribeTargetGroups(context.Context, *elbv2.DescribeTargetGroupsInput, ...func(*elbv2.Options)) (*elbv2.DescribeTargetGroupsOutput, error)
+	DescribeTags(context.Context, *elbv2.DescribeTagsInput, ...func(*elbv2.Options)) (*elbv2.DescribeTagsOutput, error)
+	DescribeLoadBalancers(context.Context, *elbv2.DescribeLoadBalancersInput, ...func(*elbv2.Options)) (*elbv2.DescribeLoadBalancersOutput, error)
+}
+
+// Priority orders calls that wait for a [Budget], most urgent first.
+type Priority int
+
+// The first three are writes, the rest reads.
+const (
+	PriorityDeregister Priority = iota
+	PriorityRegister
+	// PriorityBackfill registers targets that were there before the Manager started.
+	PriorityBackfill
+	PriorityPoll
+	// PriorityBulkPoll is a poll while many groups wait.
+	PriorityBulkPoll
+	// PriorityBacklog is a read for start-up work.
+	PriorityBacklog
+	PriorityDrift
+)
+
+// Budget paces calls. The content of a call is chosen after Admit returns, so that changes which
+// arrive during the wait go out with it.
+type Budget interface {
+	// Admit waits until one call may be made, and returns the context to make it with.
+	Admit(ctx context.Context, p Priority, tenant string) (context.Context, error)
+}
+
+type unlimited struct{}
+
+func (unlimited) Admit(ctx context.Context, _ Priority, _ string) (context.Context, error) {
+	return ctx, ctx.Err()
+}
+
+const (
+	// callTimeout bounds each call, and so how long a removal can wait for the write before it.
+	callTimeout = 5 * time.Second
+	// readLag is how long a read may still show the state before a write. AWS gives no figure.
+	readLag = 2 * time.Second
+)
+
+// once turns the SDK's retries off. Ours hold no lock while they back off, and pass the Budget.
+func once(o *elbv2.Options) { o.RetryMaxAttempts = 1 }
+
+var (
+	// ErrPending means that a group has not been looked up yet.
+	ErrPending = errors.New("the target group has not been looked up yet")
+	// ErrNotFound means that AWS has no such group.
+	ErrNotFound = errors.New("the target group does not exist")
+	// ErrLedger wraps a failure of the [Ledger].
+	ErrLedger = errors.New("cannot write the ledger")
+)
+
+// Code returns the AWS error code in err, or "" if AWS did not answer.
+func Code(err error) string {
+	if apiErr, ok := errors.AsType[smithy.APIError](err); ok {
+		return apiErr.ErrorCode()
+	}
+	return ""
+}
+
+// IsNotFound reports whether err says that the group does not exist.
+func IsNotFound(err error) bool {
+	return errors.Is(err, ErrNotFound) || Code(err) == "TargetGroupNotFound"
+}
+
+// IsThrottled reports whether AWS refused a call for its rate.
+func IsThrottled(err error) bool {
+	_, throttled := retry.DefaultThrottleErrorCodes[Code(err)]
+	return throttled
+}
+
+// IsDenied reports whether IAM refused a call.
+func IsDenied(err error) bool {
+	return strings.HasPrefix(Code(err), "AccessDenied") || Code(err) == "UnauthorizedOperation"
+}
+
+// IsQuota reports whether a registration would pass a quota.
+func IsQuota(err error) bool {
+	return Code(err) == "TooManyTargets" || Code(err) == "TooManyRegistrationsForTargetId"
+}
+
+// IsInvalid reports whether AWS refused an item of the call, and with it the whole call.
+func IsInvalid(err error) bool { return Code(err) == "InvalidTarget" || Code(err) == "ValidationError" }
+
+// isLasting reports a refusal that a quick retry will not change.
+func isLasting(err error) bool {
+	return IsNotFound(err) || IsDenied(err) || IsQuota(err) || IsInvalid(err)
+}
+
+// backoff is the retry state of one kind of call.
+type backoff struct {
+	failures int
+	until    time.Time
+	err      error
+}
+
+// fail doubles the wait, from a tenth of a second to 2 s for passing faults and to 10 s for refusals.
+func (b *backoff) fail(now time.Time, err error) {
+	first, most := 100*time.Millisecond, 2*time.Second
+	if isLasting(err) {
+		first, most = 500*time.Millisecond, 10*time.Second
+	}
+	wait := min(first<<min(b.failures, 10), most)
+	b.failures++
+	b.until, b.err = now.Add(wait-rand.N(wait/4)), err //nolint:gosec // jitter
+}
+
+// persistent returns the error once it is worth telling.
+func (b *backoff) persistent() error {
+	if b.failures >= 3 || b.failures > 0 && isLasting(b.err) {
+		return b.err
+	}
+	return nil
+}
+
+// earliest keeps the soonest of the times offered to it.
+type earliest struct{ at time.Time }
+
+func (e *earliest) offer(t time.Time) {
+	if e.at.IsZero() || t.Before(e.at) {
+		e.at = t
+	}
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}

@@ -1,0 +1,162 @@
+package targetgroup
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+)
+
+// maxBatch is the most targets in one call. AWS publishes no limit; this is its team's advice.
+const maxBatch = 200
+
+// attempt is how the next write of an entry will be tried.
+type attempt struct {
+	// zone is sent with the address.
+	zone       string
+	zonesTried int
+	// batch, if set, is the largest call that the entry may join. One bad address fails a whole
+	// call, so a refused batch is halved until that address stands alone.
+	batch   int
+	refusal backoff
+}
+
+// zoneStep is a way to give a target's zone. AWS wants none for an address in the group's VPC, and
+// "all" or a real one for an address outside it. ELBv2 alone cannot tell which, so each is tried.
+type zoneStep int
+
+const (
+	noZone zoneStep = iota
+	anyZone
+	ownZone
+	zoneSteps
+
+	allZones = "all"
+)
+
+func (s zoneStep) zone(t *Target) string {
+	switch {
+	case s == noZone:
+		return ""
+	case s == ownZone && t != nil && t.Zone != "":
+		return t.Zone
+	}
+	return allZones
+}
+
+func stepOf(zone string) zoneStep {
+	switch zone {
+	case "":
+		return noZone
+	case allZones:
+		return anyZone
+	}
+	return ownZone
+}
+
+// takeBatch picks the entries for one call, or none while another write is in flight.
+func (g *group) takeBatch(ready func(*entry) bool) []*entry {
+	if g.writing {
+		return nil
+	}
+	var due []*entry
+	now := time.Now()
+	for _, e := range g.entries {
+		if ready(e) && !e.refusal.until.After(now) {
+			due = append(due, e)
+		}
+	}
+	if len(due) == 0 {
+		return nil
+	}
+	// Those never refused go first, and in a fixed order, so that halves stay the same halves.
+	slices.SortFunc(due, func(a, b *entry) int {
+		return cmp.Or(cmp.Compare(a.refusal.failures, b.refusal.failures), cmp.Compare(b.limit(), a.limit()), a.addr.compare(b.addr))
+	})
+	limit := due[0].limit()
+	due = slices.DeleteFunc(due, func(e *entry) bool { return e.limit() != limit })
+	return due[:min(limit, len(due))]
+}
+
+func (a *attempt) limit() int { return cmp.Or(a.batch, maxBatch) }
+
+// write makes the group's one call in flight. Reads that overlap it do not count for its entries.
+func (g *group) write(ctx context.Context, batch []*entry, call func(context.Context) error) error {
+	g.writing = true
+	for _, e := range batch {
+		e.inFlight = true
+	}
+	err := g.m.unlocked(ctx, call)
+	g.writing = false
+	now := time.Now()
+	for _, e := range batch {
+		e.inFlight, e.writtenAt = false, now
+	}
+	if err == nil {
+		g.missingSince = time.Time{}
+	}
+	return err
+}
+
+// refused handles a call that AWS turned down because of some target in it.
+func (g *group) refused(batch []*entry, now time.Time, err error) {
+	aboutZone := strings.Contains(strings.ToLower(err.Error()), "zone")
+	for _, e := range batch {
+		switch {
+		case aboutZone && e.zonesTried < int(zoneSteps) && !e.present:
+			// Usually the whole batch is on one side of the VPC's edge, so all try the next way
+			// together. If no way suits them all, they are split and begin again.
+			e.zone = ((stepOf(e.zone) + 1) % zoneSteps).zone(e.want)
+			if e.zonesTried++; e.zone == allZones && e.zonesTried > 1 && (e.want == nil || e.want.Zone == "") {
+				e.zone = ""
+			}
+		case len(batch) > 1:
+			e.batch, e.zonesTried = len(batch)/2, 0
+		default:
+			e.batch, e.zonesTried = 1, 0
+			e.refusal.fail(now, err)
+		}
+	}
+	if len(batch) == 1 && Code(err) == "TooManyTargets" {
+		g.full(batch[0])
+	}
+}
+
+// full spares the other missing targets the call that would only tell them the same.
+func (g *group) full(refused *entry) {
+	for _, e := range g.entries {
+		if e.missing() {
+			e.batch, e.refusal = 1, refused.refusal
+		}
+	}
+}
+
+func describeAll(batch []*entry) []types.TargetDescription {
+	out := make([]types.TargetDescription, len(batch))
+	for i, e := range batch {
+		out[i] = types.TargetDescription{Id: new(e.addr.ID), Port: new(e.addr.Port)}
+		if e.zone != "" {
+			out[i].AvailabilityZone = new(e.zone)
+		}
+	}
+	return out
+}
+
+func (g *group) log(err error, call string, batch []*entry) {
+	log := g.m.opts.Logger
+	if !log.Enabled() {
+		return
+	}
+	targets := make([]string, len(batch))
+	for i, e := range batch {
+		targets[i] = e.addr.String()
+	}
+	if err != nil {
+		log.Info("Could not "+call+" targets", "group", g.info.ARN, "targets", targets, "error", err.Error())
+		return
+	}
+	log.Info("Called AWS to "+call+" targets", "group", g.info.ARN, "targets", targets)
+}

@@ -1,0 +1,167 @@
+package targetgroup
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+)
+
+// DirectoryOptions configures a [Directory]. Only API is required.
+type DirectoryOptions struct {
+	API    GroupAPI
+	Budget Budget
+	// RefreshInterval is how often every watched group is read again. The default is 5 minutes.
+	RefreshInterval time.Duration
+	// Changed is called with each watcher of a group whose description or error changed.
+	Changed func(watcher string)
+}
+
+// Directory is a cache of target group descriptions. It reads them in batches, in the background.
+type Directory struct {
+	opts DirectoryOptions
+	// wake has one channel for urgent look-ups and one for the rest, so that neither waits for the other.
+	wake  [2]chan struct{}
+	epoch time.Time
+
+	mu       sync.Mutex
+	lookups  map[string]*lookup
+	watching map[string][]string
+	dnsNames map[string]string
+}
+
+// lookup is one ARN or name that somebody watches.
+type lookup struct {
+	ref      string
+	watchers map[string]bool
+	group    Group
+	err      error
+	// readAt is when the read that gave group began.
+	readAt time.Time
+	due    time.Time
+	urgent bool
+	busy   bool
+	// batch is the largest call that the look-up may join. It halves when a call is refused,
+	// because one missing group fails a whole call.
+	batch int
+	retry backoff
+}
+
+const maxLookupBatch = 20
+
+// NewDirectory returns a Directory that does nothing until Run is called.
+func NewDirectory(opts DirectoryOptions) *Directory {
+	opts.RefreshInterval = cmp.Or(opts.RefreshInterval, 5*time.Minute)
+	if opts.Budget == nil {
+		opts.Budget = unlimited{}
+	}
+	if opts.Changed == nil {
+		opts.Changed = func(string) {}
+	}
+	return &Directory{
+		opts: opts, epoch: time.Now(),
+		wake:    [2]chan struct{}{make(chan struct{}, 1), make(chan struct{}, 1)},
+		lookups: map[string]*lookup{}, watching: map[string][]string{}, dnsNames: map[string]string{},
+	}
+}
+
+// Run serves look-ups until ctx ends.
+func (d *Directory) Run(ctx context.Context) {
+	var wg sync.WaitGroup
+	wg.Go(func() { d.serve(ctx, true, d.wake[0]) })
+	wg.Go(func() { d.serve(ctx, false, d.wake[1]) })
+	wg.Wait()
+}
+
+// Watch replaces the ARNs and names that watcher wants to know. Urgent puts those that are not
+// known yet ahead of other look-ups.
+func (d *Directory) Watch(watcher string, refs []string, urgent bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, ref := range d.watching[watcher] {
+		if l := d.lookups[ref]; l != nil && !slices.Contains(refs, ref) {
+			if delete(l.watchers, watcher); len(l.watchers) == 0 {
+				delete(d.lookups, ref)
+			}
+		}
+	}
+	for _, ref := range refs {
+		l := d.lookups[ref]
+		if l == nil {
+			l = &lookup{ref: ref, watchers: map[string]bool{}, err: ErrPending, batch: maxLookupBatch, due: time.Now()}
+			d.lookups[ref] = l
+		}
+		l.watchers[watcher] = true
+		if l.readAt.IsZero() {
+			l.urgent = l.urgent || urgent
+			d.signal()
+		}
+	}
+	if d.watching[watcher] = slices.Clone(refs); len(refs) == 0 {
+		delete(d.watching, watcher)
+	}
+}
+
+// Get returns what is known of a watched ARN or name: the group, [ErrPending], an error for which
+// [IsNotFound] holds, or whatever keeps it from being read. A fault does not hide a known group.
+func (d *Directory) Get(ref string) (Group, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if l := d.lookups[ref]; l != nil {
+		return l.group, l.err
+	}
+	return Group{}, ErrPending
+}
+
+// Refresh has a watched ARN or name read again, unless that has happened since the given time.
+func (d *Directory) Refresh(ref string, since time.Time) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if l := d.lookups[ref]; l != nil {
+		d.refresh(l, since)
+	}
+}
+
+func (d *Directory) refresh(l *lookup, since time.Time) {
+	if l.readAt.Before(since) && l.retry.failures == 0 {
+		l.due, l.urgent = time.Now(), true
+		d.signal()
+	}
+}
+
+// current returns a group as read since the given time, or asks for such a read and returns false.
+func (d *Directory) current(g Group, since time.Time) (Group, bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, ref := range []string{g.ARN, g.Name} {
+		if l := d.lookups[ref]; l != nil && l.group.ARN == g.ARN {
+			d.refresh(l, since)
+			return l.group, !l.readAt.Before(since)
+		}
+	}
+	return g, false
+}
+
+func (d *Directory) signal() {
+	for _, wake := range d.wake {
+		select {
+		case wake <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// tell reports changed look-ups to their watchers. The caller must not hold the lock.
+func (d *Directory) tell(changed []*lookup) {
+	watchers := map[string]bool{}
+	d.mu.Lock()
+	for _, l := range changed {
+		maps.Copy(watchers, l.watchers)
+	}
+	d.mu.Unlock()
+	for watcher := range watchers {
+		d.opts.Changed(watcher)
+	}
+}

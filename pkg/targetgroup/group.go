@@ -1,0 +1,235 @@
+package targetgroup
+
+import (
+	"context"
+	"slices"
+	"time"
+)
+
+// group is the state of one target group. The Manager's lock guards all of it.
+type group struct {
+	m      *Manager
+	info   Group
+	tenant string
+	timer  *time.Timer
+
+	claims map[string]*claim
+	// claimants lists the keys of claims, sorted.
+	claimants []string
+	// withdrawn are former claimants whose targets are not all removed yet.
+	withdrawn map[string]bool
+	entries   map[Address]*entry
+
+	remover, adder, reader, saver task
+	// writing is set while a register or deregister call is in flight.
+	writing bool
+	// listedAt is when the last complete read began, and zero before the first.
+	listedAt, polledAt, driftAt time.Time
+	missingSince                time.Time
+	// zoneStep is the way of giving a zone that worked last.
+	zoneStep zoneStep
+	// servingSince is when a claimed target was first found healthy, and zero while none is.
+	servingSince time.Time
+	// needsHealthy is set while a removal waits for a claimed target to be healthy.
+	needsHealthy, keptLast bool
+	history                history
+	// stored is set if the ledger may have a record; staleSince is when that record fell behind.
+	stored     bool
+	staleSince time.Time
+}
+
+type claim struct {
+	Claim
+	// frozen is set for a claimant that has not said what it wants here, or cannot.
+	frozen bool
+}
+
+// task is one kind of background call, of which a group runs one at a time.
+type task struct {
+	running  bool
+	priority Priority
+	// requeue ends the wait for the budget, and is nil when the task is not waiting for it.
+	requeue context.CancelFunc
+	backoff
+}
+
+func newGroup(m *Manager, arn string) *group {
+	g := &group{
+		m: m, info: Group{ARN: arn},
+		claims: map[string]*claim{}, withdrawn: map[string]bool{}, entries: map[Address]*entry{},
+	}
+	g.timer = time.AfterFunc(time.Hour, func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		g.advance()
+	})
+	g.timer.Stop()
+	return g
+}
+
+// advance looks at the whole group, starts the calls that are due, and sets the timer for the next.
+// Every change ends in it, so what it does depends on state alone.
+func (g *group) advance() {
+	if g.m.ctx == nil || g.m.groups[g.info.ARN] != g {
+		return
+	}
+	now := time.Now()
+	var next earliest
+	g.assign(now)
+	g.judge(now, &next)
+	g.planRemoval(now, &next)
+	g.planSave(now, &next)
+	g.planRegistration(now, &next)
+	g.planRead(now, &next)
+	g.report()
+	g.retire()
+	if next.at.IsZero() {
+		g.timer.Stop()
+	} else {
+		g.timer.Reset(next.at.Sub(now))
+	}
+}
+
+// due reports whether a task may start by now, and otherwise asks to be woken when it may.
+func (t *task) due(now, at time.Time, next *earliest) bool {
+	if at = later(at, t.until); at.After(now) {
+		next.offer(at)
+		return false
+	}
+	return true
+}
+
+// start runs call, with the lock held, once the budget admits it. A task that is still waiting
+// with a lower priority queues again with this one.
+func (g *group) start(t *task, p Priority, call func(context.Context)) {
+	if t.running {
+		if t.requeue != nil && p < t.priority {
+			t.requeue()
+		}
+		return
+	}
+	life, tenant := g.m.ctx, g.tenant
+	ctx, cancel := context.WithCancel(life)
+	t.running, t.priority, t.requeue = true, p, cancel
+	g.m.calls.Go(func() {
+		defer cancel()
+		admitted, err := g.m.opts.Budget.Admit(ctx, p, tenant)
+		g.m.mu.Lock()
+		defer g.m.mu.Unlock()
+		t.requeue = nil
+		if err == nil && ctx.Err() == nil {
+			call(admitted)
+		}
+		t.running = false
+		if life.Err() == nil {
+			g.advance()
+		}
+	})
+}
+
+// stop withdraws a task that is waiting for the budget and is no longer needed.
+func (t *task) stop() {
+	if t.requeue != nil {
+		t.requeue()
+	}
+}
+
+func (g *group) setClaim(claimant string, c *claim) {
+	old := g.claims[claimant]
+	g.claims[claimant] = c
+	delete(g.withdrawn, claimant)
+	if old == nil {
+		i, _ := slices.BinarySearch(g.claimants, claimant)
+		g.claimants = slices.Insert(g.claimants, i, claimant)
+		g.m.link(claimant, g)
+		if !c.Observe {
+			g.markStale(time.Now())
+		}
+	}
+	g.mergeClaims()
+}
+
+func (g *group) dropClaim(claimant string, freeze bool) {
+	old := g.claims[claimant]
+	switch {
+	case old == nil:
+		return
+	case freeze:
+		g.claims[claimant] = &claim{Claim: Claim{Observe: old.Observe}, frozen: true}
+	default:
+		delete(g.claims, claimant)
+		g.claimants = slices.DeleteFunc(g.claimants, func(c string) bool { return c == claimant })
+		g.withdrawn[claimant] = true
+		g.markStale(time.Now())
+	}
+	g.mergeClaims()
+}
+
+// mergeClaims points each entry at the target that is wanted at its address, if any.
+func (g *group) mergeClaims() {
+	for _, e := range g.entries {
+		e.want, e.writable = nil, false
+	}
+	for _, claimant := range g.claimants {
+		c := g.claims[claimant]
+		for i := range c.Targets {
+			t := &c.Targets[i]
+			e := g.entry(t.Address)
+			if e.want == nil || t.Owner != e.want.Owner && t.Since.After(e.want.Since) {
+				e.want, e.writable, e.wantedBy = t, false, claimant
+			}
+			if t.Owner == e.want.Owner {
+				e.writable = e.writable || !c.Observe
+				if t.Waiting {
+					e.want = t
+				}
+			}
+		}
+	}
+}
+
+// mayWrite reports whether any claimant has this Manager register targets here.
+func (g *group) mayWrite() bool {
+	return g.anyClaim(func(c *claim) bool { return !c.Observe })
+}
+
+// exclusive reports whether strangers may be removed, which needs every claimant to have spoken.
+func (g *group) exclusive() bool {
+	return g.anyClaim(func(c *claim) bool { return c.Exclusive && !c.Observe }) &&
+		!g.anyClaim(func(c *claim) bool { return c.frozen })
+}
+
+func (g *group) anyClaim(is func(*claim) bool) bool {
+	for _, c := range g.claims {
+		if is(c) {
+			return true
+		}
+	}
+	return false
+}
+
+// retire lets go of former claimants whose targets are gone, and of a group with nothing left.
+func (g *group) retire() {
+	if len(g.withdrawn) == 0 && len(g.claims) > 0 {
+		return
+	}
+	for _, e := range g.entries {
+		if e.ours && (e.removing() || len(g.claims) == 0) {
+			return
+		}
+	}
+	if len(g.claims) == 0 {
+		if g.stored || g.writing || g.saver.running {
+			return
+		}
+		delete(g.m.groups, g.info.ARN)
+		delete(g.m.pace.behind, g)
+		delete(g.m.polls.waiting, g)
+		g.reader.stop()
+	}
+	for claimant := range g.withdrawn {
+		delete(g.withdrawn, claimant)
+		g.m.unlink(claimant, g)
+		g.m.opts.Notify(Event{Kind: Cleaned, ARN: g.info.ARN, Claimant: claimant})
+	}
+}

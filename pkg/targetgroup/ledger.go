@@ -1,0 +1,176 @@
+package targetgroup
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// Ledger stores which targets are ours. A group has one call in flight at a time.
+type Ledger interface {
+	// Save creates or replaces the record of a group.
+	Save(context.Context, Record) error
+	// Delete removes the record of a group, and succeeds if there is none.
+	Delete(ctx context.Context, arn string) error
+}
+
+// Record is what must be remembered of one group. Its slices are sorted.
+type Record struct {
+	ARN       string
+	Claimants []string
+	Targets   []RecordedTarget
+}
+
+// RecordedTarget is a target that was, or may have been, registered for an owner.
+type RecordedTarget struct {
+	Address
+	Owner string
+	// Zone is the availability zone that it was registered with, if any.
+	Zone string
+	// Doubted is set while its health may be that of an earlier owner of the address.
+	Doubted bool
+}
+
+type noLedger struct{}
+
+func (noLedger) Save(context.Context, Record) error   { return nil }
+func (noLedger) Delete(context.Context, string) error { return nil }
+
+// lazySaveDelay lets a change that no registration waits for ride along with one that does.
+const lazySaveDelay = 5 * time.Second
+
+// Restore takes back a stored record. Call it before the group is first declared. The record's
+// claimants count as Partial until each declares or withdraws, and [Options.Fate] is asked about
+// its targets from the start, so that a target known to be leaving waits for nobody.
+func (m *Manager) Restore(r Record) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	g := m.group(r.ARN)
+	for _, claimant := range r.Claimants {
+		g.setClaim(claimant, &claim{frozen: true})
+	}
+	now := time.Now()
+	for _, t := range r.Targets {
+		e := g.entry(t.Address)
+		e.tenure = tenure{owner: t.Owner, ours: true, inherited: true, attempt: attempt{zone: t.Zone}}
+		e.saved, e.present = t, true
+		if t.Doubted {
+			e.doubtSince = now
+		}
+	}
+	g.stored, g.staleSince = true, time.Time{}
+	g.advance()
+}
+
+// record is the entry as the ledger should have it; the zero value stands for "not ours".
+func (e *entry) record() RecordedTarget {
+	if !e.ours {
+		return RecordedTarget{}
+	}
+	return RecordedTarget{Address: e.addr, Owner: e.owner, Zone: e.zone, Doubted: !e.doubtSince.IsZero()}
+}
+
+func (g *group) markStale(now time.Time) {
+	if g.staleSince.IsZero() {
+		g.staleSince = now
+	}
+}
+
+func (g *group) planSave(now time.Time, next *earliest) {
+	if g.saver.running {
+		return
+	}
+	var due earliest
+	anyOurs := false
+	for _, e := range g.entries {
+		anyOurs = anyOurs || e.ours
+		switch {
+		case e.saved == e.record():
+		case e.ours && (e.saved.Owner != e.owner || !e.present && e.held()):
+			due.offer(e.claimedAt.Add(registerBatchDelay))
+		default:
+			g.markStale(now)
+		}
+	}
+	needed := anyOurs || g.mayWrite()
+	switch {
+	case !needed && !g.stored:
+		g.staleSince = time.Time{}
+	case !needed:
+		due.offer(now)
+	case !g.staleSince.IsZero():
+		due.offer(g.staleSince.Add(lazySaveDelay))
+	}
+	if !due.at.IsZero() && g.saver.due(now, due.at, next) {
+		g.save(needed)
+	}
+}
+
+// save writes the group's record, or deletes it when it is not needed.
+func (g *group) save(needed bool) {
+	r, staleSince, ctx := g.snapshot(), g.staleSince, g.m.ctx
+	g.saver.running, g.stored, g.staleSince = true, true, time.Time{}
+	g.m.calls.Go(func() {
+		g.m.mu.Lock()
+		defer g.m.mu.Unlock()
+		err := g.m.unlocked(ctx, func(ctx context.Context) error {
+			if !needed {
+				return g.m.opts.Ledger.Delete(ctx, r.ARN)
+			}
+			return g.m.opts.Ledger.Save(ctx, r)
+		})
+		g.saver.running = false
+		if ctx.Err() != nil {
+			return
+		}
+		if err != nil {
+			g.saveFailed(r, staleSince, err)
+		} else {
+			g.saver.backoff, g.stored = backoff{}, needed
+			g.remember(r)
+		}
+		g.advance()
+	})
+}
+
+// saveFailed allows for a write that was applied although it failed: whatever differs between the
+// two records is unknown, and must be written again before a registration relies on it.
+func (g *group) saveFailed(r Record, staleSince time.Time, err error) {
+	now := time.Now()
+	g.m.opts.Logger.Error(err, "Could not write the ledger", "group", r.ARN)
+	g.saver.fail(now, fmt.Errorf("%w: %w", ErrLedger, err))
+	g.staleSince = staleSince
+	g.markStale(now)
+	for _, e := range g.entries {
+		i, found := slices.BinarySearchFunc(r.Targets, e.addr, func(t RecordedTarget, a Address) int { return t.compare(a) })
+		if !found || r.Targets[i] != e.saved {
+			e.saved = RecordedTarget{}
+		}
+	}
+}
+
+func (g *group) remember(r Record) {
+	for _, e := range g.entries {
+		e.saved = RecordedTarget{}
+	}
+	for _, t := range r.Targets {
+		g.entry(t.Address).saved = t
+	}
+}
+
+func (g *group) snapshot() Record {
+	r := Record{ARN: g.info.ARN}
+	for _, claimant := range g.claimants {
+		if !g.claims[claimant].Observe {
+			r.Claimants = append(r.Claimants, claimant)
+		}
+	}
+	for _, e := range g.entries {
+		if e.ours {
+			r.Targets = append(r.Targets, e.record())
+		}
+	}
+	slices.SortFunc(r.Targets, func(a, b RecordedTarget) int { return a.compare(b.Address) })
+	return r
+}

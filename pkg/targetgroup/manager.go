@@ -1,0 +1,161 @@
+package targetgroup
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+)
+
+// Options configures a [Manager]. Only API is required. Fate and Notify are called with the
+// Manager's lock held: they must be quick and must not call the Manager.
+type Options struct {
+	API    TargetAPI
+	Budget Budget
+	// Ledger makes ownership outlive the process. Without one, it is forgotten on exit.
+	Ledger Ledger
+	// Directory, if set, is asked whether a group has a load balancer now, and is told of groups
+	// that vanish. Without one, the Group in the claim is believed.
+	Directory *Directory
+	// DriftInterval is how often each group is compared with AWS. The default is 5 minutes.
+	DriftInterval time.Duration
+	// Fate decides about targets that no claim names. By default they are Leaving.
+	Fate   func(Unclaimed) Fate
+	Notify func(Event)
+	Logger logr.Logger
+}
+
+// Manager converges the target groups of one AWS account and region.
+type Manager struct {
+	opts    Options
+	started time.Time
+	calls   sync.WaitGroup
+
+	mu sync.Mutex
+	// ctx is nil before Run and after it.
+	ctx     context.Context //nolint:containedctx // the life of the calls that Declare sets off
+	groups  map[string]*group
+	claimed map[string]map[*group]bool
+	pace    pace
+	polls   pollState
+}
+
+// New returns a Manager that accepts declarations but calls nothing until Run.
+func New(opts Options) *Manager {
+	opts.DriftInterval = cmp.Or(opts.DriftInterval, 5*time.Minute)
+	if opts.Budget == nil {
+		opts.Budget = unlimited{}
+	}
+	if opts.Ledger == nil {
+		opts.Ledger = noLedger{}
+	}
+	if opts.Fate == nil {
+		opts.Fate = func(Unclaimed) Fate { return Leaving }
+	}
+	if opts.Notify == nil {
+		opts.Notify = func(Event) {}
+	}
+	return &Manager{
+		opts: opts, started: time.Now().Truncate(time.Second),
+		groups: map[string]*group{}, claimed: map[string]map[*group]bool{},
+		pace:  pace{behind: map[*group]bool{}, released: map[string]time.Time{}},
+		polls: pollState{waiting: map[*group]bool{}, shared: map[profile]*history{}},
+	}
+}
+
+// Run works until ctx ends and its calls have returned. It leaves all targets as they are.
+func (m *Manager) Run(ctx context.Context) {
+	m.mu.Lock()
+	m.ctx = ctx
+	for _, g := range m.groups {
+		g.advance()
+	}
+	m.mu.Unlock()
+
+	<-ctx.Done()
+	m.mu.Lock()
+	m.ctx = nil
+	for _, g := range m.groups {
+		g.timer.Stop()
+	}
+	m.mu.Unlock()
+	m.calls.Wait()
+}
+
+// Declare replaces what a claimant wants. A Declaration with no claims withdraws it. The Manager
+// keeps the slices in d, which must not be changed afterwards.
+func (m *Manager) Declare(d Declaration) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for g := range m.claimed[d.Claimant] {
+		if !slices.ContainsFunc(d.Claims, func(c Claim) bool { return c.Group.ARN == g.info.ARN }) {
+			g.dropClaim(d.Claimant, d.Partial)
+			g.advance()
+		}
+	}
+	for _, c := range d.Claims {
+		g := m.group(c.Group.ARN)
+		g.info, g.tenant = c.Group, d.Tenant
+		g.setClaim(d.Claimant, &claim{Claim: c})
+		g.advance()
+	}
+}
+
+// Status returns what is known of a claimed target, by its Address and Owner.
+func (m *Manager) Status(arn string, t Target) Status {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if g := m.groups[arn]; g != nil {
+		if e := g.entries[t.Address]; e != nil && e.want != nil && e.want.Owner == t.Owner {
+			return g.status(e)
+		}
+	}
+	return Status{}
+}
+
+// Cleaning reports whether targets are still to be removed from a group that claimant gave up.
+// A Cleaned event follows when one such group is done.
+func (m *Manager) Cleaning(claimant string) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for g := range m.claimed[claimant] {
+		if g.withdrawn[claimant] {
+			return true
+		}
+	}
+	return false
+}
+
+func (m *Manager) group(arn string) *group {
+	g := m.groups[arn]
+	if g == nil {
+		g = newGroup(m, arn)
+		m.groups[arn] = g
+	}
+	return g
+}
+
+func (m *Manager) link(claimant string, g *group) {
+	if m.claimed[claimant] == nil {
+		m.claimed[claimant] = map[*group]bool{}
+	}
+	m.claimed[claimant][g] = true
+}
+
+func (m *Manager) unlink(claimant string, g *group) {
+	if delete(m.claimed[claimant], g); len(m.claimed[claimant]) == 0 {
+		delete(m.claimed, claimant)
+	}
+}
+
+// unlocked runs a slow call without the lock, which the caller holds.
+func (m *Manager) unlocked(ctx context.Context, call func(context.Context) error) error {
+	m.mu.Unlock()
+	defer m.mu.Lock()
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	return call(ctx)
+}

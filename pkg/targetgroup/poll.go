@@ -1,0 +1,134 @@
+package targetgroup
+
+import "time"
+
+const (
+	// fastPoll is the interval inside a group's usual time to healthy. With the call itself, it
+	// keeps the news of a healthy target under a second old.
+	fastPoll = 850 * time.Millisecond
+	// crowdPoll is what fastPoll grows to as more than crowd groups wait at once.
+	crowdPoll = 2300 * time.Millisecond
+	crowd     = 6
+	// slowPoll is the interval for a stuck target, and the longest that one goes unread.
+	slowPoll = 10 * time.Second
+	// scoutEvery is how often, in a crowd, a registration is still polled fast. Only fast polls
+	// measure the time to healthy, so scouts are what keeps it current.
+	scoutEvery = 4 * time.Second
+)
+
+// pollState is what the groups of one Manager share about polling.
+type pollState struct {
+	waiting   map[*group]bool
+	shared    map[profile]*history
+	lastScout time.Time
+}
+
+func (p *pollState) interval() time.Duration {
+	return min(max(fastPoll, fastPoll*time.Duration(len(p.waiting))/crowd), crowdPoll)
+}
+
+func (p *pollState) takeScout(now time.Time) bool {
+	if now.Sub(p.lastScout) < scoutEvery {
+		return false
+	}
+	p.lastScout = now
+	return true
+}
+
+// isPolled reports whether somebody waits for news of the entry.
+func (g *group) isPolled(e *entry) bool {
+	if !e.held() {
+		return e.removing() && !e.condemned()
+	}
+	return (e.want.Waiting || g.needsHealthy) && (e.present || !e.writable)
+}
+
+func (g *group) planRead(now time.Time, next *earliest) {
+	var due earliest
+	priority := PriorityDrift
+	ask := func(at time.Time, p Priority) {
+		due.offer(at)
+		if !at.After(now) {
+			priority = min(priority, p)
+		}
+	}
+	if g.anyClaim(func(c *claim) bool { return !c.frozen && (!c.Observe || g.listedAt.IsZero()) }) {
+		ask(later(g.driftAt, g.m.started), PriorityDrift)
+	}
+	w, waiting := g.window(), false
+	for _, e := range g.entries {
+		if g.listedAt.IsZero() && e.want != nil && (e.want.Waiting || !e.held()) {
+			ask(now, g.priorityOf(e, PriorityPoll))
+		}
+		if !e.verifyAt.IsZero() {
+			ask(later(e.verifyAt, g.polledAt.Add(fastPoll)), PriorityBacklog)
+		}
+		if g.isPolled(e) {
+			at, p := g.nextPoll(e, w)
+			ask(later(at, g.m.started), g.priorityOf(e, p))
+			waiting = waiting || at.Sub(g.polledAt) <= crowdPoll || e.clock.running() && now.Sub(e.clock.presentAt) < w.closes
+		}
+	}
+	if delete(g.m.polls.waiting, g); waiting {
+		g.m.polls.waiting[g] = true
+	}
+	switch {
+	case !due.at.IsZero() && g.reader.due(now, due.at, next):
+		g.start(&g.reader, priority, g.read)
+		if priority > PriorityPoll {
+			next.offer(now.Add(g.recheckPriority()))
+		}
+	case due.at.IsZero():
+		g.reader.stop()
+	}
+}
+
+// recheckPriority is how soon a read that waits for the budget may have become more urgent.
+func (g *group) recheckPriority() time.Duration {
+	if g.m.polls.waiting[g] {
+		return fastPoll
+	}
+	return slowPoll
+}
+
+func (g *group) priorityOf(e *entry, p Priority) Priority {
+	if e.want != nil && !g.m.isLive(e.want) {
+		return max(p, PriorityBacklog)
+	}
+	return p
+}
+
+// nextPoll returns when the entry is next worth a read.
+func (g *group) nextPoll(e *entry, w window) (time.Time, Priority) {
+	interval, priority := g.m.polls.interval(), PriorityBulkPoll
+	if interval == fastPoll || e.clock.scout {
+		interval, priority = fastPoll, PriorityPoll
+	}
+	last := g.polledAt
+	// backOff polls at the interval for a while after a moment, then ever more slowly.
+	backOff := func(from time.Time) time.Time {
+		return later(last, from).Add(min(max(interval, last.Sub(from)/4), slowPoll))
+	}
+	switch {
+	case !e.held():
+		return backOff(e.removeAt), priority
+	case e.healthy():
+		return last.Add(slowPoll), PriorityBacklog
+	case !e.present && priority == PriorityBulkPoll:
+		return backOff(e.claimedAt), PriorityBacklog
+	case !e.present:
+		return backOff(e.claimedAt), priority
+	case e.seen.State == Unknown && (!e.doubtSince.IsZero() || g.info.LoadBalancer == "" || !e.clock.running()):
+		// The first answer matters at once: it may dispel a doubt or show that nothing will check.
+		if last.Before(later(e.writtenAt, e.claimedAt)) {
+			return last, priority
+		}
+		return last.Add(interval), priority
+	case e.seen.State == Healthy:
+		believed := e.doubtSince.Add(g.info.Check.TimeToUnhealthy() + readLag)
+		return last.Add(min(max(interval, believed.Sub(last)), slowPoll)), priority
+	case !e.clock.running() || e.seen.NotInUse():
+		return backOff(later(e.claimedAt, e.notInUseAt)), priority
+	}
+	return e.clock.nextPoll(last, interval, w), priority
+}

@@ -1,0 +1,191 @@
+package targetgroup
+
+import (
+	"context"
+	"math/rand/v2"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+)
+
+// smallGroup is the size up to which a poll reads the whole group. Above it, a poll names its
+// targets, so that its cost does not grow with the group.
+const smallGroup = 32
+
+// needsList reports whether the next read must cover the whole group.
+func (g *group) needsList(now time.Time) bool {
+	return g.listedAt.IsZero() || g.mayWrite() && !g.driftAt.After(now)
+}
+
+func (g *group) read(ctx context.Context) {
+	began := time.Now()
+	named := g.pollTargets(began)
+	in := &elbv2.DescribeTargetHealthInput{TargetGroupArn: new(g.info.ARN)}
+	if len(named) > 0 {
+		in.Targets = describeAll(named)
+	}
+	var out *elbv2.DescribeTargetHealthOutput
+	err := g.m.unlocked(ctx, func(ctx context.Context) (err error) {
+		out, err = g.m.opts.API.DescribeTargetHealth(ctx, in, once)
+		return err
+	})
+	now := time.Now()
+	if err != nil {
+		g.m.opts.Logger.V(1).Info("Could not read target health", "group", g.info.ARN, "error", err.Error())
+		g.vanished(now, err)
+		g.reader.fail(now, err)
+		return
+	}
+	g.reader.backoff, g.missingSince = backoff{}, time.Time{}
+	g.absorb(out.TargetHealthDescriptions, named, began)
+	g.polledAt = began
+	if len(named) == 0 {
+		// A little early and at random, so that groups drift apart and none is late.
+		interval := g.m.opts.DriftInterval
+		g.listedAt, g.driftAt = began, began.Add(interval-rand.N(interval/10+1)) //nolint:gosec // jitter
+	}
+}
+
+// pollTargets returns the entries that the next read names, or none for the whole group. AWS may
+// refuse a read that names a target which it does not have, so after a failure none is named.
+func (g *group) pollTargets(now time.Time) (named []*entry) {
+	if len(g.entries) <= smallGroup || g.needsList(now) || g.reader.failures > 0 {
+		return nil
+	}
+	for _, e := range g.entries {
+		if g.isPolled(e) || !e.verifyAt.IsZero() {
+			if !e.present || !e.ours || len(named) == maxBatch {
+				return nil
+			}
+			named = append(named, e)
+		}
+	}
+	return named
+}
+
+// absorb applies a reply. Absence counts only in a read of the whole group.
+func (g *group) absorb(reply []types.TargetHealthDescription, named []*entry, began time.Time) {
+	listed := make(map[*entry]bool, len(reply))
+	for _, d := range reply {
+		if d.Target == nil {
+			continue
+		}
+		e := g.entry(NewAddress(aws.ToString(d.Target.Id), aws.ToInt32(d.Target.Port)))
+		listed[e] = true
+		if d.TargetHealth != nil {
+			g.observe(e, StatusOf(d), began)
+		}
+	}
+	if len(named) == 0 {
+		for _, e := range g.entries {
+			if !listed[e] {
+				g.observe(e, Status{State: Unregistered}, began)
+			}
+		}
+		return
+	}
+	for _, e := range named {
+		if !listed[e] {
+			g.driftAt = began // Only a whole read can tell why it was left out.
+		}
+	}
+}
+
+// observe applies what a read that began at the given time said of one address.
+func (g *group) observe(e *entry, s Status, at time.Time) {
+	gone := s.State == Unregistered || s.State == Draining
+	switch {
+	case e.inFlight || at.Before(e.writtenAt):
+		return
+	case gone == e.present && at.Before(e.writtenAt.Add(readLag)):
+		return // It contradicts our last write, which it may not show yet.
+	}
+	if !at.Before(e.verifyAt) {
+		e.verifyAt = time.Time{}
+	}
+	if gone {
+		g.observeGone(e, s, at)
+	} else {
+		g.observePresent(e, s, at)
+	}
+}
+
+func (g *group) observeGone(e *entry, s Status, at time.Time) {
+	settled := !at.Before(e.vacatedAt.Add(readLag))
+	switch {
+	case e.removing() && g.seenToLeave(e, at):
+		g.endTenure(e, at)
+		settled = false
+	case e.removing():
+		return
+	case s.State == Draining && e.redrained:
+		// Our registration did not end the drain. It is repeated once the address is free.
+		e.seen, e.verifyAt = s, at.Add(slowPoll/2)
+		e.extendDoubt(at)
+		return
+	}
+	e.present, e.seen, e.redrained = false, s, false
+	e.clock = healthClock{absentAt: at}
+	if s.State == Draining {
+		e.extendDoubt(at)
+	} else if settled && !e.reappearing(at) {
+		e.vacatedAt, e.doubtSince = time.Time{}, time.Time{}
+	}
+}
+
+// reappearing covers a reply that leaves out a doubted target by mistake: absence clears the doubt
+// only when it has been seen twice, or when nothing says that the target should be there.
+func (e *entry) reappearing(at time.Time) bool {
+	if e.doubtSince.IsZero() || e.absentBefore {
+		return false
+	}
+	e.absentBefore, e.doubtSince = true, at
+	return true
+}
+
+// seenToLeave reports whether a read proves that a target on its way out is gone. For one that we
+// registered it does not, unless AWS has refused to remove it: a reply may be partial, and a call
+// that removes nothing does no harm.
+func (g *group) seenToLeave(e *entry, at time.Time) bool {
+	return at.After(e.removeAt) && (!e.ours || e.refusal.failures > 0)
+}
+
+func (e *entry) extendDoubt(at time.Time) {
+	if !e.doubtSince.IsZero() {
+		e.doubtSince = at
+	}
+}
+
+func (g *group) observePresent(e *entry, s Status, at time.Time) {
+	if s.State == Unavailable && s.Reason == types.TargetHealthReasonEnumInternalError && e.seen.State != Unknown {
+		return // AWS does not know; the last answer stands.
+	}
+	if s.NotInUse() && !e.seen.NotInUse() {
+		e.notInUseAt = at
+	}
+	if !e.present && e.owner != "" {
+		e.clock.presentAt, e.untouched = at, false
+		e.extendDoubt(at)
+	}
+	if e.owner == "" && s.Zone == allZones {
+		e.zone = allZones
+	}
+	e.present, e.seen, e.redrained, e.absentBefore = true, s, false, false
+	if !e.doubtSince.IsZero() && g.dispelsDoubt(e, s, at) {
+		e.doubtSince = time.Time{}
+	}
+	if e.held() {
+		g.timeHealth(e, at)
+	}
+}
+
+// dispelsDoubt reports whether any "healthy" from now on must be the present owner's: because the
+// target has been seen to start over, or because an earlier owner's health would have run out.
+func (g *group) dispelsDoubt(e *entry, s Status, at time.Time) bool {
+	if s.State == Initial || s.State == Unhealthy {
+		return !at.Before(e.vacatedAt.Add(readLag))
+	}
+	return s.State == Healthy && e.held() && at.Sub(e.doubtSince) >= g.info.Check.TimeToUnhealthy()+readLag
+}

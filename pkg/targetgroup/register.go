@@ -1,0 +1,91 @@
+package targetgroup
+
+import (
+	"context"
+	"time"
+
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+)
+
+// registerBatchDelay gathers targets that turn up together into one ledger write and one call.
+const registerBatchDelay = 80 * time.Millisecond
+
+// missing reports whether the entry needs a register call that the ledger already allows.
+func (e *entry) missing() bool {
+	return e.held() && e.writable && !e.present && !e.inFlight && e.saved == e.record()
+}
+
+// registerFrom keeps a registration clear of the address's last removal, so that no read after it
+// can still show the earlier owner.
+func (e *entry) registerFrom() time.Time {
+	return later(e.refusal.until, e.vacatedAt.Add(readLag))
+}
+
+func (g *group) planRegistration(now time.Time, next *earliest) {
+	var due earliest
+	priority := PriorityBackfill
+	for _, e := range g.entries {
+		if e.missing() {
+			due.offer(later(e.registerFrom(), e.claimedAt))
+			if g.m.isLive(e.want) && e.refusal.failures == 0 {
+				priority = PriorityRegister
+			}
+		}
+	}
+	switch {
+	case due.at.IsZero():
+		g.adder.stop()
+	case !g.writing && !g.remover.running && g.adder.due(now, due.at, next):
+		g.start(&g.adder, priority, g.register)
+	}
+}
+
+// isLive tells a change that happens now from the state found at start-up.
+func (m *Manager) isLive(t *Target) bool { return !t.Since.Before(m.started) }
+
+func (g *group) register(ctx context.Context) {
+	began := time.Now()
+	batch := g.takeBatch(func(e *entry) bool { return e.missing() && !e.registerFrom().After(began) })
+	if len(batch) == 0 {
+		return
+	}
+	for _, e := range batch {
+		e.untouched = false
+	}
+	in := &elbv2.RegisterTargetsInput{TargetGroupArn: new(g.info.ARN), Targets: describeAll(batch)}
+	err := g.write(ctx, batch, func(ctx context.Context) error {
+		_, err := g.m.opts.API.RegisterTargets(ctx, in, once)
+		return err
+	})
+	now := time.Now()
+	g.log(err, "register", batch)
+	switch {
+	case err == nil:
+		g.adder.backoff = backoff{}
+		scout := g.m.polls.takeScout(now)
+		for _, e := range batch {
+			g.registered(e, now, scout)
+		}
+	case IsInvalid(err) || IsQuota(err):
+		g.adder.backoff = backoff{}
+		g.refused(batch, now, err)
+	default:
+		g.vanished(now, err)
+		g.adder.fail(now, err)
+	}
+}
+
+func (g *group) registered(e *entry, now time.Time, scout bool) {
+	// Registering a draining address may restart it, revive its old health, or do nothing.
+	e.redrained = !e.vacatedAt.IsZero() || e.seen.State == Draining
+	if e.redrained {
+		e.verifyAt = now.Add(readLag)
+	}
+	if !e.doubtSince.IsZero() {
+		e.doubtSince = now
+	}
+	e.present, e.seen = true, Status{}
+	e.clock = healthClock{absentAt: now, presentAt: now, scout: scout}
+	g.zoneStep = stepOf(e.zone)
+	e.attempt = attempt{zone: e.zone}
+}

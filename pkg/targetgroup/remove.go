@@ -1,0 +1,188 @@
+package targetgroup
+
+import (
+	"context"
+	"time"
+
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+)
+
+const (
+	// handoverLimit is how long a Superseded target waits for a successor to be healthy.
+	handoverLimit = time.Minute
+	// unreadyDelay lets failures that belong together be seen together, before any is acted on.
+	unreadyDelay = time.Second
+	// askAgain is how often Fate is asked about a target that stays.
+	askAgain = time.Second
+	// removalBatchDelay gathers targets that leave together into one call.
+	removalBatchDelay = 60 * time.Millisecond
+)
+
+// judge decides which unclaimed targets are to be removed.
+func (g *group) judge(now time.Time, next *earliest) {
+	wanted := g.noteServing(now)
+	exclusive := g.exclusive()
+	g.needsHealthy = false
+	var spared *entry
+	for _, e := range g.entries {
+		if e.held() || e.inFlight {
+			continue
+		}
+		if e.owner == "" && !(exclusive && e.present && e.want == nil) {
+			e.tenure = tenure{}
+			continue
+		}
+		if e.droppedAt.IsZero() {
+			e.droppedAt = now
+		}
+		e.fate = g.m.opts.Fate(Unclaimed{
+			ARN: g.info.ARN, Address: e.addr, Owner: e.owner, Claimants: g.claimants, Inherited: e.inherited || e.owner == "",
+		})
+		switch {
+		case !e.ours && e.owner != "":
+			g.follow(e, now)
+		case e.fate != Keep && e.untouched:
+			g.endTenure(e, now)
+			next.offer(now)
+		case g.mustGo(e, now, wanted):
+			if !e.removing() {
+				e.removeAt, e.attempt = now, attempt{zone: e.zone}
+			}
+		default:
+			e.removeAt = time.Time{}
+			next.offer(now.Add(askAgain))
+			if e.fate != Keep && g.servingSince.IsZero() {
+				g.needsHealthy = true
+				if e.fate == Unready && now.Sub(e.droppedAt) >= unreadyDelay {
+					spared = e
+				}
+			}
+		}
+	}
+	if spared != nil && !g.keptLast && wanted == 0 {
+		g.m.opts.Notify(Event{Kind: LastTargetsKept, ARN: g.info.ARN, Claimant: spared.claimant})
+	}
+	g.keptLast = spared != nil && wanted == 0
+}
+
+// noteServing updates servingSince and counts the claimed targets.
+func (g *group) noteServing(now time.Time) (wanted int) {
+	serving := false
+	for _, e := range g.entries {
+		if e.want != nil {
+			wanted++
+			// A group that no load balancer uses has nothing to hand over.
+			serving = serving || e.held() && (e.healthy() || e.seen.NotInUse() && g.info.LoadBalancer == "")
+		}
+	}
+	switch {
+	case !serving:
+		g.servingSince = time.Time{}
+	case g.servingSince.IsZero():
+		g.servingSince = now
+	}
+	return wanted
+}
+
+func (g *group) mustGo(e *entry, now time.Time, wanted int) bool {
+	serving := !g.servingSince.IsZero()
+	switch {
+	case e.fate == Keep:
+		return false
+	case e.fate == Leaving, e.want != nil, len(g.claims) == 0:
+		return true
+	case e.fate == Unready:
+		return serving && now.Sub(later(e.droppedAt, g.servingSince)) >= unreadyDelay
+	}
+	return serving || now.Sub(e.droppedAt) >= handoverLimit || !g.hasSuccessor(e, wanted)
+}
+
+// hasSuccessor reports whether a Superseded target has anything to wait for.
+func (g *group) hasSuccessor(e *entry, wanted int) bool {
+	if c := g.claims[e.claimant]; c != nil {
+		return !c.frozen
+	}
+	return e.claimant == "" && wanted > 0
+}
+
+// follow tracks a target that somebody else registered for our owner, until they remove it.
+func (g *group) follow(e *entry, now time.Time) {
+	switch {
+	case e.fate != Leaving || now.Sub(e.droppedAt) > backlogLimit:
+		e.tenure, e.vacatedAt = tenure{}, now
+	case !e.removing():
+		e.removeAt, e.untouched = now, false
+	}
+}
+
+// condemned reports whether a deregister call of ours is owed for the entry.
+func (e *entry) condemned() bool { return e.removing() && (e.ours || e.owner == "") }
+
+func (g *group) planRemoval(now time.Time, next *earliest) {
+	var due earliest
+	behind := false
+	for _, e := range g.entries {
+		behind = behind || e.removing()
+		if e.condemned() {
+			due.offer(later(e.removeAt.Add(removalBatchDelay), e.refusal.until))
+		}
+	}
+	g.m.pace.note(g, behind)
+	switch {
+	case due.at.IsZero():
+		g.remover.stop()
+		g.remover.backoff = backoff{}
+	case !g.writing && g.remover.due(now, due.at, next):
+		g.start(&g.remover, PriorityDeregister, g.deregister)
+	}
+}
+
+func (g *group) deregister(ctx context.Context) {
+	g.judge(time.Now(), &earliest{}) // The wait for the budget may have been long.
+	batch := g.takeBatch((*entry).condemned)
+	if len(batch) == 0 {
+		return
+	}
+	in := &elbv2.DeregisterTargetsInput{TargetGroupArn: new(g.info.ARN), Targets: describeAll(batch)}
+	err := g.write(ctx, batch, func(ctx context.Context) error {
+		_, err := g.m.opts.API.DeregisterTargets(ctx, in, once)
+		return err
+	})
+	now := time.Now()
+	g.log(err, "deregister", batch)
+	switch {
+	case err == nil || g.vanished(now, err):
+		g.remover.backoff = backoff{}
+		for _, e := range batch {
+			g.endTenure(e, now)
+		}
+	case IsInvalid(err):
+		g.refused(batch, now, err)
+		for _, e := range batch {
+			e.verifyAt = now.Add(readLag) // It may be refused for not being there.
+		}
+	default:
+		g.remover.fail(now, err)
+		for _, e := range batch {
+			if e.ours && !isLasting(err) && !IsThrottled(err) {
+				// The call may have been applied. If the owner comes back, it registers anew.
+				e.present, e.vacatedAt = false, now
+			}
+		}
+	}
+}
+
+// vanished reports whether err shows that the group is gone for good. A new group can be briefly
+// not found, so one such answer is not enough.
+func (g *group) vanished(now time.Time, err error) bool {
+	if !IsNotFound(err) {
+		return false
+	}
+	if g.missingSince.IsZero() {
+		g.missingSince = now
+	}
+	if d := g.m.opts.Directory; d != nil {
+		d.current(g.info, now)
+	}
+	return now.Sub(g.missingSince) >= readLag
+}

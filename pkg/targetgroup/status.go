@@ -1,0 +1,103 @@
+package targetgroup
+
+import (
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+)
+
+// State is where a target stands.
+type State string
+
+// The states of a target. Only Healthy means that the load balancer uses it.
+const (
+	// Unknown: nothing is known yet about this owner at this address.
+	Unknown State = ""
+	// Unregistered: the group does not have the target.
+	Unregistered State = "unregistered"
+	Initial      State = "initial"
+	Healthy      State = "healthy"
+	// Probation: AWS says healthy, but an earlier owner of the address may have earned that.
+	Probation State = "probation"
+	Unhealthy State = "unhealthy"
+	Draining  State = "draining"
+	// Unattached: the group has no load balancer, so nothing checks its targets.
+	Unattached State = "unattached"
+	// Unused: the group has a load balancer that does not use the target; see Reason.
+	Unused      State = "unused"
+	Unavailable State = "unavailable"
+)
+
+// Status is the last thing learned about a target.
+type Status struct {
+	State State
+	// Reason and Description are AWS's own.
+	Reason      types.TargetHealthReasonEnum
+	Description string
+	// Zone is the target's availability zone as AWS reports it.
+	Zone string
+	// Registered is when the target was registered, and HealthyAt is when it was first seen
+	// healthy. Each is zero if that did not happen under this Manager.
+	Registered, HealthyAt time.Time
+	// Err is what stands in the way of registering or reading the target. A passing fault shows
+	// only once it has persisted.
+	Err error
+}
+
+// StatusOf reads one item of a DescribeTargetHealth reply. It cannot tell who earned the health.
+func StatusOf(d types.TargetHealthDescription) Status {
+	if d.Target == nil || d.TargetHealth == nil {
+		return Status{}
+	}
+	s := Status{
+		Reason:      d.TargetHealth.Reason,
+		Description: aws.ToString(d.TargetHealth.Description),
+		Zone:        aws.ToString(d.Target.AvailabilityZone),
+	}
+	switch d.TargetHealth.State {
+	case types.TargetHealthStateEnumInitial:
+		s.State = Initial
+	case types.TargetHealthStateEnumHealthy:
+		s.State = Healthy
+	case types.TargetHealthStateEnumUnhealthy, types.TargetHealthStateEnumUnhealthyDraining:
+		s.State = Unhealthy
+	case types.TargetHealthStateEnumDraining:
+		s.State = Draining
+	case types.TargetHealthStateEnumUnused:
+		s.State = Unused
+		if s.Reason == types.TargetHealthReasonEnumNotRegistered {
+			s.State = Unregistered
+		}
+	default:
+		s.State = Unavailable
+	}
+	return s
+}
+
+// NotInUse reports AWS's one answer for two causes: no load balancer, or a zone not enabled on it.
+func (s Status) NotInUse() bool {
+	return s.State == Unused && s.Reason == types.TargetHealthReasonEnumNotInUse
+}
+
+// EventKind says what an [Event] is about.
+type EventKind int
+
+const (
+	// StatusChanged: [Manager.Status] of Owner's target has a new State, Reason or Err.
+	StatusChanged EventKind = iota
+	// Deregistered: the target of a Leaving Owner is out of the group. Claimant last claimed it.
+	Deregistered
+	// Cleaned: a group that Claimant gave up is rid of its targets; see [Manager.Cleaning].
+	Cleaned
+	// LastTargetsKept: Claimant's group holds Unready targets because it has no healthy one.
+	LastTargetsKept
+)
+
+// Event tells the caller that something changed in a group.
+type Event struct {
+	Kind     EventKind
+	ARN      string
+	Owner    string
+	Claimant string
+}

@@ -1,0 +1,95 @@
+package targetgroup
+
+import (
+	"cmp"
+	"net"
+	"net/netip"
+	"strconv"
+	"time"
+)
+
+// Address is what AWS knows a target by.
+type Address struct {
+	// ID is an IP address in the form that [NewAddress] gives, or an instance ID.
+	ID   string
+	Port int32
+}
+
+// NewAddress spells an IP address in one way, so that addresses compare by value.
+func NewAddress(id string, port int32) Address {
+	if ip, err := netip.ParseAddr(id); err == nil && ip.Is6() {
+		id = ip.Unmap().String()
+	}
+	return Address{ID: id, Port: port}
+}
+
+// String returns host:port.
+func (a Address) String() string { return net.JoinHostPort(a.ID, strconv.Itoa(int(a.Port))) }
+
+func (a Address) compare(b Address) int {
+	return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.Port, b.Port))
+}
+
+// Target is an address and the one who answers there.
+type Target struct {
+	Address
+	// Owner identifies who answers at the address. It must not be empty or ever be used again.
+	Owner string
+	// Zone is the owner's availability zone, sent only where AWS insists on it.
+	Zone string
+	// Since is when the owner became able to serve. The later of two owners of one address wins,
+	// and owners newer than the Manager are served before its start-up work.
+	Since time.Time
+	// Waiting asks the Manager to poll the target's health.
+	Waiting bool
+}
+
+// Claim is what one claimant wants of one group.
+type Claim struct {
+	Group   Group
+	Targets []Target
+	// Observe means that somebody else registers the targets: the Manager only reads.
+	Observe bool
+	// Exclusive lets the Manager remove targets that it did not register.
+	Exclusive bool
+}
+
+// Declaration is everything that one claimant wants. It replaces that claimant's last one.
+type Declaration struct {
+	Claimant string
+	// Tenant is the unit of fairness in the [Budget].
+	Tenant string
+	// Claims has at most one Claim for each group.
+	Claims []Claim
+	// Partial says that the claimant could not work out all its claims. It then stays a claimant,
+	// with no targets, of the groups that it had; [Options.Fate] decides what becomes of theirs.
+	Partial bool
+}
+
+// Fate is what should become of a registered target that no claim names.
+type Fate int
+
+const (
+	// Leaving targets are removed at once.
+	Leaving Fate = iota
+	// Keep leaves the target alone. The Manager asks again shortly.
+	Keep
+	// Unready targets may come back. They are removed only while a claimed target is healthy, so
+	// that a load balancer with nothing better can still fail open to them.
+	Unready
+	// Superseded targets still serve but are no longer wanted. While their claimant remains, they
+	// stay until a claimed target is healthy, for a minute at most.
+	Superseded
+)
+
+// Unclaimed describes a registered target that no claim names.
+type Unclaimed struct {
+	ARN string
+	Address
+	// Owner is empty for a stranger in an exclusive group.
+	Owner string
+	// Claimants are those of the group. The slice must not be changed or kept.
+	Claimants []string
+	// Inherited is true when no claim made to this Manager ever named the target.
+	Inherited bool
+}
