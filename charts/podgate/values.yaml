@@ -1,0 +1,128 @@
+# Required. Target groups admit this cluster by the tag podgate.io/allow/<clusterName>.
+clusterName: ""
+# AWS region. IRSA and EKS Pod Identity supply it; set it when you use neither.
+region: ""
+
+# Also gate and hold the pods behind AWS Load Balancer Controller's TargetGroupBindings.
+companion: false
+# Roles that may be assumed for groups in other accounts: ROLE_ARN or ROLE_ARN=EXTERNAL_ID.
+allowedRoles: []
+# Use target groups that have no allow tag. Only for clusters where everyone trusts everyone.
+allowUntaggedTargetGroups: false
+
+# Each of these sets the flag of the same name; see `podgate run --help`. Empty keeps the flag's
+# default. A duration is written like 45s or 2m, and a bare number is seconds.
+hold: ""
+nlbHold: ""
+syncPeriod: ""
+driftInterval: ""
+minSyncInterval: ""
+concurrentSyncs: ""
+awsReadRate: ""
+awsWriteRate: ""
+logLevel: ""
+logFormat: ""
+
+ingressClass:
+  create: true
+  name: podgate
+  # Give this class to Ingresses that name none.
+  default: false
+
+# These two split a cluster between installations, each in a namespace of its own.
+# Classes to serve. Empty means every class whose controller is podgate.io/ingress.
+ingressClasses: []
+# Namespaces to serve, as matchLabels and matchExpressions. Empty means all.
+namespaceSelector: {}
+
+webhook:
+  # Ignore admits pods unprotected while podgate is down. Fail refuses them in labelled namespaces.
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  port: 9443
+  # Added to the MutatingWebhookConfiguration.
+  annotations: {}
+
+certificates:
+  # self-managed, cert-manager or secret.
+  mode: self-managed
+  selfManaged:
+    # Empty keeps the defaults: 24h, 8760h and 10m.
+    certValidity: ""
+    caValidity: ""
+    caOverlap: ""
+  certManager:
+    # Your own issuer, as name, kind and group. Empty makes a CA for podgate alone.
+    issuerRef: {}
+    duration: 2160h
+    caDuration: 87600h
+  secret:
+    # A Secret in podgate's namespace, with tls.crt and tls.key.
+    name: ""
+  # The CA certificates that API servers trust, in PEM. For the secret mode, and for a
+  # cert-manager issuer that supplies no ca.crt.
+  caBundle: ""
+
+# Open waiting gates and drop finalizers on `helm uninstall`.
+releaseOnUninstall: true
+
+image:
+  repository: ghcr.io/podgate/podgate
+  # Empty means the chart's appVersion. A digest wins over the tag.
+  tag: ""
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+serviceAccount:
+  create: true
+  name: podgate
+  # For IRSA: eks.amazonaws.com/role-arn: arn:aws:iam::111122223333:role/podgate
+  annotations: {}
+
+replicas: 2
+podDisruptionBudget:
+  create: true
+  maxUnavailable: 1
+priorityClassName: system-cluster-critical
+resources:
+  requests:
+    cpu: 100m
+    memory: 128Mi
+  limits:
+    memory: 512Mi
+# Empty spreads the replicas over nodes and zones where it can.
+topologySpreadConstraints: []
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations: []
+affinity: {}
+# For clusters whose API server cannot reach pod addresses. The restricted Pod Security profile forbids it.
+hostNetwork: false
+metrics:
+  port: 8080
+probes:
+  port: 8081
+
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile:
+    type: RuntimeDefault
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+
+commonLabels: {}
+podLabels: {}
+podAnnotations: {}
+extraArgs: []
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
+# Names the cluster-wide objects. Empty derives the name from the release's.
+fullnameOverride: ""
