@@ -1,0 +1,78 @@
+package topology
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+// Container is what a managed group's health check is derived from.
+type Container struct {
+	Ports []NamedPort
+	// Probe is the readiness probe, and nil if there is none or it runs a command.
+	Probe *Probe
+}
+
+// NamedPort is a port of a container or of an EndpointSlice. The name may be empty.
+type NamedPort struct {
+	Name string
+	Port int32
+}
+
+// Probe is a readiness probe that goes over the network.
+type Probe struct {
+	Protocol ProbeProtocol
+	Port     intstr.IntOrString
+	Path     string
+	// HasHeaders is set if the probe sends a host or headers of its own.
+	HasHeaders bool
+}
+
+// ProbeProtocol is how a Probe checks.
+type ProbeProtocol string
+
+// The protocols of a Probe.
+const (
+	ProbeHTTP  ProbeProtocol = "HTTP"
+	ProbeHTTPS ProbeProtocol = "HTTPS"
+	ProbeGRPC  ProbeProtocol = "GRPC"
+	ProbeTCP   ProbeProtocol = "TCP"
+)
+
+func containersOf(spec *corev1.PodSpec) (out []Container) {
+	add := func(in *corev1.Container) {
+		c := Container{Probe: probeOf(in.ReadinessProbe)}
+		for _, port := range in.Ports {
+			c.Ports = append(c.Ports, NamedPort{Name: port.Name, Port: port.ContainerPort})
+		}
+		if c.Probe != nil || len(c.Ports) > 0 {
+			out = append(out, c)
+		}
+	}
+	for i := range spec.Containers {
+		add(&spec.Containers[i])
+	}
+	for i := range spec.InitContainers {
+		if c := &spec.InitContainers[i]; c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways {
+			add(c)
+		}
+	}
+	return out
+}
+
+func probeOf(p *corev1.Probe) *Probe {
+	switch {
+	case p == nil:
+		return nil
+	case p.HTTPGet != nil:
+		get, protocol := p.HTTPGet, ProbeHTTP
+		if get.Scheme == corev1.URISchemeHTTPS {
+			protocol = ProbeHTTPS
+		}
+		return &Probe{Protocol: protocol, Port: get.Port, Path: get.Path, HasHeaders: get.Host != "" || len(get.HTTPHeaders) > 0}
+	case p.GRPC != nil:
+		return &Probe{Protocol: ProbeGRPC, Port: intstr.FromInt32(p.GRPC.Port)}
+	case p.TCPSocket != nil:
+		return &Probe{Protocol: ProbeTCP, Port: p.TCPSocket.Port}
+	}
+	return nil
+}

@@ -1,0 +1,126 @@
+package topology
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/podgate/podgate/internal/api"
+)
+
+// Pod is a trimmed pod.
+type Pod struct {
+	Meta
+	// Owner is namespace/name/UID: the pod as the owner of a target.
+	Owner       string
+	Labels      labels.Set
+	Annotations map[string]string
+	IPs         []string
+	// ReadySince is when the containers last turned ready, and zero while they are not.
+	ReadySince time.Time
+	// Finished is set once the pod has ended, or the kubelet is shutting it down.
+	Finished bool
+	// Gates are those whose conditions podgate may write.
+	Gates      []Gate
+	HasLBCGate bool
+	// Hold is the longest preStop sleep of a container.
+	Hold time.Duration
+	// Containers are the regular ones and the native sidecars, if they have a port or a probe.
+	Containers []Container
+}
+
+// Gate is a readiness gate and its condition, if there is one yet.
+type Gate struct {
+	Type    string
+	Open    bool
+	Reason  api.Reason
+	Message string
+}
+
+// IsPodSuitableAsIPTarget reports whether a pod should be registered. It does not look at Ready,
+// which the gate holds false. ContainersReady stays true all through the hold, so leaving counts too.
+func IsPodSuitableAsIPTarget(p *Pod) bool {
+	return p != nil && !p.ReadySince.IsZero() && len(p.IPs) > 0 && !p.Leaving()
+}
+
+// Leaving reports whether the pod will never serve again.
+func (p *Pod) Leaving() bool { return p.Deleting() || p.Finished }
+
+// Waiting reports whether the pod stays and has a closed gate of ours.
+func (p *Pod) Waiting() bool {
+	return p != nil && !p.Leaving() && slices.ContainsFunc(p.Gates, func(g Gate) bool { return !g.Open })
+}
+
+func (p *Pod) waitingTerms() []string {
+	if p.Waiting() {
+		return []string{""}
+	}
+	return nil
+}
+
+// ParseOwner is the inverse of [Pod.Owner] and [Node.Owner]. A node's namespace is "".
+func ParseOwner(owner string) (Key, types.UID) {
+	namespace, rest, _ := strings.Cut(owner, "/")
+	name, uid, _ := strings.Cut(rest, "/")
+	return Key{Namespace: namespace, Name: name}, types.UID(uid)
+}
+
+func (m *Meta) owner() string { return m.Namespace + "/" + m.Name + "/" + string(m.UID) }
+
+// TrimPod keeps what podgate needs of a pod.
+func TrimPod(in *corev1.Pod) *Pod {
+	p := &Pod{
+		Meta: metaOf(&in.ObjectMeta), Labels: in.Labels, Annotations: pick(in.Annotations, ourPrefix),
+		Finished: finished(&in.Status), Hold: longestSleep(&in.Spec), Containers: containersOf(&in.Spec),
+	}
+	p.Owner = p.owner()
+	for _, ip := range in.Status.PodIPs {
+		p.IPs = append(p.IPs, canonicalIP(ip.IP))
+	}
+	if len(p.IPs) == 0 && in.Status.PodIP != "" {
+		p.IPs = []string{canonicalIP(in.Status.PodIP)}
+	}
+	if c := condition(&in.Status, corev1.ContainersReady); c.Status == corev1.ConditionTrue {
+		p.ReadySince = slices.MaxFunc([]time.Time{time.Unix(0, 0), p.Created, c.LastTransitionTime.Time}, time.Time.Compare)
+	}
+	for _, gate := range in.Spec.ReadinessGates {
+		p.addGate(string(gate.ConditionType), condition(&in.Status, gate.ConditionType))
+	}
+	return p
+}
+
+func (p *Pod) addGate(name string, c corev1.PodCondition) {
+	p.HasLBCGate = p.HasLBCGate || strings.HasPrefix(name, api.LBCGatePrefix)
+	if api.IsOurGate(name) && !slices.ContainsFunc(p.Gates, func(g Gate) bool { return g.Type == name }) {
+		p.Gates = append(p.Gates, Gate{Type: name, Open: c.Status == corev1.ConditionTrue, Reason: api.Reason(c.Reason), Message: c.Message})
+	}
+}
+
+func condition(status *corev1.PodStatus, kind corev1.PodConditionType) corev1.PodCondition {
+	for _, c := range status.Conditions {
+		if c.Type == kind {
+			return c
+		}
+	}
+	return corev1.PodCondition{}
+}
+
+// finished covers node shutdown and pressure eviction, which set no deletion timestamp.
+func finished(status *corev1.PodStatus) bool {
+	disrupted := condition(status, corev1.DisruptionTarget)
+	return status.Phase == corev1.PodSucceeded || status.Phase == corev1.PodFailed ||
+		disrupted.Status == corev1.ConditionTrue && disrupted.Reason == corev1.PodReasonTerminationByKubelet
+}
+
+func longestSleep(spec *corev1.PodSpec) (longest time.Duration) {
+	for i := range spec.Containers {
+		if l := spec.Containers[i].Lifecycle; l != nil && l.PreStop != nil && l.PreStop.Sleep != nil {
+			longest = max(longest, time.Duration(l.PreStop.Sleep.Seconds)*time.Second)
+		}
+	}
+	return longest
+}

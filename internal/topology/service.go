@@ -1,0 +1,103 @@
+package topology
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
+)
+
+// Service is a trimmed Service.
+type Service struct {
+	Meta
+	Annotations       map[string]string
+	Type              corev1.ServiceType
+	LoadBalancerClass string
+	// Selector is empty for a Service whose slices are made by hand.
+	Selector labels.Set
+	Ports    []ServicePort
+	// IPv6 is set if that is the primary address family.
+	IPv6 bool
+}
+
+// ServicePort is one port of a Service.
+type ServicePort struct {
+	Name           string
+	Port, NodePort int32
+	TargetPort     intstr.IntOrString
+}
+
+// Is reports whether text is the port's number or name.
+func (p ServicePort) Is(text string) bool {
+	return text != "" && (text == p.Name || text == strconv.Itoa(int(p.Port)))
+}
+
+// TrimService keeps what podgate needs of a Service.
+func TrimService(in *corev1.Service) *Service {
+	s := &Service{
+		Meta: metaOf(&in.ObjectMeta), Type: in.Spec.Type, LoadBalancerClass: ptr.Deref(in.Spec.LoadBalancerClass, ""),
+		Annotations: pick(in.Annotations, ourPrefix, LBCTargetType, LBCServiceType, LBCServiceTargetType),
+		IPv6:        len(in.Spec.IPFamilies) > 0 && in.Spec.IPFamilies[0] == corev1.IPv6Protocol,
+	}
+	if s.Type != corev1.ServiceTypeExternalName {
+		s.Selector = in.Spec.Selector
+	}
+	for _, p := range in.Spec.Ports {
+		s.Ports = append(s.Ports, ServicePort{Name: p.Name, Port: p.Port, NodePort: p.NodePort, TargetPort: p.TargetPort})
+	}
+	return s
+}
+
+// Port finds a port by its number or name.
+func (s *Service) Port(text string) (ServicePort, bool) {
+	if i := slices.IndexFunc(s.Ports, func(p ServicePort) bool { return p.Is(text) }); i >= 0 {
+		return s.Ports[i], true
+	}
+	return ServicePort{}, false
+}
+
+// Selects reports whether the Service has a selector that matches the labels.
+func (s *Service) Selects(podLabels labels.Set) bool {
+	for key, want := range s.Selector {
+		if value, found := podLabels[key]; !found || value != want {
+			return false
+		}
+	}
+	return len(s.Selector) > 0
+}
+
+// A namespace has many selectors but few distinct sets of keys. For each such set, a pod's labels
+// spell the one selector that could match, so finding its Services does not depend on their number.
+func (s *Service) selectorKeyTerms() []string {
+	if len(s.Selector) == 0 {
+		return nil
+	}
+	return []string{strings.Join(slices.Sorted(maps.Keys(s.Selector)), ",")}
+}
+
+func (s *Service) selectorTerms() (terms []string) {
+	for _, keys := range s.selectorKeyTerms() {
+		term, _ := spell(keys, s.Selector)
+		terms = append(terms, term)
+	}
+	return terms
+}
+
+func spell(keys string, set labels.Set) (term string, complete bool) {
+	var b strings.Builder
+	b.WriteString(keys)
+	for key := range strings.SplitSeq(keys, ",") {
+		value, found := set[key]
+		if !found {
+			return "", false
+		}
+		b.WriteByte('=')
+		b.WriteString(value)
+	}
+	return b.String(), true
+}

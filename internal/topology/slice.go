@@ -1,0 +1,100 @@
+package topology
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+)
+
+// sliceController manages the slices of Services that have a selector.
+const sliceController = "endpointslice-controller.k8s.io"
+
+// Slice is a trimmed EndpointSlice. It has no conditions: the gate holds them false.
+type Slice struct {
+	Meta
+	Service  string
+	IPv6     bool
+	HandMade bool
+	Ports    []NamedPort
+	// Endpoints are sorted by Pod, which is empty for one that refers to no pod of the namespace.
+	Endpoints []SliceEndpoint
+}
+
+// SliceEndpoint is one address of a Slice.
+type SliceEndpoint struct {
+	Pod      string
+	UID      types.UID
+	IP, Zone string
+}
+
+// TrimSlice keeps what podgate needs of an EndpointSlice.
+func TrimSlice(in *discoveryv1.EndpointSlice) *Slice {
+	s := &Slice{
+		Meta: metaOf(&in.ObjectMeta), Service: in.Labels[discoveryv1.LabelServiceName],
+		IPv6: in.AddressType == discoveryv1.AddressTypeIPv6, HandMade: in.Labels[discoveryv1.LabelManagedBy] != sliceController,
+		Endpoints: make([]SliceEndpoint, 0, len(in.Endpoints)),
+	}
+	for _, p := range in.Ports {
+		if p.Port != nil {
+			s.Ports = append(s.Ports, NamedPort{Name: ptr.Deref(p.Name, ""), Port: *p.Port})
+		}
+	}
+	for i := range in.Endpoints {
+		e := &in.Endpoints[i]
+		if len(e.Addresses) == 0 {
+			continue
+		}
+		out := SliceEndpoint{IP: canonicalIP(e.Addresses[0]), Zone: ptr.Deref(e.Zone, "")}
+		if ref := e.TargetRef; ref != nil && ref.Kind == "Pod" && cmp.Or(ref.Namespace, in.Namespace) == in.Namespace {
+			out.Pod, out.UID = ref.Name, ref.UID
+		}
+		s.Endpoints = append(s.Endpoints, out)
+	}
+	slices.SortFunc(s.Endpoints, func(a, b SliceEndpoint) int { return cmp.Or(cmp.Compare(a.Pod, b.Pod), cmp.Compare(a.IP, b.IP)) })
+	return s
+}
+
+// canonicalIP spells an address in one way, so that addresses compare by value.
+func canonicalIP(text string) string {
+	if ip, err := netip.ParseAddr(text); err == nil && ip.Is6() {
+		return ip.Unmap().String()
+	}
+	return text
+}
+
+func (s *Slice) port(name string) (int32, bool) {
+	if i := slices.IndexFunc(s.Ports, func(p NamedPort) bool { return p.Name == name }); i >= 0 {
+		return s.Ports[i].Port, true
+	}
+	return 0, false
+}
+
+func (s *Slice) endpointsOf(pod string) []SliceEndpoint {
+	from, _ := slices.BinarySearchFunc(s.Endpoints, pod, func(e SliceEndpoint, name string) int { return cmp.Compare(e.Pod, name) })
+	to := from
+	for to < len(s.Endpoints) && s.Endpoints[to].Pod == pod {
+		to++
+	}
+	return s.Endpoints[from:to]
+}
+
+// refersTo needs the pod's own address, so that a slice cannot lead traffic anywhere else. People
+// who write slices by hand leave the UID out.
+func (e SliceEndpoint) refersTo(p *Pod, handMade bool) bool {
+	return p != nil && (e.UID == p.UID || handMade && e.UID == "") && slices.Contains(p.IPs, e.IP)
+}
+
+func (s *Slice) serviceTerms() []string { return []string{s.Service} }
+
+func (s *Slice) handMadePodTerms() (pods []string) {
+	if s.HandMade {
+		for _, e := range s.Endpoints {
+			pods = append(pods, e.Pod)
+		}
+	}
+	return pods
+}

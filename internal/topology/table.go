@@ -1,0 +1,174 @@
+package topology
+
+import (
+	"cmp"
+	"maps"
+	"reflect"
+	"slices"
+	"sync"
+)
+
+type indexName int
+
+const (
+	byService indexName = iota
+	byPod
+	bySelector
+	bySelectorKeys
+	byWaiting
+)
+
+// indexers give the terms under which each index of a table files an object.
+type indexers[T any] map[indexName]func(*T) []string
+
+type indexKey struct {
+	index     indexName
+	namespace string
+}
+
+// Table holds the objects of one kind. Lists are sorted by namespace and name.
+type Table[T any] struct {
+	indexers indexers[T]
+
+	mu       sync.RWMutex
+	objects  map[string]map[string]*T
+	terms    map[indexKey]map[string]map[string]*T
+	watchers []func(before, after *T)
+}
+
+func newTable[T any](indexers indexers[T]) *Table[T] {
+	return &Table[T]{indexers: indexers, objects: map[string]map[string]*T{}, terms: map[indexKey]map[string]map[string]*T{}}
+}
+
+// metaIn holds for every type that a Store has a table of.
+func metaIn[T any](object *T) *Meta { return any(object).(interface{ meta() *Meta }).meta() } //nolint:forcetypeassert // see above
+
+// Get returns an object, or nil. The namespace of a cluster-scoped kind is "".
+func (t *Table[T]) Get(namespace, name string) *T {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return t.objects[namespace][name]
+}
+
+// In returns the objects of one namespace.
+func (t *Table[T]) In(namespace string) []*T {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return sorted(slices.Collect(maps.Values(t.objects[namespace])))
+}
+
+// All returns every object.
+func (t *Table[T]) All() (all []*T) {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	for _, objects := range t.objects {
+		all = slices.AppendSeq(all, maps.Values(objects))
+	}
+	return sorted(all)
+}
+
+// Watch has changed called after each later change that podgate can see, with nil for an object
+// that did not exist or no longer does. It runs on the goroutine that feeds the table, with no
+// lock held, and must be quick.
+func (t *Table[T]) Watch(changed func(before, after *T)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.watchers = append(t.watchers, changed)
+}
+
+// Put adds or replaces an object. One goroutine at a time may feed a table.
+func (t *Table[T]) Put(object *T) { t.swap(metaIn(object).Key(), object) }
+
+// Remove deletes an object, if it is there.
+func (t *Table[T]) Remove(key Key) { t.swap(key, nil) }
+
+// Replace makes the table hold these objects and no others.
+func (t *Table[T]) Replace(objects []*T) {
+	listed := make(map[Key]bool, len(objects))
+	for _, object := range objects {
+		listed[metaIn(object).Key()] = true
+		t.Put(object)
+	}
+	for _, object := range t.All() {
+		if key := metaIn(object).Key(); !listed[key] {
+			t.Remove(key)
+		}
+	}
+}
+
+func (t *Table[T]) swap(key Key, after *T) {
+	t.mu.Lock()
+	before := t.objects[key.Namespace][key.Name]
+	t.file(key, before, nil)
+	t.file(key, after, after)
+	watchers := t.watchers
+	t.mu.Unlock()
+	if len(watchers) == 0 || alike(before, after) {
+		return
+	}
+	for _, changed := range watchers {
+		changed(before, after)
+	}
+}
+
+// file stores value, or removes the entry for nil, everywhere that object belongs.
+func (t *Table[T]) file(key Key, object, value *T) {
+	if object == nil {
+		return
+	}
+	set(t.objects, key.Namespace, key.Name, value)
+	for index, termsOf := range t.indexers {
+		at := indexKey{index, key.Namespace}
+		for _, term := range termsOf(object) {
+			if t.terms[at] == nil {
+				t.terms[at] = map[string]map[string]*T{}
+			}
+			if set(t.terms[at], term, key.Name, value); len(t.terms[at]) == 0 {
+				delete(t.terms, at)
+			}
+		}
+	}
+}
+
+func set[T any](m map[string]map[string]*T, outer, inner string, value *T) {
+	switch {
+	case value == nil:
+		if delete(m[outer], inner); len(m[outer]) == 0 {
+			delete(m, outer)
+		}
+	case m[outer] == nil:
+		m[outer] = map[string]*T{inner: value}
+	default:
+		m[outer][inner] = value
+	}
+}
+
+// alike reports whether two versions of an object differ only in what was trimmed away.
+func alike[T any](a, b *T) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	aligned := *a
+	metaIn(&aligned).ResourceVersion = metaIn(b).ResourceVersion
+	return reflect.DeepEqual(&aligned, b)
+}
+
+func (t *Table[T]) find(index indexName, namespace, term string) []*T {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return sorted(slices.Collect(maps.Values(t.terms[indexKey{index, namespace}][term])))
+}
+
+func (t *Table[T]) termsIn(index indexName, namespace string) []string {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return slices.Collect(maps.Keys(t.terms[indexKey{index, namespace}]))
+}
+
+func sorted[T any](objects []*T) []*T {
+	slices.SortFunc(objects, func(a, b *T) int {
+		x, y := metaIn(a), metaIn(b)
+		return cmp.Or(cmp.Compare(x.Namespace, y.Namespace), cmp.Compare(x.Name, y.Name))
+	})
+	return objects
+}
