@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net"
+	"net/http"
 	"net/netip"
 	"time"
 )
@@ -45,6 +46,8 @@ type Config struct {
 	Probe Probe
 	// Dial connects the proxy to a target; nil refuses all but loopback addresses.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	// Transport, if set, carries the proxy's requests to targets in place of Dial.
+	Transport http.RoundTripper
 	// NoCallLog turns the call log off, for long runs.
 	NoCallLog bool
 }

@@ -48,8 +48,14 @@ func (s *Sim) CloseIdleConnections() { s.transport().CloseIdleConnections() }
 
 // RoundTrip routes the request by its host and path. It fails only when the request's context ends.
 func (p *Proxy) RoundTrip(req *http.Request) (*http.Response, error) {
-	var to destination
-	p.sim.locked(func(now time.Time) { to = p.route(req, now) })
+	var (
+		to        destination
+		transport http.RoundTripper
+	)
+	p.sim.locked(func(now time.Time) { to, transport = p.route(req, now), p.sim.cfg.Transport })
+	if transport == nil {
+		transport = p.sim.transport()
+	}
 	if to.address == "" {
 		if req.Body != nil {
 			_ = req.Body.Close()
@@ -59,7 +65,7 @@ func (p *Proxy) RoundTrip(req *http.Request) (*http.Response, error) {
 	out, url := *req, *req.URL
 	url.Scheme, url.Host = to.scheme, to.address
 	out.URL, out.Host = &url, cmp.Or(req.Host, req.URL.Host)
-	resp, err := p.sim.transport().RoundTrip(&out)
+	resp, err := transport.RoundTrip(&out)
 	if err != nil {
 		if req.Context().Err() != nil {
 			return nil, err

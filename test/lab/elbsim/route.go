@@ -31,11 +31,7 @@ func (s *Sim) ListenerProxy(listenerARN string) *Proxy {
 
 func (r *rule) matches(host, path string) bool {
 	for _, c := range r.conditions {
-		matches := func(pattern string) bool { return glob(pattern, path) }
-		if *c.Field == hostField {
-			matches = func(pattern string) bool { return glob(strings.ToLower(pattern), host) }
-		}
-		if !slices.ContainsFunc(c.Values, matches) {
+		if !matches(c, host, path) {
 			return false
 		}
 	}

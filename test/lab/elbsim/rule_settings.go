@@ -3,28 +3,15 @@ package elbsim
 import (
 	"encoding/json"
 	"regexp"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 )
 
-const (
-	hostField, pathField = "host-header", "path-pattern"
+const maxGroupsPerAction, maxWeight = 5, 999
 
-	maxValuesPerRule, maxValuesPerCondition, maxValueLength = 5, 3, 128
-	maxGroupsPerAction, maxWeight                           = 5, 999
-)
-
-var (
-	conditionValue = map[string]*regexp.Regexp{
-		hostField: regexp.MustCompile(`^[A-Za-z0-9.*?_-]*\.[A-Za-z*?]+$`),
-		pathField: regexp.MustCompile(`^[A-Za-z0-9_.$/~"'@:+&*?-]+$`),
-	}
-	fixedStatus = regexp.MustCompile(`^[245]\d\d$`)
-)
+var fixedStatus = regexp.MustCompile(`^[245]\d\d$`)
 
 // define replaces the rule's lists with those given, or changes nothing. An
 // empty list keeps what the rule has, if it has any.
@@ -46,58 +33,6 @@ func (s *Sim) define(r *rule, conditions []types.RuleCondition, actions []types.
 	r.conditions, r.actions = newConditions, newActions
 	clear(r.credit[:])
 	return nil
-}
-
-// normalizeConditions gives each condition its values in both forms, as AWS reports them.
-func (s *Sim) normalizeConditions(in []types.RuleCondition) (out []types.RuleCondition, _ error) {
-	var all []string
-	for i, c := range in {
-		field := aws.ToString(c.Field)
-		if slices.ContainsFunc(in[:i], func(o types.RuleCondition) bool { return aws.ToString(o.Field) == field }) {
-			return nil, invalid("A rule can only have one '%s' condition", field)
-		}
-		values, err := conditionValues(c)
-		if err != nil {
-			return nil, err
-		}
-		normal := types.RuleCondition{Field: &field, Values: values, HostHeaderConfig: &types.HostHeaderConditionConfig{Values: values}}
-		if field == pathField {
-			normal.HostHeaderConfig, normal.PathPatternConfig = nil, &types.PathPatternConditionConfig{Values: values}
-		}
-		out, all = append(out, normal), append(all, values...)
-	}
-	if len(all) == 0 || len(all) > maxValuesPerRule {
-		return nil, invalid("A rule must have between 1 and '%d' condition values", maxValuesPerRule)
-	}
-	if text := strings.Join(all, ""); strings.Count(text, "*")+strings.Count(text, "?") > s.cfg.Quotas.WildcardsPerRule {
-		return nil, invalid("A rule can only have '%d' wildcards", s.cfg.Quotas.WildcardsPerRule)
-	}
-	return out, nil
-}
-
-func conditionValues(c types.RuleCondition) ([]string, error) {
-	field := aws.ToString(c.Field)
-	var values []string
-	switch {
-	case conditionValue[field] == nil:
-		return nil, invalid("Condition field '%s' is not simulated", field)
-	case field == hostField && c.HostHeaderConfig != nil:
-		values = c.HostHeaderConfig.Values
-	case field == pathField && c.PathPatternConfig != nil:
-		values = c.PathPatternConfig.Values
-	}
-	if len(values) > 0 && len(c.Values) > 0 {
-		return nil, invalid("You cannot specify both Values and a config for condition '%s'", field)
-	}
-	if values = slices.Concat(values, c.Values); len(values) == 0 || len(values) > maxValuesPerCondition {
-		return nil, invalid("Condition '%s' must have between 1 and '%d' values", field, maxValuesPerCondition)
-	}
-	for _, v := range values {
-		if len(v) > maxValueLength || !conditionValue[field].MatchString(v) {
-			return nil, invalid("Condition value '%s' for '%s' is too long or has a character that is not valid", v, field)
-		}
-	}
-	return values, nil
 }
 
 // normalizeActions gives a forward action both of its forms, as AWS reports them.

@@ -89,6 +89,9 @@ func Start(ctx context.Context, cfg Config) (*Generator, error) {
 	if err != nil {
 		return nil, fmt.Errorf("traffic: %w", err)
 	}
+	if req.URL.Scheme != "http" && req.URL.Scheme != "https" {
+		return nil, fmt.Errorf("traffic: URL %q needs the scheme http:// or https://", cfg.URL)
+	}
 	req.Host, req.URL.Path = cmp.Or(cfg.Host, req.Host), cmp.Or(cfg.Path, req.URL.Path)
 	cfg.Timeout = cmp.Or(cfg.Timeout, 10*time.Second)
 	cfg.MaxInFlight = cmp.Or(cfg.MaxInFlight, min(4096, int(cfg.Rate*cfg.Timeout.Seconds())+2))
@@ -121,12 +124,14 @@ func (g *Generator) Stop() Result {
 	return g.Counts()
 }
 
-// run keeps to a schedule fixed at the start, so it catches up after a stall.
+// run keeps to a schedule fixed at the start, so it catches up after a stall. Generators of one
+// rate share their ticks, so a hundred of them wake the process no more often than one.
 func (g *Generator) run(ctx context.Context) {
 	slots := make(chan struct{}, g.cfg.MaxInFlight)
-	start, timer := time.Now(), time.NewTimer(0)
+	now, period := time.Now(), time.Duration(float64(time.Second)/g.cfg.Rate)
+	due, timer := now.Add(now.Truncate(period).Sub(now)), time.NewTimer(0)
 	defer timer.Stop()
-	for n := 1.0; ; n++ {
+	for {
 		select {
 		case <-ctx.Done():
 			return
@@ -144,7 +149,8 @@ func (g *Generator) run(ctx context.Context) {
 		default:
 			g.fail(Failure{Time: time.Now(), Detail: "not sent: MaxInFlight requests are open"})
 		}
-		timer.Reset(time.Until(start.Add(time.Duration(n * float64(time.Second) / g.cfg.Rate))))
+		due = due.Add(period)
+		timer.Reset(time.Until(due))
 	}
 }
 
