@@ -1,0 +1,13 @@
+# The lab's programs are built and then run, not given to `go run`, so that Ctrl-C and their exit
+# codes are their own.
+bin/lab/%: FORCE
+	@go build -buildvcs=false -o $@ ./test/$*
+
+CHAOS_DURATION ?= 10m
+
+.PHONY: demo chaos FORCE
+demo: bin/lab/demo ## Roll a Deployment under load without and with podgate, and count failed requests
+	@bin/lab/demo
+
+chaos: bin/lab/chaos ## Roll under faults for CHAOS_DURATION, then measure the outages that a hold covers
+	@bin/lab/chaos -duration $(CHAOS_DURATION) $(CHAOS_FLAGS)

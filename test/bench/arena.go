@@ -1,0 +1,174 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/podgate/podgate/test/lab"
+	"github.com/podgate/podgate/test/lab/controlplane"
+	"github.com/podgate/podgate/test/lab/elbsim"
+	"github.com/podgate/podgate/test/lab/lbc"
+	"github.com/podgate/podgate/test/lab/proc"
+)
+
+const peerCaller = "lbc"
+
+// arena is one run's cluster and AWS account.
+type arena struct {
+	*lab.Lab
+	match
+	options options
+	// namespace has opted in to the measured controller.
+	namespace string
+	logDir    string
+	podgate   *lab.Podgate
+	peer      *lbc.Real
+	pprof     string
+}
+
+func newArena(ctx context.Context, m match, o options, seed uint64) (*arena, error) {
+	aws := m.scenario.aws()
+	aws.Seed = seed
+	l, err := lab.Start(ctx, aws)
+	if err != nil {
+		return nil, err
+	}
+	a := &arena{Lab: l, match: m, options: o, logDir: filepath.Join(o.logs, fmt.Sprintf("%s.%d", m, seed))}
+	labels := lab.OptedIn()
+	if !m.who.podgate {
+		labels = map[string]string{lbc.InjectLabel: "enabled"}
+	}
+	if a.namespace, err = l.NewNamespace(ctx, "apps", labels); err == nil {
+		err = a.clearLogs()
+	}
+	if err != nil {
+		l.Close()
+		return nil, err
+	}
+	return a, nil
+}
+
+// Close ends everything that the run started.
+func (a *arena) Close() {
+	if a.peer != nil {
+		a.peer.Kill()
+	}
+	a.Lab.Close()
+}
+
+// start runs the contestant, and returns when it serves.
+func (a *arena) start(ctx context.Context) (err error) {
+	if a.who.peer {
+		options := lbc.RealOptions{Binary: a.options.peer, CRDDir: a.options.peerCRDs, Env: a.AWS.Env(a.Endpoint, peerCaller), VPCID: elbsim.DefaultVPC}
+		if !a.who.podgate {
+			options.Flags = a.who.flags
+		}
+		if a.peer, err = lbc.StartReal(ctx, a.ControlPlane, options); err != nil || !a.who.podgate {
+			return err
+		}
+	}
+	flags := slices.Concat(a.who.flags, a.options.podgateFlags)
+	if a.options.profile {
+		if err := proc.FreeAddresses(&a.pprof); err != nil {
+			return err
+		}
+		flags = append(flags, "--pprof-bind-address="+a.pprof)
+		go a.saveCPUProfiles(ctx)
+	}
+	a.podgate, err = a.StartPodgate(ctx, lab.PodgateOptions{Flags: flags, LeaderElect: true, WholeCluster: true})
+	return err
+}
+
+// scaled shrinks a size by -scale, to no less than least.
+func (a *arena) scaled(size, least int) int {
+	return max(min(least, size), int(math.Round(float64(size)*a.options.scale)))
+}
+
+// newApps makes the groups of n apps, and nothing in the cluster.
+func (a *arena) newApps(first, n int) []lab.App {
+	apps := make([]lab.App, n)
+	for i := range apps {
+		name := fmt.Sprint("app-", first+i)
+		apps[i] = lab.App{Namespace: a.namespace, Name: name, Group: a.NewGroup(name, []string{a.namespace})}
+	}
+	return apps
+}
+
+// bind creates an app's Service, and ties it to the group in the contestant's way.
+func (a *arena) bind(ctx context.Context, app lab.App) error {
+	var binding client.Object = lab.Ingress(app.Namespace, app.Name, app.Group)
+	if a.who.peer {
+		binding = lbc.Binding(app.Namespace, app.Name, app.Group)
+	}
+	return a.Create(ctx, lab.Service(app.Namespace, app.Name), binding)
+}
+
+func (a *arena) createPods(ctx context.Context, apps []lab.App, replicas int) error {
+	return each(ctx, apps, func(ctx context.Context, app lab.App) error {
+		return a.Create(ctx, lab.Deployment(app.Namespace, app.Name, int32(replicas), a.who.edits...))
+	})
+}
+
+// deploy binds the apps, creates their pods and waits until they serve.
+func (a *arena) deploy(ctx context.Context, apps []lab.App, replicas int) error {
+	if err := each(ctx, apps, a.bind); err != nil {
+		return err
+	}
+	// A webhook that needs the binding gets time to see it.
+	if err := lab.Sleep(ctx, time.Second); err != nil {
+		return err
+	}
+	if err := a.createPods(ctx, apps, replicas); err != nil {
+		return err
+	}
+	return a.AwaitServing(ctx, apps...)
+}
+
+func (a *arena) process() *proc.Process {
+	if a.who.podgate {
+		return a.podgate.Process()
+	}
+	return a.peer.Process
+}
+
+// awsCalls are the measured controller's.
+func (a *arena) awsCalls(since time.Time) []elbsim.Call {
+	if a.who.podgate {
+		return a.podgate.AWSCalls(since)
+	}
+	return slices.DeleteFunc(a.AWS.Calls(), func(c elbsim.Call) bool { return c.Time.Before(since) })
+}
+
+// kubeCalls are the measured controller's.
+func (a *arena) kubeCalls(since time.Time) (controlplane.Calls, error) {
+	if a.who.podgate {
+		return a.podgate.KubeCalls(since)
+	}
+	return a.Audit.Calls(a.peer.Account.User(), since)
+}
+
+// each calls f for every item, a few at a time.
+func each[T any](ctx context.Context, items []T, f func(context.Context, T) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(8)
+	for _, item := range items {
+		group.Go(func() error { return f(ctx, item) })
+	}
+	return group.Wait()
+}
+
+func count[T any](items []T, counts func(T) bool) (n float64) {
+	for _, item := range items {
+		if counts(item) {
+			n++
+		}
+	}
+	return n
+}

@@ -1,0 +1,53 @@
+package main
+
+import (
+	"fmt"
+	"maps"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/podgate/podgate/test/bench/report"
+	"github.com/podgate/podgate/test/lab/elbsim"
+)
+
+func TestLagsCountOnlyTheRollout(t *testing.T) {
+	start := time.Now()
+	at := func(seconds int) time.Time { return start.Add(time.Duration(seconds) * time.Second) }
+	got := lags([]life{
+		{gated: true, created: at(-60), opened: at(-10), deleted: at(15), stay: elbsim.Registration{HealthyAt: at(-50), DeregisteredAt: at(19)}},
+		{created: at(-60), deleted: at(30), stay: elbsim.Registration{DeregisteredAt: at(31)}},
+		{gated: true, created: at(1), opened: at(14), stay: elbsim.Registration{HealthyAt: at(12)}},
+		{gated: true, created: at(1), opened: at(5), stay: elbsim.Registration{HealthyAt: at(12)}},
+		{created: at(1), stay: elbsim.Registration{HealthyAt: at(12)}},
+	}, start, time.Second)
+	want := report.Figures{report.GateLag: 2, report.DeregisterLag: 3, report.Duration: 30, report.OpenedEarly: 1, report.Ungated: 1}
+	if !maps.Equal(got, want) {
+		t.Errorf("got %s\nwant %s", got, want)
+	}
+}
+
+func TestAWriteOrARepeatIsNoDriftCheck(t *testing.T) {
+	health := func(arn string) elbsim.Call { return elbsim.Call{Action: "DescribeTargetHealth", ARNs: []string{arn}} }
+	if n := beyondDrift([]elbsim.Call{health("a"), health("b"), health("a"), {Action: "RegisterTargets"}}); n != 2 {
+		t.Errorf("got %v, want 2", n)
+	}
+}
+
+func TestChoosingMatches(t *testing.T) {
+	for args, want := range map[string]string{
+		"-scenarios=Fleet,rollout,":                   "[rollout.podgate fleet.podgate]",
+		"-scenarios=idle -peer=. -peer-crds=.":        "[idle.podgate idle.lbc-default]",
+		"-scenarios=none":                             "[]",
+		"-scenarios=flet":                             `unknown scenario "flet"`,
+		"-contestants=companion":                      "companion needs -peer",
+		"-scenarios=admission -contestants=lbc-tuned": "none of lbc-tuned takes part in admission",
+		"-peer=.":  "give both",
+		"-scale=0": "-scale is 0",
+	} {
+		o, err := parseOptions(strings.Fields(args))
+		if got := fmt.Sprint(o.matches, err); !strings.Contains(got, want) {
+			t.Errorf("%s: got %s, want %s", args, got, want)
+		}
+	}
+}

@@ -1,0 +1,132 @@
+// Bench measures podgate on the lab, beside AWS Load Balancer Controller (the peer) when given one.
+//
+// Each run, one contestant in one scenario, has a control plane of its own. Figures come from
+// outside the contestant: the simulator's clock, a watch on pods, the API server's audit log and the
+// kernel's accounting. Only the admission handler's time is podgate's own histogram. Results are
+// merged into a JSON file, so scenarios can be measured apart, and by several processes at once.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/podgate/podgate/test/bench/report"
+	"github.com/podgate/podgate/test/lab"
+	"github.com/podgate/podgate/test/lab/proc"
+)
+
+const runTimeout = 25 * time.Minute
+
+// match is one contestant in one scenario.
+type match struct {
+	scenario scenario
+	who      contestant
+}
+
+func (m match) String() string { return fmt.Sprintf("%s.%s", m.scenario.name, m.who.name) }
+
+func main() { lab.Main("bench", run) }
+
+func run(ctx context.Context) error {
+	o, err := parseOptions(os.Args[1:])
+	if err != nil {
+		return err
+	}
+	if err := prepare(ctx, o); err != nil {
+		return err
+	}
+	failures := playAll(ctx, o)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	results, err := report.Merge(o.json)
+	if err == nil {
+		fmt.Printf("\n%s\nResults are in %s, and logs in %s.\n", results.Table(), o.json, o.logs)
+	}
+	return errors.Join(failures, err)
+}
+
+// prepare builds and fetches, and then gives up the network if the peer is to run.
+func prepare(ctx context.Context, o options) error {
+	if slices.ContainsFunc(o.matches, func(m match) bool { return m.who.podgate }) {
+		binary, err := lab.Binary()
+		if err != nil {
+			return err
+		}
+		if err := os.Setenv("PODGATE_BIN", binary); err != nil {
+			return err
+		}
+	}
+	if err := lab.FetchControlPlane(); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(o.matches, func(m match) bool { return m.who.peer }) {
+		return proc.Isolate(ctx)
+	}
+	return nil
+}
+
+// playAll starts the matches in order, as many at once as their loads allow. One that fails does
+// not stop the others.
+func playAll(ctx context.Context, o options) error {
+	room := semaphore.NewWeighted(o.load)
+	failures := make([]error, len(o.matches))
+	var playing sync.WaitGroup
+	for i, m := range o.matches {
+		load := min(m.scenario.load, o.load)
+		if room.Acquire(ctx, load) != nil {
+			break
+		}
+		playing.Go(func() {
+			defer room.Release(load)
+			if err := m.play(ctx, o); err != nil && ctx.Err() == nil {
+				failures[i] = fmt.Errorf("%s: %w", m, err)
+				m.say("failed: %v", err)
+			}
+		})
+	}
+	playing.Wait()
+	return errors.Join(failures...)
+}
+
+func (m match) play(ctx context.Context, o options) error {
+	result := report.Result{Scenario: m.scenario.name, Contestant: m.who.name, Scale: o.scale, Machine: report.Machine()}
+	if m.who.podgate {
+		result.Flags = o.podgateFlags
+	}
+	for seed := range uint64(o.runs) {
+		started := time.Now()
+		m.say("starting run %d of %d", seed+1, o.runs)
+		figures, err := m.once(ctx, o, o.seed+seed)
+		if err != nil {
+			return err
+		}
+		m.say("took %s: %s", time.Since(started).Round(time.Second), figures)
+		result.Runs = append(result.Runs, figures)
+	}
+	_, err := report.Merge(o.json, result)
+	return err
+}
+
+func (m match) once(ctx context.Context, o options, seed uint64) (figures report.Figures, err error) {
+	ctx, cancel := context.WithTimeout(ctx, runTimeout)
+	defer cancel()
+	a, err := newArena(ctx, m, o, seed)
+	if err != nil {
+		return nil, err
+	}
+	defer a.Close()
+	figures, err = m.scenario.measure(ctx, a)
+	return figures, errors.Join(err, a.saveLogs(ctx))
+}
+
+func (m match) say(format string, args ...any) {
+	fmt.Printf("%s %s: %s\n", time.Now().Format(time.TimeOnly), m, fmt.Sprintf(format, args...))
+}
