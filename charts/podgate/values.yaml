@@ -29,6 +29,20 @@ ingressClass:
   # Give this class to Ingresses that name none.
   default: false
 
+# With listeners, podgate makes the target groups and rules for the class's Ingresses.
+managed:
+  # ARNs of listeners on an existing Application Load Balancer.
+  listeners: []
+  # The rule priorities that podgate may use, such as 1000-1999. Required with listeners.
+  rulePriorities: ""
+  # The hosts that each namespace may claim, such as shop: [shop.example.com, "*.shop.example.com"].
+  # "*" is any namespace, or any host. Required with listeners.
+  hosts: {}
+  # ip, or instance where the load balancer cannot reach pod addresses.
+  targetType: ip
+  # The pods' or nodes' security groups, which podgate then opens to the load balancer.
+  securityGroups: []
+
 # These two split a cluster between installations, each in a namespace of its own.
 # Classes to serve. Empty means every class whose controller is podgate.io/ingress.
 ingressClasses: []
@@ -101,6 +115,20 @@ affinity: {}
 hostNetwork: false
 metrics:
   port: 8080
+  # These two need the Prometheus Operator.
+  serviceMonitor:
+    enabled: false
+    labels: {}
+    interval: 30s
+  prometheusRule:
+    enabled: false
+    labels: {}
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard:
+    enabled: false
+    labels:
+      grafana_dashboard: "1"
+    annotations: {}
 probes:
   port: 8081
 

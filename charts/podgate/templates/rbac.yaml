@@ -1,0 +1,44 @@
+{{- /* test/install keeps these rules equal to the generated config/rbac/role.yaml. */}}
+{{- $name := include "podgate.fullname" . }}
+{{- $selfManaged := eq .Values.certificates.mode "self-managed" }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}
+  labels: {{- include "podgate.labels" . | nindent 4 }}
+rules:
+  - {apiGroups: [""], resources: [namespaces, pods, services], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+  {{- if $selfManaged }}
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [{{ quote $name }}]
+    verbs: [list, patch, watch]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "podgate.labels" . | nindent 4 }}
+rules:
+  - {apiGroups: [""], resources: [configmaps], verbs: [create]}
+  {{- if $selfManaged }}
+  - {apiGroups: [""], resources: [secrets], verbs: [create]}
+  - {apiGroups: [""], resources: [secrets], resourceNames: [podgate-ca], verbs: [list, update, watch]}
+  {{- end }}
+{{- range $kind := list "ClusterRole" "Role" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  name: {{ $name }}
+  {{- if eq $kind "Role" }}
+  namespace: {{ $.Release.Namespace | quote }}
+  {{- end }}
+  labels: {{- include "podgate.labels" $ | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ quote $.Values.serviceAccount.name }}, namespace: {{ quote $.Release.Namespace }}}
+{{- end }}

@@ -1,0 +1,98 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/podgate/podgate/test/lab"
+)
+
+const replicas = 3
+
+// firstDeploy makes the pods before their Service and Ingress, and sends requests from the moment
+// that Kubernetes calls the Deployment available.
+func firstDeploy(w *world) {
+	w.web = lab.App{Namespace: w.NS, Name: "web", Group: w.NewGroup("web")}
+	w.Create(lab.Deployment(w.NS, "web", replicas, realApp))
+	w.AwaitPods("web", replicas)
+	w.Create(lab.Service(w.NS, "web"), lab.Ingress(w.NS, "web", "web"))
+	w.Eventually(func() error { return w.RolledOut(w.Ctx, w.web) })
+	w.lossless(w.web, func() {
+		w.Consistently(time.Second, func() error { return w.Serving(w.Ctx, w.web) })
+	})
+	for _, pod := range w.AwaitPods("web", replicas) {
+		w.Must(protected(pod))
+		w.AwaitOpen(pod, "TargetHealthy")
+	}
+}
+
+func rollout(w *world) { w.report(w.RolloutUnderLoad(w.web)) }
+
+func deleteLeader(w *world) {
+	w.midRollout(func() {
+		leader := w.awaitLeader("")
+		w.Delete(leader)
+		w.awaitLeader(leader.Name)
+		w.AwaitGone(leader)
+	})
+}
+
+func upgrade(w *world) {
+	bundle, old := w.caBundle(), w.replicas()
+	w.midRollout(func() {
+		w.helmUpgrade("--set podAnnotations.revision=second")
+		for i := range old {
+			w.AwaitGone(&old[i])
+		}
+		w.awaitLeader("")
+	})
+	if w.caBundle() != bundle {
+		w.T.Error("the upgrade changed the caBundle")
+	}
+}
+
+// midRollout keeps web rolling, and pods being admitted, for as long as disturb takes.
+func (w *world) midRollout(disturb func()) {
+	w.lossless(w.web, func() {
+		w.Must(w.Roll(w.Ctx, w.web))
+		ctx, stop := context.WithCancel(w.Ctx)
+		defer stop()
+		churned := make(chan error, 1)
+		go func() { churned <- w.churn(ctx) }()
+		disturb()
+		stop()
+		w.Must(<-churned)
+	})
+	for _, pod := range w.replicas() {
+		if statuses := pod.Status.ContainerStatuses; len(statuses) > 0 && statuses[0].RestartCount > 0 {
+			w.T.Errorf("%s has restarted", pod.Name)
+		}
+	}
+}
+
+func (w *world) churn(ctx context.Context) (err error) {
+	for err == nil && lab.Sleep(ctx, 200*time.Millisecond) == nil {
+		if err = w.admit(); w.RolledOut(w.Ctx, w.web) == nil {
+			err = errors.Join(err, w.Roll(w.Ctx, w.web))
+		}
+	}
+	return err
+}
+
+func scaleDown(w *world) {
+	w.lossless(w.web, func() { w.Must(w.Scale(w.Ctx, w.web, replicas-1)) })
+}
+
+func evict(w *world) {
+	pod := w.AwaitPods("web", replicas-1)[0]
+	w.lossless(w.web, func() {
+		w.Must(w.Clientset.CoreV1().Pods(w.NS).EvictV1(w.Ctx, &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: w.NS, Name: pod.Name}}))
+		w.AwaitPods("web", replicas-1)
+	})
+}

@@ -1,0 +1,106 @@
+package install
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/diff"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/podgate/podgate/test/lab/tool"
+)
+
+func generated(file string) manifests {
+	return parse(string(must(os.ReadFile(root + "config/" + file))))
+}
+
+// grants spells a role out as "verb group/resource name".
+func grants(t *testing.T, all manifests, role string) sets.Set[string] {
+	t.Helper()
+	set := sets.New[string]()
+	for _, rule := range find[rbacv1.ClusterRole](t, all, role).Rules {
+		if len(rule.ResourceNames) == 0 {
+			rule.ResourceNames = []string{"*"}
+		}
+		for _, group := range rule.APIGroups {
+			for _, resource := range rule.Resources {
+				for _, name := range rule.ResourceNames {
+					for _, verb := range rule.Verbs {
+						set.Insert(fmt.Sprintf("%s %s/%s %s", verb, group, resource, name))
+					}
+				}
+			}
+		}
+	}
+	return set
+}
+
+func wantSame[T any](t *testing.T, what string, chart, config T) {
+	t.Helper()
+	if !equality.Semantic.DeepEqual(chart, config) {
+		t.Errorf("%s: the chart (-) and config/ (+) differ:\n%s", what, diff.Diff(chart, config))
+	}
+}
+
+func TestChartAgreesWithGeneratedConfig(t *testing.T) {
+	t.Parallel()
+	all := render(t, "companion: true")
+	for _, role := range []string{"ClusterRole/podgate", "Role/podgate"} {
+		wantSame(t, role, sets.List(grants(t, all, role)), sets.List(grants(t, generated("rbac/role.yaml"), role)))
+	}
+	webhooks := func(all manifests) []admissionv1.MutatingWebhook {
+		return find[admissionv1.MutatingWebhookConfiguration](t, all, "MutatingWebhookConfiguration/podgate").Webhooks
+	}
+	wantSame(t, "the webhooks", webhooks(all), webhooks(generated("webhook/manifests.yaml")))
+}
+
+func TestRBACIsLeastPrivilege(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		values, role string
+		never        []string
+	}{
+		{"companion: true", "ClusterRole/podgate", []string{"/secrets", "/configmaps", "/leases", "webhookconfigurations *", "/* ", "* ", "delete "}},
+		{"", "Role/podgate", []string{"get /secrets *", "list /secrets *", "watch /secrets *"}},
+		{"", "ClusterRole/podgate", []string{"targetgroupbindings"}},
+		{"certificates: {mode: cert-manager}", "ClusterRole/podgate", []string{"webhookconfigurations"}},
+		{"certificates: {mode: cert-manager}", "Role/podgate", []string{"/secrets"}},
+	} {
+		for grant := range grants(t, render(t, c.values), c.role) {
+			if slices.ContainsFunc(c.never, func(part string) bool { return strings.Contains(grant, part) }) {
+				t.Errorf("with %q, %s may %s", c.values, c.role, grant)
+			}
+		}
+	}
+}
+
+func TestKustomizeAgreesWithChart(t *testing.T) {
+	t.Parallel()
+	touch(root + "config")
+	base := parse(must(run(t, "", must(tool.Path("kubectl")), "kustomize", root+"config/default")))
+	all := render(t, "", "--no-hooks")
+	for name, object := range all {
+		if name != "Service/podgate-metrics" && (base[name] == nil || base[name].GetNamespace() != object.GetNamespace()) {
+			t.Errorf("config/default lacks %s in namespace %q", name, object.GetNamespace())
+		}
+	}
+	// The two name their settings and label their pods differently, and agree on all else.
+	pod := func(all manifests) corev1.PodSpec {
+		spec := find[appsv1.Deployment](t, all, "Deployment/podgate").Spec.Template.Spec
+		container := &spec.Containers[0]
+		container.Args, container.EnvFrom, container.ImagePullPolicy = nil, nil, ""
+		for i := range spec.TopologySpreadConstraints {
+			delete(spec.TopologySpreadConstraints[i].LabelSelector.MatchLabels, "app.kubernetes.io/instance")
+		}
+		return spec
+	}
+	wantSame(t, "the pods", pod(all), pod(base))
+}
