@@ -1,0 +1,50 @@
+package api
+
+// Annotations on an IngressClass that put it in managed mode.
+const (
+	AnnotationListeners      = "podgate.io/listeners"
+	AnnotationRulePriorities = "podgate.io/rule-priorities"
+	AnnotationHosts          = "podgate.io/hosts"
+	AnnotationSecurityGroups = "podgate.io/security-groups"
+)
+
+// Annotations on a Service or an Ingress that shape a managed target group. An IngressClass may
+// carry them too, as defaults.
+const (
+	AnnotationTargetType          = "podgate.io/target-type"
+	AnnotationBackendProtocol     = "podgate.io/backend-protocol"
+	AnnotationHealthCheckPath     = "podgate.io/health-check-path"
+	AnnotationHealthCheckPort     = "podgate.io/health-check-port"
+	AnnotationHealthCheckProtocol = "podgate.io/health-check-protocol"
+	AnnotationHealthCheckCodes    = "podgate.io/health-check-codes"
+	AnnotationHealthCheckInterval = "podgate.io/health-check-interval"
+)
+
+// Tags on what managed mode makes.
+const (
+	// TagCluster names the cluster that made a group, a listener rule or a security-group rule.
+	// Managed mode changes and deletes nothing without it.
+	TagCluster = "podgate.io/cluster"
+	// TagClass names the IngressClass that it was made for.
+	TagClass = "podgate.io/class"
+	// TagService is a group's backend, as NAMESPACE/SERVICE:PORT.
+	TagService = "podgate.io/service"
+	// TagIngress is the Ingress that holds a listener rule, as NAMESPACE/NAME.
+	TagIngress = "podgate.io/ingress"
+	// TagPriorities is the range that a listener rule was placed in. It tells a rule that must
+	// follow a changed range from one that somebody moved out of podgate's reach.
+	TagPriorities = "podgate.io/rule-priorities"
+)
+
+// Why managed mode does not serve an Ingress, or one of its routes, as written.
+const (
+	ReasonInvalidIngressClass Reason = "InvalidIngressClass"
+	ReasonListenerNotFound    Reason = "ListenerNotFound"
+	ReasonListenerOwnedByLBC  Reason = "ListenerOwnedByLBC"
+	ReasonHostNotAllowed      Reason = "HostNotAllowed"
+	ReasonUnsupportedRoute    Reason = "UnsupportedRoute"
+	ReasonRouteConflict       Reason = "RouteConflict"
+	ReasonGroupNameTaken      Reason = "TargetGroupNameTaken"
+	ReasonSwapWaiting         Reason = "BackendSwapWaiting"
+	ReasonFirewallNotOpened   Reason = "FirewallNotOpened"
+)

@@ -1,0 +1,143 @@
+package api
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+)
+
+// Limits on a managed class. The first two are AWS's own.
+const (
+	MaxPriority       = 50000
+	maxListeners      = 50
+	maxSecurityGroups = 16
+)
+
+// ManagedClass is what the annotations of an IngressClass say about managed mode.
+type ManagedClass struct {
+	Listeners      []Listener
+	Priorities     Priorities
+	Hosts          HostGrants
+	SecurityGroups []string
+}
+
+// Listener is a listener's ARN and that of its load balancer.
+type Listener struct{ ARN, LoadBalancer string }
+
+// Priorities is a range of rule priorities, both ends included.
+type Priorities struct{ First, Last int32 }
+
+// Contains reports whether a priority is in the range.
+func (p Priorities) Contains(priority int32) bool { return p.First <= priority && priority <= p.Last }
+
+// String returns the form that [ParsePriorities] reads.
+func (p Priorities) String() string { return fmt.Sprintf("%d-%d", p.First, p.Last) }
+
+// IsManagedClass reports whether the annotations of an IngressClass ask for managed mode.
+func IsManagedClass(annotations map[string]string) bool {
+	_, found := annotations[AnnotationListeners]
+	return found
+}
+
+// ParseManagedClass reads the annotations of an IngressClass. With an error it still returns the
+// listeners if those could be read, so that the rules on them can be found and left as they are.
+func ParseManagedClass(annotations map[string]string) (ManagedClass, error) {
+	var c ManagedClass
+	var err error
+	if c.Listeners, err = parseListeners(annotations[AnnotationListeners]); err != nil {
+		return c, annotationError(AnnotationListeners, err)
+	}
+	if c.Priorities, err = ParsePriorities(annotations[AnnotationRulePriorities]); err != nil {
+		return c, annotationError(AnnotationRulePriorities, err)
+	}
+	if c.Hosts, err = parseHostGrants(annotations[AnnotationHosts]); err != nil {
+		return c, annotationError(AnnotationHosts, err)
+	}
+	if c.SecurityGroups, err = parseSecurityGroups(annotations[AnnotationSecurityGroups]); err != nil {
+		return c, annotationError(AnnotationSecurityGroups, err)
+	}
+	_, err = ParseBackendSettings(annotations)
+	return c, err
+}
+
+func annotationError(key string, err error) error { return fmt.Errorf("annotation %s: %w", key, err) }
+
+var (
+	listenerInARN   = regexp.MustCompile(`^listener/(app/[-a-zA-Z0-9]{1,32}/[a-zA-Z0-9]{1,64})/[a-zA-Z0-9]{1,64}$`)
+	securityGroupID = regexp.MustCompile(`^sg-[0-9a-f]{8,32}$`)
+	priorityRange   = regexp.MustCompile(`^([0-9]{1,9})\s*(?:-|–|\.\.|to)\s*([0-9]{1,9})$`)
+	brackets        = strings.NewReplacer("[", " ", "]", " ")
+)
+
+// splitList returns the distinct items of a list, which may also be written as a JSON array.
+func splitList(value string, most int) ([]string, error) {
+	if len(value) > maxAnnotationBytes {
+		return nil, fmt.Errorf("it is longer than %d KiB", maxAnnotationBytes>>10)
+	}
+	items := slices.Compact(slices.Sorted(slices.Values(splitItems(brackets.Replace(value)))))
+	if len(items) > most {
+		return nil, fmt.Errorf("it has %d entries and the limit is %d", len(items), most)
+	}
+	return items, nil
+}
+
+func parseListeners(value string) ([]Listener, error) {
+	items, err := splitList(value, maxListeners)
+	if err != nil {
+		return nil, err
+	}
+	if len(items) == 0 {
+		return nil, errors.New("it is empty: give the ARN of a listener")
+	}
+	listeners := make([]Listener, len(items))
+	for i, item := range items {
+		if listeners[i], err = parseListener(item); err != nil {
+			return nil, fmt.Errorf("%s %w", Quote(item), err)
+		}
+	}
+	return listeners, nil
+}
+
+func parseListener(text string) (Listener, error) {
+	parsed, _ := arn.Parse(text) // What does not parse has no resource, and fails below.
+	match := listenerInARN.FindStringSubmatch(parsed.Resource)
+	switch {
+	case strings.HasPrefix(parsed.Resource, "loadbalancer/"):
+		return Listener{}, errors.New("is a load balancer's ARN: use that of one of its listeners, which contains :listener/")
+	case strings.HasPrefix(parsed.Resource, "listener/net/"):
+		return Listener{}, fmt.Errorf("belongs to a Network Load Balancer, which has no rules: bind its groups with %s", AnnotationTargetGroups)
+	case match == nil || parsed.Service != "elasticloadbalancing" || !accountInARN.MatchString(parsed.AccountID):
+		return Listener{}, errors.New("is not a listener's ARN: use arn:aws:elasticloadbalancing:REGION:ACCOUNT:listener/app/NAME/ID/ID")
+	}
+	parsed.Resource = "loadbalancer/" + match[1]
+	return Listener{ARN: text, LoadBalancer: parsed.String()}, nil
+}
+
+// ParsePriorities reads a range such as "1000-1999".
+func ParsePriorities(value string) (Priorities, error) {
+	match := priorityRange.FindStringSubmatch(trim(value))
+	if match == nil {
+		return Priorities{}, fmt.Errorf("%s is not a range: give the rule priorities that podgate may use, such as 1000-1999", Quote(value))
+	}
+	first, _ := strconv.ParseInt(match[1], 10, 32) // Nine digits always fit.
+	last, _ := strconv.ParseInt(match[2], 10, 32)
+	if first < 1 || first > last || last > MaxPriority {
+		return Priorities{}, fmt.Errorf("%s is out of range: use priorities from 1 to %d, the lower first", Quote(value), MaxPriority)
+	}
+	return Priorities{First: int32(first), Last: int32(last)}, nil
+}
+
+func parseSecurityGroups(value string) ([]string, error) {
+	ids, err := splitList(strings.ToLower(value), maxSecurityGroups)
+	for _, id := range ids {
+		if !securityGroupID.MatchString(id) {
+			return nil, fmt.Errorf("%s is not a security group's ID, which looks like sg-0123456789abcdef0", Quote(id))
+		}
+	}
+	return ids, err
+}

@@ -1,0 +1,55 @@
+package api
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// everything stands for any namespace or any host in AnnotationHosts.
+const everything = "*"
+
+// HostGrants is AnnotationHosts: by namespace, the hosts that its Ingresses may claim.
+type HostGrants map[string][]string
+
+// Allows reports whether a namespace may claim an Ingress rule's host. The empty host matches every
+// request, so only a grant of "*" allows it.
+func (g HostGrants) Allows(namespace, host string) bool {
+	covers := func(grant string) bool {
+		suffix, wild := strings.CutPrefix(grant, "*")
+		return grant == host || wild && strings.HasSuffix(host, suffix)
+	}
+	return slices.ContainsFunc(g[namespace], covers) || slices.ContainsFunc(g[everything], covers)
+}
+
+var hostGrant = regexp.MustCompile(`^(\*|(\*\.)?[-a-z0-9]+(\.[-a-z0-9]+)+)$`)
+
+// parseHostGrants reads "NAMESPACE=HOST HOST, NAMESPACE=HOST".
+func parseHostGrants(value string) (HostGrants, error) {
+	if len(value) > maxAnnotationBytes {
+		return nil, fmt.Errorf("it is longer than %d KiB: grant whole domains, such as *.example.com", maxAnnotationBytes>>10)
+	}
+	grants, namespace := HostGrants{}, ""
+	for _, item := range splitItems(brackets.Replace(strings.ToLower(value))) {
+		host := item
+		if at := strings.IndexAny(item, "=:"); at >= 0 {
+			namespace, host = item[:at], item[at+1:]
+		}
+		if namespace != everything && !kubeName.MatchString(namespace) {
+			return nil, fmt.Errorf("entry %s names no namespace: write NAMESPACE=HOST, where * stands for any", Quote(item))
+		}
+		if host == "" {
+			continue // The hosts follow on the next lines.
+		}
+		if host = strings.TrimSuffix(host, "."); !hostGrant.MatchString(host) {
+			return nil, fmt.Errorf("entry %s has no valid host: write it like shop.example.com, *.example.com or *", Quote(item))
+		}
+		grants[namespace] = append(grants[namespace], host)
+	}
+	if len(grants) == 0 {
+		return nil, errors.New("it is empty: write NAMESPACE=HOST for each host that a namespace may claim, or *=* to allow all")
+	}
+	return grants, nil
+}

@@ -1,0 +1,89 @@
+package managed
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/managed/inventory"
+	"github.com/podgate/podgate/internal/managed/route"
+)
+
+// arrange puts our rules in order of precedence, with room for the missing ones, and returns the
+// priorities that those can take now.
+func (l *listener) arrange(missing []claim) map[route.Match]int32 {
+	order := make([]route.Match, 0, len(l.rules)+len(missing))
+	for match := range l.rules {
+		order = append(order, match)
+	}
+	if slices.SortFunc(order, route.Compare); len(missing) == 0 && l.isArranged(order) {
+		return nil
+	}
+	slots := l.slots()
+	if len(order) > len(slots) {
+		l.refuseForRoom(l.won)
+		return nil
+	}
+	fitting := min(len(missing), len(slots)-len(order))
+	l.refuseForRoom(missing[fitting:])
+	for _, c := range missing[:fitting] {
+		order = append(order, c.match)
+	}
+	slices.SortFunc(order, route.Compare)
+	priorities, err := l.move(order, slots)
+	for _, c := range l.won {
+		l.fail(c, err, "cannot reorder the rules of listener "+l.ARN)
+	}
+	return priorities
+}
+
+func (l *listener) isArranged(order []route.Match) bool {
+	last := l.class.Priorities.First - 1
+	for _, match := range order {
+		if l.rules[match].Priority <= last {
+			return false
+		}
+		last = l.rules[match].Priority
+	}
+	return last <= l.class.Priorities.Last
+}
+
+func (l *listener) slots() route.Slots {
+	taken := map[int32]bool{}
+	for _, r := range l.Rules {
+		taken[r.Priority] = l.rules[r.Match] != r
+	}
+	return route.NewSlots(l.class.Priorities, taken)
+}
+
+func (l *listener) move(order []route.Match, slots route.Slots) (map[route.Match]int32, error) {
+	current := make([]int32, len(order))
+	for i, match := range order {
+		if r := l.rules[match]; r != nil {
+			current[i] = r.Priority
+		}
+	}
+	assigned := slots.Assign(current)
+	var moves []inventory.Move
+	for _, i := range route.Moves(current, assigned) {
+		moves = append(moves, inventory.Move{Rule: l.rules[order[i]], Priority: assigned[i]})
+	}
+	if len(moves) > 0 {
+		if err := l.change(l.reading, step{"move rules", l.ARN}, func() error { return l.aws.MoveRules(l.ctx, moves) }); err != nil {
+			return nil, err
+		}
+	}
+	priorities := make(map[route.Match]int32, len(order))
+	for i, match := range order {
+		priorities[match] = assigned[i]
+	}
+	return priorities, nil
+}
+
+func (l *listener) refuseForRoom(claims []claim) {
+	for _, c := range claims {
+		c.by.add(problem{backend: c.backend, group: c.groupName(l.opts.Cluster, l.balancer.ARN), reason: api.ReasonQuotaExceeded, message: fmt.Sprintf(
+			"there is no free priority in %s for %s on listener %s: widen annotation %s of IngressClass %s",
+			l.class.Priorities, c.match, l.ARN, api.AnnotationRulePriorities, l.class.Name)})
+	}
+}

@@ -1,0 +1,132 @@
+package managed
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/managed/group"
+	"github.com/podgate/podgate/internal/topology"
+)
+
+// intent is what the cluster asks for at one moment.
+type intent struct {
+	classes map[string]*class
+	// ingresses are those of the managed classes, oldest first, without any that is being deleted.
+	ingresses []*ingress
+	// byTag has every Ingress of the cluster, by the value that it has in a rule's tag.
+	byTag map[string]*ingress
+	// wanted are the groups that some route needs, by name.
+	wanted map[string]wantedGroup
+}
+
+type wantedGroup struct {
+	*group.Spec
+	balancer string
+}
+
+type class struct {
+	*topology.IngressClass
+	api.ManagedClass
+	// err freezes the rules of the class's Ingresses.
+	err error
+}
+
+func (c *class) names(listener string) bool {
+	return slices.ContainsFunc(c.Listeners, func(l api.Listener) bool { return l.ARN == listener })
+}
+
+// ingress is an Ingress, and what a pass finds out about it.
+type ingress struct {
+	*topology.Ingress
+	tag   string
+	asked question
+	// class is nil unless the Ingress is in intent.ingresses.
+	class *class
+	// claims are in order of precedence. fallbacks stand in for a claim on all other requests.
+	claims, fallbacks []claim
+	// frozen keeps the rules as they are, because what the Ingress wants cannot be told.
+	frozen bool
+	report
+}
+
+func readIntent(opts *Options) *intent {
+	in := &intent{classes: readClasses(opts), byTag: map[string]*ingress{}, wanted: map[string]wantedGroup{}}
+	for _, object := range opts.Store.Ingresses.All() {
+		ing := &ingress{Ingress: object, tag: ingressTag(object.Key()), asked: opts.questionOf(object)}
+		in.byTag[ing.tag] = ing
+		if ing.asked.managed && !object.Deleting() && in.classes[object.ClassName] != nil {
+			ing.class, in.ingresses = in.classes[object.ClassName], append(in.ingresses, ing)
+		}
+	}
+	slices.SortStableFunc(in.ingresses, func(a, b *ingress) int { return a.Created.Compare(b.Created) })
+	backends := &backendReader{scope: &opts.Scope, pods: map[string][]*topology.Pod{}}
+	for _, ing := range in.ingresses {
+		if ing.class.err != nil {
+			ing.add(problem{reason: api.ReasonInvalidIngressClass, message: fmt.Sprintf(
+				"rules stay as they are until IngressClass %s is mended: %v", ing.ClassName, ing.class.err)})
+			continue
+		}
+		ing.readClaims(backends)
+		in.want(ing, opts.Cluster)
+	}
+	return in
+}
+
+func readClasses(opts *Options) map[string]*class {
+	classes, byListener := map[string]*class{}, map[string]*class{}
+	for _, object := range opts.Store.Classes.All() {
+		if !opts.isManagedClass(object) {
+			continue
+		}
+		c := &class{IngressClass: object}
+		c.ManagedClass, c.err = api.ParseManagedClass(object.Annotations)
+		classes[c.Name] = c
+		for _, l := range c.Listeners {
+			if first := byListener[l.ARN]; first == nil || c.Created.Before(first.Created) {
+				byListener[l.ARN] = c
+			}
+		}
+	}
+	for _, c := range classes {
+		for _, l := range c.Listeners {
+			if first := byListener[l.ARN]; first != c {
+				c.err = fmt.Errorf("listener %s already belongs to IngressClass %s, and can have only one", l.ARN, first.Name)
+			}
+		}
+	}
+	return classes
+}
+
+// want lets the oldest Ingress decide the health check of a group that several share.
+func (in *intent) want(ing *ingress, cluster string) {
+	for _, c := range slices.Concat(ing.claims, ing.fallbacks) {
+		for _, l := range ing.class.Listeners {
+			if name := c.groupName(cluster, l.LoadBalancer); name != "" && in.wanted[name].Spec == nil {
+				in.wanted[name] = wantedGroup{Spec: c.spec, balancer: l.LoadBalancer}
+			}
+		}
+	}
+}
+
+// classOf returns the valid class that names a listener, or nil.
+func (in *intent) classOf(listener string) *class {
+	for _, c := range in.classes {
+		if c.err == nil && c.names(listener) {
+			return c
+		}
+	}
+	return nil
+}
+
+// ingressTag fits any Ingress's name in the 256 characters of a tag.
+func ingressTag(key topology.Key) string {
+	const most, kept = 256, 220
+	tag := key.String()
+	if len(tag) > most {
+		sum := sha256.Sum256([]byte(tag))
+		tag = fmt.Sprintf("%s_%x", tag[:kept], sum[:16])
+	}
+	return tag
+}

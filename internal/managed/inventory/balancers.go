@@ -1,0 +1,131 @@
+package inventory
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/pkg/targetgroup"
+)
+
+// Balancer is a load balancer. One that does not exist has no listeners.
+type Balancer struct {
+	ARN, VPC string
+	// SecurityGroups are sorted.
+	SecurityGroups []string
+	Listeners      []*Listener
+}
+
+// Listener is a listener with all its rules, the default one included.
+type Listener struct {
+	ARN        string
+	OwnedByLBC bool
+	Rules      []*Rule
+}
+
+// Listener returns one of the listeners, or nil.
+func (b *Balancer) Listener(arn string) *Listener {
+	if i := slices.IndexFunc(b.Listeners, func(l *Listener) bool { return l.ARN == arn }); i >= 0 {
+		return b.Listeners[i]
+	}
+	return nil
+}
+
+// ReadBalancer reads a load balancer with all its listeners, since podgate's rules may be on one
+// that no class names any more.
+func (inv *Inventory) ReadBalancer(ctx context.Context, arn string) error {
+	b := &Balancer{ARN: arn}
+	out, err := call(ctx, inv.api.DescribeLoadBalancers, &elbv2.DescribeLoadBalancersInput{LoadBalancerArns: []string{arn}})
+	switch {
+	case targetgroup.Code(err) == "LoadBalancerNotFound":
+	case err != nil:
+		return err
+	case len(out.LoadBalancers) == 0:
+		return errEmptyReply
+	default:
+		b.VPC, b.SecurityGroups = aws.ToString(out.LoadBalancers[0].VpcId), slices.Sorted(slices.Values(out.LoadBalancers[0].SecurityGroups))
+		if err := inv.readListeners(ctx, b); err != nil {
+			return err
+		}
+	}
+	if old := inv.Balancers[arn]; old != nil {
+		b.keepYoungRules(old)
+	}
+	inv.Balancers[arn] = b
+	return nil
+}
+
+func (inv *Inventory) readListeners(ctx context.Context, b *Balancer) error {
+	var arns []string
+	err := pages(func(marker *string) (*string, error) {
+		out, err := call(ctx, inv.api.DescribeListeners, &elbv2.DescribeListenersInput{LoadBalancerArn: &b.ARN, Marker: marker})
+		if err != nil {
+			return nil, err
+		}
+		for _, l := range out.Listeners {
+			arns = append(arns, aws.ToString(l.ListenerArn))
+		}
+		return out.NextMarker, nil
+	})
+	if err != nil {
+		return err
+	}
+	// DescribeTags takes one kind of resource at a time.
+	own, err := inv.tagsOf(ctx, []string{b.ARN})
+	if err != nil {
+		return err
+	}
+	tags, err := inv.tagsOf(ctx, arns)
+	if err != nil {
+		return err
+	}
+	for _, arn := range arns {
+		l := &Listener{ARN: arn, OwnedByLBC: own[b.ARN][api.TagLBCCluster] != "" || tags[arn][api.TagLBCCluster] != ""}
+		if err := inv.readRules(ctx, l); err != nil {
+			return err
+		}
+		b.Listeners = append(b.Listeners, l)
+	}
+	return nil
+}
+
+func (inv *Inventory) readRules(ctx context.Context, l *Listener) error {
+	var arns []string
+	err := pages(func(marker *string) (*string, error) {
+		out, err := call(ctx, inv.api.DescribeRules, &elbv2.DescribeRulesInput{ListenerArn: &l.ARN, Marker: marker})
+		if err != nil {
+			return nil, err
+		}
+		for _, described := range out.Rules {
+			r := ruleOf(described)
+			if l.Rules = append(l.Rules, r); r.Priority != 0 {
+				arns = append(arns, r.ARN)
+			}
+		}
+		return out.NextMarker, nil
+	})
+	if err != nil {
+		return err
+	}
+	tags, err := inv.tagsOf(ctx, arns)
+	for _, r := range l.Rules {
+		r.readTags(tags[r.ARN], inv.cluster)
+	}
+	return err
+}
+
+func (b *Balancer) keepYoungRules(old *Balancer) {
+	for _, before := range old.Listeners {
+		l := b.Listener(before.ARN)
+		for _, r := range before.Rules {
+			displaced := func(read *Rule) bool { return read.ARN == r.ARN || read.Priority == r.Priority }
+			if l != nil && time.Since(r.created) < youth && !slices.ContainsFunc(l.Rules, displaced) {
+				l.Rules = append(l.Rules, r)
+			}
+		}
+	}
+}

@@ -1,0 +1,171 @@
+package inventory
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/managed/route"
+	"github.com/podgate/podgate/pkg/targetgroup"
+)
+
+// Rule is a listener rule.
+type Rule struct {
+	ARN string
+	// Priority is 0 for the default rule.
+	Priority int32
+	// Match is valid if HasMatch is set: if the conditions are such as podgate writes.
+	Match    route.Match
+	HasMatch bool
+	// Action is the nearest to the real one if Altered is set: if that is none that podgate writes.
+	Action  Action
+	Altered bool
+	// Groups are the ARNs of all that the rule forwards to.
+	Groups []string
+	// Owner is zero unless the rule has this cluster's tag.
+	Owner Owner
+
+	created time.Time
+}
+
+// Owner is what the tags of a rule say.
+type Owner struct {
+	Class, Ingress string
+	Priorities     api.Priorities
+}
+
+// Action sends all traffic to the group Serving, or with none answers 503. Warming is a group at
+// weight 0, so that the load balancer checks its targets.
+type Action struct{ Serving, Warming string }
+
+func ruleOf(in types.Rule) *Rule {
+	priority, _ := strconv.ParseInt(aws.ToString(in.Priority), 10, 32) // The default rule's is a word.
+	r := &Rule{ARN: aws.ToString(in.RuleArn), Priority: int32(priority), Altered: len(in.Actions) != 1}
+	r.Match, r.HasMatch = route.Parse(in.Conditions)
+	for _, action := range in.Actions {
+		switch {
+		case action.ForwardConfig != nil && len(action.ForwardConfig.TargetGroups) > 0:
+			r.readForward(action.ForwardConfig.TargetGroups)
+		case action.TargetGroupArn != nil:
+			r.readForward([]types.TargetGroupTuple{{TargetGroupArn: action.TargetGroupArn}})
+		case action.FixedResponseConfig == nil || aws.ToString(action.FixedResponseConfig.StatusCode) != "503":
+			r.Altered = true
+		}
+	}
+	return r
+}
+
+func (r *Rule) readForward(groups []types.TargetGroupTuple) {
+	for _, to := range groups {
+		arn, role := aws.ToString(to.TargetGroupArn), &r.Action.Serving
+		if to.Weight != nil && *to.Weight == 0 {
+			role = &r.Action.Warming
+		}
+		if r.Groups = append(r.Groups, arn); *role == "" {
+			*role = arn
+		} else {
+			r.Altered = true
+		}
+	}
+}
+
+func (r *Rule) readTags(tags map[string]string, cluster string) {
+	if tags[api.TagCluster] == cluster && tags[api.TagIngress] != "" {
+		within, _ := api.ParsePriorities(tags[api.TagPriorities]) // A range that cannot be read holds nothing.
+		r.Owner = Owner{Class: tags[api.TagClass], Ingress: tags[api.TagIngress], Priorities: within}
+	}
+}
+
+func (o Owner) tags(cluster string) []types.Tag {
+	return tagList(map[string]string{
+		api.TagCluster: cluster, api.TagClass: o.Class, api.TagIngress: o.Ingress, api.TagPriorities: o.Priorities.String(),
+	})
+}
+
+func (a Action) actions() []types.Action {
+	if a.Serving == "" {
+		unavailable := &types.FixedResponseActionConfig{StatusCode: aws.String("503"), ContentType: aws.String("text/plain")}
+		return []types.Action{{Type: types.ActionTypeEnumFixedResponse, FixedResponseConfig: unavailable}}
+	}
+	groups := []types.TargetGroupTuple{{TargetGroupArn: &a.Serving, Weight: aws.Int32(1)}}
+	if a.Warming != "" {
+		groups = append(groups, types.TargetGroupTuple{TargetGroupArn: &a.Warming, Weight: aws.Int32(0)})
+	}
+	return []types.Action{{Type: types.ActionTypeEnumForward, ForwardConfig: &types.ForwardActionConfig{TargetGroups: groups}}}
+}
+
+func (r *Rule) setAction(a Action) {
+	r.Action, r.Altered, r.Groups = a, false, slices.DeleteFunc([]string{a.Serving, a.Warming}, func(arn string) bool { return arn == "" })
+}
+
+// CreateRule adds a rule with the Priority, Match, Action and Owner of r, and completes r.
+func (inv *Inventory) CreateRule(ctx context.Context, l *Listener, r *Rule) error {
+	out, err := call(ctx, inv.api.CreateRule, &elbv2.CreateRuleInput{
+		ListenerArn: &l.ARN, Priority: &r.Priority, Conditions: r.Match.Conditions(), Actions: r.Action.actions(), Tags: r.Owner.tags(inv.cluster),
+	})
+	if err != nil {
+		return err
+	}
+	if len(out.Rules) == 0 {
+		return errEmptyReply
+	}
+	r.ARN, r.HasMatch, r.created = aws.ToString(out.Rules[0].RuleArn), true, time.Now()
+	r.setAction(r.Action)
+	l.Rules = append(l.Rules, r)
+	return nil
+}
+
+// SetAction changes where a rule sends its traffic.
+func (inv *Inventory) SetAction(ctx context.Context, r *Rule, action Action) error {
+	_, err := call(ctx, inv.api.ModifyRule, &elbv2.ModifyRuleInput{RuleArn: &r.ARN, Actions: action.actions()})
+	if err == nil {
+		r.setAction(action)
+	}
+	return err
+}
+
+// SetOwner changes the tags of a rule.
+func (inv *Inventory) SetOwner(ctx context.Context, r *Rule, owner Owner) error {
+	_, err := call(ctx, inv.api.AddTags, &elbv2.AddTagsInput{ResourceArns: []string{r.ARN}, Tags: owner.tags(inv.cluster)})
+	if err == nil {
+		r.Owner = owner
+	}
+	return err
+}
+
+// Move gives a rule a new priority.
+type Move struct {
+	Rule     *Rule
+	Priority int32
+}
+
+// MoveRules makes all the moves in one call.
+func (inv *Inventory) MoveRules(ctx context.Context, moves []Move) error {
+	in := &elbv2.SetRulePrioritiesInput{}
+	for _, m := range moves {
+		in.RulePriorities = append(in.RulePriorities, types.RulePriorityPair{RuleArn: &m.Rule.ARN, Priority: &m.Priority})
+	}
+	if _, err := call(ctx, inv.api.SetRulePriorities, in); err != nil {
+		return err
+	}
+	for _, m := range moves {
+		m.Rule.Priority = m.Priority
+	}
+	return nil
+}
+
+// DeleteRule deletes a rule, if it is still there. A young rule that is not found may yet appear.
+func (inv *Inventory) DeleteRule(ctx context.Context, l *Listener, r *Rule) error {
+	_, err := call(ctx, inv.api.DeleteRule, &elbv2.DeleteRuleInput{RuleArn: &r.ARN})
+	if err != nil && (targetgroup.Code(err) != "RuleNotFound" || time.Since(r.created) < youth) {
+		return err
+	}
+	l.Rules = slices.DeleteFunc(l.Rules, func(other *Rule) bool { return other == r })
+	return nil
+}

@@ -1,0 +1,135 @@
+package managed
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/go-logr/logr"
+
+	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/managed/firewall"
+	"github.com/podgate/podgate/internal/managed/inventory"
+)
+
+// state is what one pass leaves for the next. Losing it costs only time.
+type state struct {
+	opts     *Options
+	aws      *inventory.Inventory
+	firewall *firewall.Keeper
+
+	// groupList and balancers say how current the account's picture is.
+	groupList reading
+	balancers map[string]*reading
+	failures  recent[step, failure]
+	polls     recent[string, poll]
+	// traces are by the ARN of a rule or a group.
+	traces recent[string, trace]
+}
+
+// pass is one round of work. It decides about everything, and makes the first few changes.
+type pass struct {
+	*state
+	*intent
+	ctx context.Context //nolint:containedctx // A pass is one call.
+	log logr.Logger
+	// writes counts down the changes that the pass may still make.
+	writes   int
+	readOnly bool
+	// next is when another pass is due if nothing changes before.
+	next time.Time
+}
+
+// run returns once the pass has filled in the report of every Ingress.
+func (s *state) run(ctx context.Context, writes int) *pass {
+	p := &pass{
+		state: s, intent: readIntent(s.opts), ctx: ctx, log: logr.FromContextOrDiscard(ctx),
+		writes: writes, readOnly: writes == 0, next: time.Now().Add(s.opts.DriftInterval),
+	}
+	p.freeze()
+	p.refreshGroups()
+	for _, arn := range p.balancersOfInterest() {
+		p.convergeBalancer(arn)
+	}
+	p.collectGroups()
+	p.keepFirewall()
+	s.failures.age()
+	s.polls.age()
+	s.traces.age()
+	return p
+}
+
+func (p *pass) wakeAt(at time.Time) {
+	if at.Before(p.next) {
+		p.next = at
+	}
+}
+
+// isAfter reports whether a time has come, and otherwise has a pass run then.
+func (p *pass) isAfter(at time.Time) bool {
+	if time.Now().Before(at) {
+		p.wakeAt(at)
+		return false
+	}
+	return true
+}
+
+// freeze marks the Ingresses whose wishes are unknown. A deleted class is more often a mistake, or
+// a reinstallation, than a wish to take every route down.
+func (p *pass) freeze() {
+	for _, ing := range p.byTag {
+		orphaned := !ing.Deleting() && p.opts.Standing(ing.Ingress) == binding.Orphaned
+		ing.frozen = ing.frozen || orphaned || ing.class != nil && ing.class.err != nil
+	}
+}
+
+// balancersOfInterest are those that a class names, and those that still have something of ours.
+func (p *pass) balancersOfInterest() []string {
+	arns := map[string]bool{}
+	for _, c := range p.classes {
+		for _, l := range c.Listeners {
+			arns[l.LoadBalancer] = true
+		}
+	}
+	for _, g := range p.aws.Groups {
+		if p.ownsGroup(g) && g.Balancer != "" {
+			arns[g.Balancer] = true
+		}
+	}
+	for arn, b := range p.aws.Balancers {
+		if slices.ContainsFunc(b.Listeners, func(l *inventory.Listener) bool { return len(p.ownRules(l)) > 0 }) {
+			arns[arn] = true
+		}
+	}
+	maps.DeleteFunc(p.aws.Balancers, func(arn string, _ *inventory.Balancer) bool { return !arns[arn] })
+	maps.DeleteFunc(p.balancers, func(arn string, _ *reading) bool { return !arns[arn] })
+	return slices.Sorted(maps.Keys(arns))
+}
+
+func (p *pass) ownsGroup(g *inventory.Group) bool {
+	return g.Ours && p.opts.serves(g.Class, g.Service.Namespace)
+}
+
+// holdsAnything reports whether something of ours is known to be left in AWS.
+func (s *state) holdsAnything() bool {
+	return len(s.traces.previous) > 0 || !s.firewall.Idle()
+}
+
+// recent is a map that forgets what a whole pass did not ask for.
+type recent[K comparable, V any] struct{ current, previous map[K]*V }
+
+// at returns the value of a key, which starts as zero.
+func (r *recent[K, V]) at(key K) *V {
+	if r.current == nil {
+		r.current = map[K]*V{}
+	}
+	if r.current[key] == nil {
+		if r.current[key] = r.previous[key]; r.current[key] == nil {
+			r.current[key] = new(V)
+		}
+	}
+	return r.current[key]
+}
+
+func (r *recent[K, V]) age() { r.current, r.previous = nil, r.current }
