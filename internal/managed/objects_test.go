@@ -1,0 +1,160 @@
+package managed_test
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+	networkingv1 "k8s.io/api/networking/v1"
+	k8stypes "k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/managed/route"
+	"github.com/podgate/podgate/internal/topology"
+)
+
+// meta reads NAME or NAMESPACE/NAME. Each object is younger than the last.
+func (w *world) meta(name string) topology.Meta {
+	namespace, rest, found := strings.Cut(name, "/")
+	if !found {
+		namespace, rest = "shop", name
+	}
+	w.serial++
+	return topology.Meta{Namespace: namespace, Name: rest, UID: k8stypes.UID(fmt.Sprint(w.serial)), Created: time.Unix(int64(w.serial), 0)}
+}
+
+func (w *world) service(name string, annotations ...string) {
+	meta := w.meta(name)
+	w.store.Services.Put(&topology.Service{
+		Meta: meta, Annotations: pairs(annotations), Selector: map[string]string{"app": meta.Name},
+		Ports: []topology.ServicePort{{Name: "http", Port: 80, TargetPort: intstr.FromInt32(8080)}},
+	})
+}
+
+func (w *world) pod(service, probePath string) *topology.Pod {
+	meta := w.meta(service)
+	pod := &topology.Pod{
+		Meta: meta, Labels: map[string]string{"app": meta.Name}, IPs: []string{fmt.Sprintf("10.0.%d.%d", w.serial/250, w.serial%250+1)},
+		Containers: []topology.Container{{Probe: &topology.Probe{Protocol: topology.ProbeHTTP, Port: intstr.FromInt32(8080), Path: probePath}}},
+	}
+	pod.Name += fmt.Sprint("-", w.serial)
+	w.services[pod.IPs[0]+":8080"] = meta.Name
+	w.store.Pods.Put(pod)
+	return pod
+}
+
+// apps makes Services with one pod each.
+func (w *world) apps(names ...string) {
+	for _, name := range names {
+		w.service(name)
+		w.pod(name, "/ready")
+	}
+}
+
+// parseRoute reads "HOST/PATH SERVICE" for a prefix, with a leading = for an exact path, and
+// "default SERVICE". The Service may be followed by :PORT.
+func parseRoute(text string) topology.Route {
+	where, to, _ := strings.Cut(text, " ")
+	service, port, _ := strings.Cut(to, ":")
+	r := topology.Route{Backend: topology.Backend{Service: service, Port: cmp.Or(port, "80")}, PathType: networkingv1.PathTypePrefix}
+	if r.Default = where == "default"; r.Default {
+		return r
+	}
+	if rest, exact := strings.CutPrefix(where, "="); exact {
+		where, r.PathType = rest, networkingv1.PathTypeExact
+	}
+	at := strings.Index(where, "/")
+	r.Host, r.Path = where[:at], where[at:]
+	return r
+}
+
+// ingress creates an Ingress, or replaces its routes.
+func (w *world) ingress(name string, routes ...string) *topology.Ingress {
+	ing := &topology.Ingress{Meta: w.meta(name), ClassName: className, Finalized: true, Annotations: map[string]string{api.AnnotationClaimedClass: className}}
+	if old := w.store.Ingresses.Get(ing.Namespace, ing.Name); old != nil {
+		ing.Meta = old.Meta
+	}
+	for _, text := range routes {
+		r := parseRoute(text)
+		ing.Routes, ing.Backends = append(ing.Routes, r), append(ing.Backends, r.Backend)
+	}
+	w.store.Ingresses.Put(ing)
+	return ing
+}
+
+func (w *world) edit(ing *topology.Ingress, change func(*topology.Ingress)) {
+	edited := *w.store.Ingresses.Get(ing.Namespace, ing.Name)
+	change(&edited)
+	w.store.Ingresses.Put(&edited)
+}
+
+func (w *world) delete(ing *topology.Ingress) {
+	w.edit(ing, func(ing *topology.Ingress) { ing.Deleted = time.Now() })
+}
+
+// foreignRule makes a rule as somebody else would, and returns its ARN.
+func (w *world) foreignRule(priority int32, path string, tags ...string) string {
+	in := &elbv2.CreateRuleInput{
+		ListenerArn: &w.listener, Priority: &priority, Conditions: route.Match{Path: path}.Conditions(),
+		Actions: []types.Action{{Type: types.ActionTypeEnumFixedResponse, FixedResponseConfig: &types.FixedResponseActionConfig{StatusCode: new("418")}}},
+	}
+	for key, value := range pairs(tags) {
+		in.Tags = append(in.Tags, types.Tag{Key: &key, Value: &value})
+	}
+	out, err := w.sim.CreateRule(w.t.Context(), in)
+	w.must(err)
+	return *out.Rules[0].RuleArn
+}
+
+// rules returns those of the listener, by priority, without the default one.
+func (w *world) rules() []types.Rule {
+	return slices.DeleteFunc(w.sim.Rules(w.listener), func(r types.Rule) bool { return *r.IsDefault })
+}
+
+func (w *world) must(err error) {
+	w.t.Helper()
+	if err != nil {
+		w.t.Fatal(err)
+	}
+}
+
+func (w *world) find(among []binding.Problem, reason api.Reason, words []string) {
+	w.t.Helper()
+	if !slices.ContainsFunc(among, func(p binding.Problem) bool {
+		return p.Reason == reason && !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(p.Message, word) })
+	}) {
+		w.t.Fatalf("want %s with %q, have %+v", reason, words, among)
+	}
+}
+
+// held wants a problem that holds gates, and noticed one that does not.
+func (w *world) held(ing *topology.Ingress, reason api.Reason, words ...string) {
+	w.t.Helper()
+	w.find(w.answer(ing).Problems, reason, words)
+}
+
+func (w *world) noticed(ing *topology.Ingress, reason api.Reason, words ...string) {
+	w.t.Helper()
+	w.find(w.answer(ing).Notices, reason, words)
+}
+
+// served wants an Ingress to have so many groups, and nothing to tell.
+func (w *world) served(ing *topology.Ingress, groups int) {
+	w.t.Helper()
+	if a := w.answer(ing); !a.Managed || a.Pending || a.Cleaning || len(a.Entries) != groups || len(a.Problems)+len(a.Notices) > 0 {
+		w.t.Fatalf("want %s to have %d groups and nothing else, have %+v", ing.Name, groups, a)
+	}
+}
+
+func (w *world) count(what string, got, want int) {
+	w.t.Helper()
+	if got != want {
+		w.t.Fatalf("have %d %s, want %d", got, what, want)
+	}
+}
