@@ -123,7 +123,10 @@ func (m match) once(ctx context.Context, o options, seed uint64) (figures report
 		return nil, err
 	}
 	defer a.Close()
-	figures, err = m.scenario.measure(ctx, a)
+	longestStall := proc.WatchStalls(ctx)
+	if figures, err = m.scenario.measure(ctx, a); err == nil {
+		figures[report.Stall] = longestStall().Seconds()
+	}
 	return figures, errors.Join(err, a.saveLogs(ctx))
 }
 

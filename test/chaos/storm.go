@@ -12,6 +12,7 @@ import (
 
 	"github.com/podgate/podgate/test/lab"
 	"github.com/podgate/podgate/test/lab/elbsim"
+	"github.com/podgate/podgate/test/lab/proc"
 )
 
 const stormApps, stormReplicas = 6, 4
@@ -44,7 +45,9 @@ func runStorm(ctx context.Context, o options) error {
 	for _, r := range s.podgate.Replicas {
 		background.Go(func() { keepRunning(ctx, r) })
 	}
+	longestStall := proc.WatchStalls(ctx)
 	err = s.blow(ctx, o.duration)
+	say("the machine's longest stall was %.1f s", longestStall().Seconds())
 	if err == nil {
 		say("no more faults; the last rollouts finish")
 		err = s.judge(ctx)

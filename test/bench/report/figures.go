@@ -42,6 +42,7 @@ const (
 	RestartLive     Figure = "restartLiveChangeSeconds"
 	RestartWrites   Figure = "restartAWSWrites"
 	RestartVerified Figure = "restartGroupsReadPercent"
+	Stall           Figure = "longestMachineStallSeconds"
 )
 
 // label is how a figure is shown.
@@ -83,6 +84,7 @@ var labels = []label{
 	{RestartLive, "restart: live change served in", " s", false},
 	{RestartWrites, "restart: AWS writes", "", true},
 	{RestartVerified, "restart: groups read while watched", "%", false},
+	{Stall, "longest stall of the machine", " s", true},
 }
 
 func labelOf(figure Figure) label {

@@ -7,6 +7,9 @@ import (
 	"text/tabwriter"
 )
 
+// disturbing is the stall, in seconds, that puts a run in doubt.
+const disturbing = 0.5
+
 // Table shows every figure in Markdown, with podgate's ratio to the peer and its target. A
 // scenario's companion rows follow its own.
 func (all Results) Table() string {
@@ -20,7 +23,7 @@ func (all Results) Table() string {
 	for _, ours := range all.sections() {
 		name := ours.title()
 		for _, l := range labels {
-			if cells, v := all.row(ours, l); cells != nil {
+			if cells, v := all.row(ours, l); cells != nil && l.figure != Stall {
 				row(append([]string{name, l.text}, cells...)...)
 				name = ""
 				tally[v]++
@@ -29,6 +32,11 @@ func (all Results) Table() string {
 	}
 	_ = w.Flush() // It writes to memory.
 	fmt.Fprintf(&out, "\nTargets: %d met, %d missed, %d not measured.\n", tally[met], tally[missed], tally[unjudged])
+	for _, r := range all {
+		if stall, _ := r.value(Stall); stall > disturbing {
+			fmt.Fprintf(&out, "The machine stalled for %.1f s during %s with %s: measure that again when it is quiet.\n", stall, r.Scenario, r.Contestant)
+		}
+	}
 	return out.String()
 }
 
