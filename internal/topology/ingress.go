@@ -74,7 +74,9 @@ func TrimIngress(in *networkingv1.Ingress) *Ingress {
 		ing.Groups, ing.GroupsErr = api.ParseTargetGroups(value)
 	}
 	for _, lb := range in.Status.LoadBalancer.Ingress {
-		ing.Hostnames = append(ing.Hostnames, cmp.Or(lb.Hostname, lb.IP))
+		if lb.Hostname != "" {
+			ing.Hostnames = append(ing.Hostnames, lb.Hostname)
+		}
 	}
 	return ing
 }

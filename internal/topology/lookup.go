@@ -97,3 +97,23 @@ func (s *Store) endpoints(svc *Service, port ServicePort, ipv6 bool, among func(
 	}
 	return found, ignored
 }
+
+// WaitingIn returns the waiting pods that the slices of a Service name.
+func (s *Store) WaitingIn(service Key) (pods []*Pod) {
+	for _, slice := range s.Slices.find(byService, service.Namespace, service.Name) {
+		for _, e := range slice.Endpoints {
+			if p := s.Pods.Get(service.Namespace, e.Pod); p.Waiting() {
+				pods = append(pods, p)
+			}
+		}
+	}
+	return pods
+}
+
+// AllWaitingPods is WaitingPods for every namespace.
+func (s *Store) AllWaitingPods() (pods []*Pod) {
+	for _, ns := range s.Namespaces.All() {
+		pods = append(pods, s.WaitingPods(ns.Name)...)
+	}
+	return pods
+}

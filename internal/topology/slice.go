@@ -98,3 +98,6 @@ func (s *Slice) handMadePodTerms() (pods []string) {
 	}
 	return pods
 }
+
+// Has reports whether the slice has exactly this endpoint.
+func (s *Slice) Has(e SliceEndpoint) bool { return slices.Contains(s.endpointsOf(e.Pod), e) }

@@ -172,3 +172,6 @@ func sorted[T any](objects []*T) []*T {
 	})
 	return objects
 }
+
+// Either returns the newer of a watcher's two arguments that is not nil.
+func Either[T any](before, after *T) *T { return cmp.Or(after, before) }

@@ -1,0 +1,77 @@
+package account
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/throttle"
+)
+
+// LoadConfig reads the SDK's own settings. It makes no call.
+func LoadConfig(ctx context.Context) (aws.Config, error) {
+	cfg, err := config.LoadDefaultConfig(ctx, config.WithAppID(api.Name))
+	switch {
+	case err != nil:
+		return cfg, fmt.Errorf("cannot read the AWS settings: %w", err)
+	case cfg.Region == "":
+		return cfg, errors.New("no AWS region is set: set AWS_REGION to the region of the load balancers")
+	}
+	return cfg, nil
+}
+
+// Fenced returns a configuration whose every request first asks check for permission.
+func Fenced(cfg aws.Config, check func() error) aws.Config {
+	cfg = cfg.Copy()
+	cfg.HTTPClient = fencedClient{elbv2.NewFromConfig(cfg).Options().HTTPClient, check}
+	return cfg
+}
+
+type fencedClient struct {
+	next  aws.HTTPClient
+	check func() error
+}
+
+func (c fencedClient) Do(req *http.Request) (*http.Response, error) {
+	if err := c.check(); err != nil {
+		return nil, err
+	}
+	return c.next.Do(req)
+}
+
+// Connect makes a client for podgate's identity and for each role. Roles in one account share a
+// budget, as they share AWS's limits. The observer may be nil.
+func Connect(cfg aws.Config, roles []Role, rates throttle.Rates, observer throttle.Observer) Routes {
+	routes, budgets := Routes{Region: cfg.Region}, map[string]*throttle.Budget{}
+	for _, role := range append([]Role{{}}, roles...) {
+		id := accountOf(role.ARN)
+		if budgets[id] == nil {
+			budgets[id] = throttle.New(rates, observer)
+		}
+		client := elbv2.NewFromConfig(cfg, func(o *elbv2.Options) {
+			o.APIOptions = append(o.APIOptions, budgets[id].Middleware)
+			if role.ARN != "" {
+				o.Credentials = assume(cfg, role)
+			}
+		})
+		routes.Accesses = append(routes.Accesses, Access{Role: role.ARN, API: client, Budget: budgets[id]})
+	}
+	return routes
+}
+
+func assume(cfg aws.Config, role Role) aws.CredentialsProvider {
+	return aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(sts.NewFromConfig(cfg), role.ARN, func(o *stscreds.AssumeRoleOptions) {
+		o.RoleSessionName = api.Name
+		if role.ExternalID != "" {
+			o.ExternalID = &role.ExternalID
+		}
+	}))
+}

@@ -1,0 +1,58 @@
+package account
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/binding"
+)
+
+// Role is an IAM role that the administrator lets podgate assume.
+type Role struct{ ARN, ExternalID string }
+
+// ParseRole reads ARN or ARN=EXTERNAL_ID.
+func ParseRole(text string) (Role, error) {
+	name, externalID, _ := strings.Cut(strings.TrimSpace(text), "=")
+	parsed, err := arn.Parse(strings.TrimSpace(name))
+	if err != nil || parsed.Service != "iam" || !strings.HasPrefix(parsed.Resource, "role/") || parsed.AccountID == "" {
+		return Role{}, fmt.Errorf("%s is not a role: write arn:aws:iam::ACCOUNT:role/NAME, followed by =EXTERNAL_ID if it needs one", api.Quote(name))
+	}
+	return Role{ARN: parsed.String(), ExternalID: strings.TrimSpace(externalID)}, nil
+}
+
+// Routes are the ways into one region. The first Access is podgate's own identity.
+type Routes struct {
+	Region   string
+	Accesses []Access
+}
+
+// Find returns the index of the Access for a reference: its own role, or else the first allowed
+// role in the account of its ARN, or else podgate's identity. The error is a *[binding.Problem].
+func (r *Routes) Find(ref binding.Ref) (int, error) {
+	parsed, err := arn.Parse(ref.Group)
+	switch {
+	case ref.Group == "":
+		return 0, binding.Problemf(api.ReasonGroupNotFound, "no target group is named: set targetGroupARN or targetGroupName")
+	case err == nil && parsed.Region != r.Region:
+		return 0, binding.Problemf(api.ReasonInvalidAnnotation, "target group %s is in region %s, and podgate runs in %s: use a group of that region",
+			binding.GroupName(ref.Group), api.Quote(parsed.Region), r.Region)
+	case ref.Role != "":
+		if i := slices.IndexFunc(r.Accesses, func(a Access) bool { return a.Role == ref.Role }); i >= 0 {
+			return i, nil
+		}
+		return 0, binding.Problemf(api.ReasonRoleNotAllowed, "podgate may not assume role %s to read target group %s: an administrator can list it with --allowed-role",
+			api.Quote(ref.Role), binding.GroupName(ref.Group))
+	case err != nil:
+		return 0, nil
+	}
+	return max(0, slices.IndexFunc(r.Accesses, func(a Access) bool { return accountOf(a.Role) == parsed.AccountID })), nil
+}
+
+func accountOf(role string) string {
+	parsed, _ := arn.Parse(role)
+	return parsed.AccountID
+}

@@ -1,0 +1,111 @@
+package binding
+
+import (
+	"slices"
+
+	"github.com/podgate/podgate/internal/topology"
+	"github.com/podgate/podgate/pkg/targetgroup"
+)
+
+// Fate decides about a registered target that no claim names. Claims lag behind the cache, and
+// the cache's kinds behind each other, so a missing claim alone never condemns a target.
+//
+// fresh reports whether the cache has all that happened before this process took over. It is asked
+// only about a target that an earlier leader registered, which a stale cache might not know.
+func (r *Resolver) Fate(u targetgroup.Unclaimed, fresh func() bool) targetgroup.Fate {
+	key, uid := topology.ParseOwner(u.Owner)
+	var fate targetgroup.Fate
+	switch p := r.Store.Pods.Get(key.Namespace, key.Name); {
+	case u.Owner == "":
+		fate = r.fateOfStranger(u)
+	case key.Namespace == "":
+		fate = r.fateOfNode(u, key.Name)
+	case p == nil || p.UID != uid:
+		fate = targetgroup.Leaving
+	case p.Leaving():
+		return targetgroup.Leaving
+	default:
+		fate = r.fateOfPod(u, p)
+	}
+	if fate != targetgroup.Keep && u.Inherited && !fresh() {
+		return targetgroup.Keep
+	}
+	return fate
+}
+
+func (r *Resolver) fateOfPod(u targetgroup.Unclaimed, p *topology.Pod) targetgroup.Fate {
+	// Bindings that have not been declared yet count too, such as that of a renamed Ingress.
+	wanted := slices.ContainsFunc(r.Of(r.Store.ServicesOf(p)), func(b Binding) bool {
+		if b.Observed() || b.Problem != nil {
+			return b.Problem != nil && b.Problem.Pending() && (b.Ref.Group == u.ARN || GroupName(b.Ref.Group) == GroupName(u.ARN))
+		}
+		return b.Group.ARN == u.ARN && r.mayAnswerAt(&b, p, u.Address)
+	})
+	member := func(b *Binding) bool { return r.Store.Has(b.Service, p) }
+	return fateOf(wanted || r.frozen(u, member), topology.IsPodSuitableAsIPTarget(p))
+}
+
+// mayAnswerAt is also true of a pod that is in no slice: that is pending, not a sign of leaving.
+func (r *Resolver) mayAnswerAt(b *Binding, p *topology.Pod, address targetgroup.Address) bool {
+	endpoints := r.Store.EndpointsOf(p, b.Service, b.Port, b.Group.IPv6)
+	return len(endpoints) == 0 || slices.ContainsFunc(endpoints, func(e topology.Endpoint) bool { return Target(e).Address == address })
+}
+
+func (r *Resolver) fateOfNode(u targetgroup.Unclaimed, name string) targetgroup.Fate {
+	wanted := r.frozen(u, everyone) || r.claimedBy(u, func(b *Binding) bool { return b.Port.NodePort == u.Port })
+	if !r.Nodes {
+		return fateOf(wanted, true) // Nodes are not watched, so none is known to be gone.
+	}
+	n := r.Store.Nodes.Get("", name)
+	if n == nil || n.Owner != u.Owner || n.Deleting() {
+		return targetgroup.Leaving
+	}
+	return fateOf(wanted, n.Eligible)
+}
+
+// fateOfStranger spares an address that a claimant is about to claim.
+func (r *Resolver) fateOfStranger(u targetgroup.Unclaimed) targetgroup.Fate {
+	wanted := r.frozen(u, everyone) || r.claimedBy(u, func(b *Binding) bool {
+		if b.Instance {
+			return b.Port.NodePort == u.Port && slices.ContainsFunc(r.Store.Nodes.All(), func(n *topology.Node) bool { return n.Eligible && n.InstanceID == u.ID })
+		}
+		return slices.ContainsFunc(r.Store.Pods.In(b.Source.Namespace), func(p *topology.Pod) bool {
+			return slices.Contains(p.IPs, u.ID) && topology.IsPodSuitableAsIPTarget(p) && r.Store.Has(b.Service, p) && r.mayAnswerAt(b, p, u.Address)
+		})
+	})
+	return fateOf(wanted, true)
+}
+
+func fateOf(wanted, able bool) targetgroup.Fate {
+	switch {
+	case !wanted:
+		return targetgroup.Superseded
+	case !able:
+		return targetgroup.Unready
+	}
+	return targetgroup.Keep
+}
+
+func everyone(*Binding) bool { return true }
+
+// claimedBy reports whether a claimant has a usable binding to the group for which wants holds.
+func (r *Resolver) claimedBy(u targetgroup.Unclaimed, wants func(*Binding) bool) bool {
+	return slices.ContainsFunc(u.Claimants, func(claimant string) bool {
+		return slices.ContainsFunc(r.Plan(ParseSource(claimant)).Bindings, func(b Binding) bool {
+			return b.Problem == nil && b.Group.ARN == u.ARN && wants(&b)
+		})
+	})
+}
+
+// frozen reports whether a claimant has a broken binding that may stand for the target. One with
+// no known group may stand for any group that the claimant had and cannot account for.
+func (r *Resolver) frozen(u targetgroup.Unclaimed, member func(*Binding) bool) bool {
+	return slices.ContainsFunc(u.Claimants, func(claimant string) bool {
+		bindings := r.Plan(ParseSource(claimant)).Bindings
+		accounted := slices.ContainsFunc(bindings, func(b Binding) bool { return b.Group.ARN == u.ARN })
+		return slices.ContainsFunc(bindings, func(b Binding) bool {
+			mayBeThis := b.Group.ARN == u.ARN || b.Group.ARN == "" && (!accounted || b.Service != nil && b.Problem != nil && b.Problem.Pending())
+			return b.Problem != nil && !b.Observed() && mayBeThis && (b.Service == nil || member(&b))
+		})
+	})
+}

@@ -1,0 +1,83 @@
+package binding
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/topology"
+)
+
+// Policy is what the administrator has decided for an installation.
+type Policy struct {
+	Cluster string
+	// AllowUntagged lets any namespace use a group that has no allow tag for the cluster.
+	AllowUntagged bool
+	// Companion makes TargetGroupBindings bindings.
+	Companion bool
+	// Nodes permits instance-type groups.
+	Nodes bool
+	// Classes, if any, and Namespaces, if set, limit what the installation serves.
+	Classes    []string
+	Namespaces labels.Selector
+}
+
+// Scope answers the questions that need no knowledge of AWS, so every replica can ask them.
+type Scope struct {
+	Store *topology.Store
+	Policy
+}
+
+// Standing is how an Ingress relates to this installation.
+type Standing int
+
+const (
+	// Foreign: another controller's.
+	Foreign Standing = iota
+	// Ours: served here.
+	Ours
+	// Orphaned: served here until its IngressClass was deleted, as by an uninstall. Its targets stay.
+	Orphaned
+	// Sibling: another podgate installation's.
+	Sibling
+)
+
+// Serves reports whether a namespace belongs to this installation.
+func (s *Scope) Serves(namespace string) bool {
+	return s.Covers(s.Store.Namespaces.Get("", namespace))
+}
+
+// Covers is Serves for a namespace at hand, or nil for one that is not known.
+func (p *Policy) Covers(ns *topology.Namespace) bool {
+	return p.Namespaces == nil || p.Namespaces.Empty() || ns != nil && p.Namespaces.Matches(ns.Labels)
+}
+
+// ServesClass reports whether this installation would serve a podgate IngressClass of that name.
+func (s *Scope) ServesClass(name string) bool {
+	return len(s.Classes) == 0 || slices.Contains(s.Classes, name)
+}
+
+// Standing classifies an Ingress.
+func (s *Scope) Standing(ing *topology.Ingress) Standing {
+	class, claimed := s.Store.Classes.Get("", ing.ClassName), ing.Annotations[api.AnnotationClaimedClass]
+	switch {
+	case class != nil && class.Controller != api.IngressController, class == nil && (claimed == "" || claimed != ing.ClassName):
+		return Foreign
+	case !s.ServesClass(ing.ClassName) || !s.Serves(ing.Namespace):
+		return Sibling
+	case class == nil:
+		return Orphaned
+	}
+	return Ours
+}
+
+// Settings returns a pod's annotations merged over its namespace's. The webhook reports bad ones.
+func (s *Scope) Settings(p *topology.Pod) api.Settings {
+	var inherited map[string]string
+	if ns := s.Store.Namespaces.Get("", p.Namespace); ns != nil {
+		inherited = ns.Annotations
+	}
+	settings, _ := api.ParseSettings(p.Annotations, inherited)
+	return settings
+}
