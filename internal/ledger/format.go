@@ -1,0 +1,64 @@
+package ledger
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/podgate/podgate/pkg/targetgroup"
+)
+
+// Version is the format that this release writes. Every later release must read it.
+const Version = 1
+
+// MaxTargets is the most that one record holds. AWS's own quota is 1,000 by default.
+const MaxTargets = 5000
+
+// maxBytes leaves room under the API server's 1 MiB for the ConfigMap's metadata.
+const maxBytes = 1000 << 10
+
+type document struct {
+	Version   int      `json:"version"`
+	ARN       string   `json:"arn"`
+	Claimants []string `json:"claimants,omitempty"`
+	Targets   []target `json:"targets,omitempty"`
+}
+
+type target struct {
+	ID      string `json:"id"`
+	Port    int32  `json:"port"`
+	Owner   string `json:"owner"`
+	Zone    string `json:"zone,omitempty"`
+	Doubted bool   `json:"doubted,omitempty"`
+}
+
+func encode(r targetgroup.Record) (string, error) {
+	if len(r.Targets) > MaxTargets {
+		return "", fmt.Errorf("the group has %d targets and the limit is %d: split it", len(r.Targets), MaxTargets)
+	}
+	doc := document{Version: Version, ARN: r.ARN, Claimants: r.Claimants, Targets: make([]target, len(r.Targets))}
+	for i, t := range r.Targets {
+		doc.Targets[i] = target{ID: t.ID, Port: t.Port, Owner: t.Owner, Zone: t.Zone, Doubted: t.Doubted}
+	}
+	text, err := json.Marshal(doc)
+	if len(text) > maxBytes {
+		return "", fmt.Errorf("the record takes %d KiB and the limit is %d: split the group", len(text)>>10, maxBytes>>10)
+	}
+	return string(text), err
+}
+
+// Decode reads the record in a ledger ConfigMap's data.
+func Decode(data map[string]string) (targetgroup.Record, error) {
+	var doc document
+	err := json.Unmarshal([]byte(data[dataKey]), &doc)
+	switch {
+	case doc.Version > Version:
+		return targetgroup.Record{}, fmt.Errorf("it has format version %d and this release reads %d: upgrade podgate", doc.Version, Version)
+	case err != nil || doc.Version < 1 || doc.ARN == "":
+		return targetgroup.Record{}, fmt.Errorf("its key %s is not a ledger record: restore it, or delete the ConfigMap and restart podgate", dataKey)
+	}
+	r := targetgroup.Record{ARN: doc.ARN, Claimants: doc.Claimants}
+	for _, t := range doc.Targets {
+		r.Targets = append(r.Targets, targetgroup.RecordedTarget{Address: targetgroup.NewAddress(t.ID, t.Port), Owner: t.Owner, Zone: t.Zone, Doubted: t.Doubted})
+	}
+	return r, nil
+}
