@@ -1,0 +1,110 @@
+// Package gate decides whether a pod's readiness gate is open, and writes the condition.
+//
+// [Gather] collects the facts from caches, and [Judge] is a pure function of them. The controller
+// and "podgate explain" share both.
+package gate
+
+import (
+	"slices"
+	"time"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/topology"
+	"github.com/podgate/podgate/pkg/targetgroup"
+)
+
+// Health knows the status of the targets of usable bindings.
+type Health interface {
+	Status(*binding.Binding, targetgroup.Target) targetgroup.Status
+}
+
+// Facts are all that a verdict depends on.
+type Facts struct {
+	Now      time.Time
+	Pod      *topology.Pod
+	Settings api.Settings
+	Services []*topology.Service
+	// Memberships has the pod's place in each binding of those Services.
+	Memberships []Membership
+	// Promises are the bindings that AWS Load Balancer Controller has yet to make.
+	Promises []binding.Promise
+	// Foreign and Siblings name the Ingresses in front of the pod that another controller, or
+	// another podgate installation, serves.
+	Foreign, Siblings []string
+}
+
+// Membership is a pod in one binding.
+type Membership struct {
+	binding.Binding
+	// Address is zero while the pod is in no slice, and for a binding that registers no pods.
+	Address targetgroup.Address
+	// Zone is the pod's, if its slice says.
+	Zone   string
+	Status targetgroup.Status
+}
+
+// Gather collects the facts about a pod.
+func Gather(r *binding.Resolver, health Health, p *topology.Pod, now time.Time) *Facts {
+	f := &Facts{Now: now, Pod: p, Settings: r.Settings(p), Services: r.Store.ServicesOf(p)}
+	for _, b := range r.Of(f.Services) {
+		f.addMembership(r.Store, health, b)
+	}
+	for _, svc := range f.Services {
+		f.addOthers(r, svc)
+	}
+	return f
+}
+
+func (f *Facts) addMembership(store *topology.Store, health Health, b binding.Binding) {
+	var endpoints []topology.Endpoint
+	if b.Problem == nil && !b.Instance {
+		endpoints = store.EndpointsOf(f.Pod, b.Service, b.Port, b.Group.IPv6)
+	}
+	if len(endpoints) == 0 {
+		f.Memberships = append(f.Memberships, Membership{Binding: b})
+	}
+	for _, e := range endpoints {
+		t := binding.Target(e)
+		f.Memberships = append(f.Memberships, Membership{Binding: b, Address: t.Address, Zone: t.Zone, Status: health.Status(&b, t)})
+	}
+}
+
+func (f *Facts) addOthers(r *binding.Resolver, svc *topology.Service) {
+	for _, ing := range r.Store.IngressesOf(svc.Key()) {
+		switch r.Standing(ing) {
+		case binding.Foreign:
+			f.Foreign = append(f.Foreign, ing.Name)
+		case binding.Sibling:
+			f.Siblings = append(f.Siblings, ing.Name)
+		case binding.Ours, binding.Orphaned:
+		}
+	}
+	for _, promise := range r.Promises(svc) {
+		// The gathered bindings are asked, not the cache, which may have gained one since.
+		kept := slices.ContainsFunc(f.Memberships, func(m Membership) bool {
+			return m.Observed() && m.Backend.Service == svc.Name && promise.Port.Is(m.Backend.Port)
+		})
+		if !kept {
+			f.Promises = append(f.Promises, promise)
+		}
+	}
+}
+
+// WaitingSince is when the containers turned ready, or while they are not, when the pod was created.
+func (f *Facts) WaitingSince() time.Time {
+	if f.Pod.ReadySince.IsZero() {
+		return f.Pod.Created
+	}
+	return f.Pod.ReadySince
+}
+
+// TimeInAWS returns the longest that one of the pod's targets took from registered to healthy.
+func (f *Facts) TimeInAWS() (longest time.Duration, known bool) {
+	for i := range f.Memberships {
+		if s := f.Memberships[i].Status; !s.Registered.IsZero() && !s.HealthyAt.IsZero() {
+			longest, known = max(longest, s.HealthyAt.Sub(s.Registered)), true
+		}
+	}
+	return longest, known
+}

@@ -1,0 +1,95 @@
+package gate
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/pkg/targetgroup"
+)
+
+// sliceGrace is how long a ready pod may be missing from its Service's slices before that is news.
+const sliceGrace = 10 * time.Second
+
+func (f *Facts) judgeEach(memberships []Membership) (parts []Verdict) {
+	for i := range memberships {
+		parts = append(parts, f.JudgeMembership(&memberships[i]))
+	}
+	return parts
+}
+
+// JudgeMembership decides the pod's standing in one binding.
+func (f *Facts) JudgeMembership(m *Membership) Verdict {
+	switch {
+	case m.Problem != nil && m.Problem.Reason == api.ReasonRoleNotAllowed:
+		return f.release(m.Problem.Reason, "the pod is unprotected: %s", m.Problem.Message)
+	case m.Problem != nil && m.Problem.Pending():
+		return closed(m.Problem.Reason, "%s", m.Problem.Message)
+	case m.Problem != nil:
+		return closed(m.Problem.Reason, "%s/%s: %s", m.Source.Kind, m.Source.Name, m.Problem.Message)
+	case m.Instance:
+		return f.release(api.ReasonInstanceTargets, "%s/%s sends to nodes, so this pod's health cannot be seen", m.Source.Kind, m.Source.Name)
+	case m.Address == targetgroup.Address{}:
+		return f.judgeMissingEndpoint(m)
+	case m.Status.Err != nil:
+		problem := binding.ProblemOf(m.Group.ARN, m.Status.Err)
+		return closed(problem.Reason, "%s", problem.Message)
+	}
+	return judgeStatus(m)
+}
+
+func (f *Facts) judgeMissingEndpoint(m *Membership) Verdict {
+	if until := f.Pod.ReadySince.Add(sliceGrace); f.Now.Before(until) {
+		return Verdict{Reason: api.ReasonWaitingForBackend, Message: "waiting for the pod to appear in the slices of service/" + m.Service.Name, Until: until}
+	}
+	fix := "check that the Service has the group's address family, and that kube-controller-manager runs"
+	if target := m.Port.TargetPort; target.Type == intstr.String {
+		fix = "a container needs a port named " + api.Quote(target.StrVal) + ", and the Service the group's address family"
+	}
+	return closed(api.ReasonNoEndpoint, "no slice has an address of this pod for %s: %s", m.Backend, fix)
+}
+
+func judgeStatus(m *Membership) Verdict {
+	s, group := m.Status, "target group "+binding.GroupName(m.Group.Name)
+	switch s.State {
+	case targetgroup.Healthy:
+		return open(api.ReasonTargetHealthy, "healthy in %s", group)
+	case targetgroup.Unattached:
+		return open(api.ReasonNoLoadBalancer, "%s has no load balancer, so nothing checks this pod", group)
+	case targetgroup.Probation, targetgroup.Draining:
+		return closed(api.ReasonAddressReused, "%s had another target at %s, so podgate waits until its health must be this pod's", group, m.Address)
+	case targetgroup.Unhealthy:
+		return judgeUnhealthy(m, group)
+	case targetgroup.Unused, targetgroup.Unavailable:
+		if s.NotInUse() {
+			return closed(api.ReasonZoneNotEnabled, "the load balancer of %s does not use zone %s (%s): add a subnet of that zone to it, or keep pods out of the zone",
+				group, api.Quote(cmp.Or(s.Zone, m.Zone, "unknown")), s.Reason)
+		}
+		return closed(api.ReasonTargetRefused, "%s does not check %s (%s: %s)", group, m.Address, s.Reason, api.Quote(s.Description))
+	case targetgroup.Unknown, targetgroup.Unregistered, targetgroup.Initial:
+	}
+	return closed(api.ReasonWaitingForHealth, "waiting for %s to be healthy in %s", m.Address, group)
+}
+
+func judgeUnhealthy(m *Membership, group string) Verdict {
+	check, port := m.Group.Check, m.Group.Check.Port
+	if port == "" || port == "traffic-port" {
+		port = strconv.Itoa(int(m.Address.Port))
+	}
+	asked := fmt.Sprintf("it checks %s on port %s", check.Protocol, port)
+	if check.Path != "" {
+		asked = fmt.Sprintf("it checks %s path %s on port %s and expects %s", check.Protocol, api.Quote(check.Path), port, check.Codes)
+	}
+	if m.Status.Reason == types.TargetHealthReasonEnumTimeout {
+		return closed(api.ReasonHealthCheckTimeout, "%s gets no answer (%s); %s: let the load balancer reach that port in the pod's security group",
+			group, m.Status.Reason, asked)
+	}
+	return closed(api.ReasonHealthCheckFailed, "unhealthy in %s (%s: %s); %s: correct the group's health check or the application",
+		group, m.Status.Reason, api.Quote(m.Status.Description), asked)
+}

@@ -1,0 +1,151 @@
+package gate
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/topology"
+)
+
+// Settle is how old a pod must be to count as no backend, so that an Ingress applied with it has
+// arrived. It is 5 s, and one more because creation times are cut to the second.
+const Settle = 6 * time.Second
+
+// Verdict is what a gate's condition should say. The zero Verdict means that the gate is not ours
+// to write.
+type Verdict struct {
+	Open    bool
+	Reason  api.Reason
+	Message string
+	// Until is when the verdict changes by the passing of time alone, or zero.
+	Until time.Time
+}
+
+func closed(reason api.Reason, format string, args ...any) Verdict {
+	return Verdict{Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+func open(reason api.Reason, format string, args ...any) Verdict {
+	return Verdict{Open: true, Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+// Routine reports whether the verdict is one that every rollout goes through.
+func (v Verdict) Routine() bool {
+	return slices.Contains([]api.Reason{
+		api.ReasonContainersNotReady, api.ReasonWaitingForBackend, api.ReasonWaitingForBinding, api.ReasonWaitingForHealth,
+		api.ReasonAddressReused, api.ReasonDeregistrationBehind, api.ReasonTargetHealthy, api.ReasonNotABackend,
+	}, v.Reason)
+}
+
+// Judge decides one closed gate of a pod. An open gate is never judged again.
+func Judge(f *Facts, gate string) Verdict {
+	if !topology.IsPodSuitableAsIPTarget(f.Pod) {
+		return closed(api.ReasonContainersNotReady, "the pod is not registered until its containers are ready")
+	}
+	var v Verdict
+	switch gate {
+	case api.Gate:
+		v = judgeAll(f)
+	case api.V1AnyGate:
+		v = judgeAny(f)
+	default:
+		v = judgeNamed(f, strings.TrimPrefix(gate, api.V1GatePrefix))
+	}
+	return f.OrTimeout(v)
+}
+
+func judgeAll(f *Facts) Verdict {
+	parts := f.judgeEach(f.Memberships)
+	for _, promise := range f.Promises {
+		if promise.Instance {
+			parts = append(parts, f.release(api.ReasonInstanceTargets, "%s sends to nodes, so this pod's health cannot be seen", promise.By))
+		} else {
+			parts = append(parts, closed(api.ReasonWaitingForBinding,
+				"waiting for AWS Load Balancer Controller to make the TargetGroupBinding of %s; if it lasts, see that object's Events", promise.By))
+		}
+	}
+	switch {
+	case len(parts) > 0:
+		return combine(parts)
+	case len(f.Siblings) > 0:
+		return Verdict{}
+	}
+	return f.settled(f.release(api.ReasonNotABackend, "%s", f.whyNoBackend()))
+}
+
+func (f *Facts) whyNoBackend() string {
+	switch {
+	case len(f.Services) == 0:
+		return "no Service selects this pod"
+	case len(f.Foreign) > 0:
+		return "ingress/" + f.Foreign[0] + " is not of podgate's class, and no other names a target group for this pod"
+	}
+	return "no target group is bound to service/" + f.Services[0].Name
+}
+
+// release opens the gate of a pod that podgate cannot protect, unless the user forbids that.
+func (f *Facts) release(reason api.Reason, format string, args ...any) Verdict {
+	v := open(reason, format, args...)
+	if f.Settings.RequireBackend {
+		return closed(api.ReasonBackendRequired, "%s, and %s is set: bind the pod to a group, or remove the annotation", v.Message, api.AnnotationRequireBackend)
+	}
+	return v
+}
+
+// settled puts a verdict that rests on something missing off until that has had time to arrive.
+func (f *Facts) settled(v Verdict) Verdict {
+	if until := f.Pod.Created.Add(Settle); f.Now.Before(until) {
+		return Verdict{Reason: api.ReasonWaitingForBackend, Message: "waiting for a Service and an Ingress that may have been applied with the pod", Until: until}
+	}
+	return v
+}
+
+// OrTimeout opens a closed verdict once the gate timeout, if there is one, has run out.
+func (f *Facts) OrTimeout(v Verdict) Verdict {
+	timeout := f.Settings.GateTimeout
+	if v.Open || v.Reason == "" || timeout == 0 {
+		return v
+	}
+	deadline := f.Pod.ReadySince.Add(timeout)
+	if !f.Now.Before(deadline) {
+		return open(api.ReasonGateTimeout, "opened after %s of %s, though %s", api.AnnotationGateTimeout, timeout, v.Message)
+	}
+	if v.Until.IsZero() || deadline.Before(v.Until) {
+		v.Until = deadline
+	}
+	return v
+}
+
+// combine is open if every part is. The most telling reason stands, with its parts' messages.
+func combine(parts []Verdict) Verdict {
+	const mostMessages = 3
+	v := slices.MinFunc(parts, func(a, b Verdict) int { return a.rank() - b.rank() })
+	var messages []string
+	for _, part := range parts {
+		if part.Reason == v.Reason && !slices.Contains(messages, part.Message) && len(messages) < mostMessages {
+			messages = append(messages, part.Message)
+		}
+		if !v.Open && !part.Until.IsZero() && (v.Until.IsZero() || part.Until.Before(v.Until)) {
+			v.Until = part.Until
+		}
+	}
+	v.Message = strings.Join(messages, "; ")
+	return v
+}
+
+func (v Verdict) rank() int {
+	switch {
+	case !v.Open && !v.Routine():
+		return 0
+	case !v.Open:
+		return 1
+	case v.Reason == api.ReasonRoleNotAllowed:
+		return 2
+	case v.Reason == api.ReasonTargetHealthy:
+		return 3
+	}
+	return 4
+}
