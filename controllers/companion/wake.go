@@ -1,0 +1,96 @@
+package companion
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/claimant"
+	"github.com/podgate/podgate/internal/queue"
+	"github.com/podgate/podgate/internal/topology"
+	"github.com/podgate/podgate/pkg/targetgroup"
+)
+
+// +kubebuilder:rbac:groups=elbv2.k8s.aws,resources=targetgroupbindings,verbs=patch
+
+// LBC ignores the events of a pod that has none of its gates, and with our gate closed the pod's
+// slice does not change either. So nothing would make it register the pod. A change to the
+// binding's annotations does.
+const (
+	// gather lets pods that turn ready together share a wake.
+	gather     = 100 * time.Millisecond
+	firstRetry = 4 * time.Second
+	lastRetry  = time.Minute
+	// Wakes across bindings stay under LBC's four writes a second. It serves them in order, so a
+	// flood would put its deregistrations behind a queue of registrations.
+	wakeRate  = 2
+	wakeBurst = 16
+)
+
+// alarm is the waking of one binding. Only the key's own pass uses it.
+type alarm struct {
+	// woken has the pods that LBC has been woken for.
+	woken []types.UID
+	due   time.Time
+	// booked is set once due allows for the shared rate.
+	booked bool
+	retry  time.Duration
+}
+
+// unregistered returns the waiting pods that LBC is not known to have registered.
+func (c *Controller) unregistered(result *claimant.Result) (pods []types.UID) {
+	for i := range result.Bindings {
+		b := &result.Bindings[i]
+		for _, p := range result.Waiting {
+			for _, e := range c.opts.Resolver.Store.EndpointsOf(p, b.Service, b.Port, b.Group.IPv6) {
+				state := c.opts.Accounts.Status(b, binding.Target(e)).State
+				if !p.HasLBCGate && (state == targetgroup.Unknown || state == targetgroup.Unregistered || state == targetgroup.Draining) {
+					pods = append(pods, p.UID)
+				}
+			}
+		}
+	}
+	return pods
+}
+
+func (c *Controller) wake(ctx context.Context, key topology.Key, pods []types.UID) (time.Duration, error) {
+	a, now := c.alarm(key, len(pods) > 0), time.Now()
+	if a == nil {
+		return 0, nil
+	}
+	if newcomer := slices.ContainsFunc(pods, func(uid types.UID) bool { return !slices.Contains(a.woken, uid) }); newcomer && a.retry != 0 || a.due.IsZero() {
+		a.due, a.retry = now.Add(gather), 0
+	}
+	if !a.booked && !now.Before(a.due) {
+		a.due, a.booked = now.Add(c.wakes.ReserveN(now, 1).DelayFrom(now)), true
+	}
+	if now.Before(a.due) {
+		return a.due.Sub(now), nil
+	}
+	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, api.AnnotationWake, now.UTC().Format(time.RFC3339Nano))
+	bindings := c.opts.Client.Resource(topology.BindingResource).Namespace(key.Namespace)
+	if _, err := bindings.Patch(ctx, key.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: api.Name}); err != nil {
+		return queue.AfterPatch(err)
+	}
+	a.retry = min(max(2*a.retry, firstRetry), lastRetry)
+	a.woken, a.due, a.booked = pods, now.Add(a.retry), false
+	return a.retry, nil
+}
+
+// alarm returns the binding's alarm while it is needed, and otherwise forgets it.
+func (c *Controller) alarm(key topology.Key, needed bool) *alarm {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !needed {
+		delete(c.alarms, key)
+	} else if c.alarms[key] == nil {
+		c.alarms[key] = &alarm{}
+	}
+	return c.alarms[key]
+}

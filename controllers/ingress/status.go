@@ -1,0 +1,47 @@
+package ingress
+
+import (
+	"context"
+	"slices"
+
+	networkingv1 "k8s.io/api/networking/v1"
+
+	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/topology"
+)
+
+// status has no omitempty, so that it can clear the list.
+type status struct {
+	LoadBalancer struct {
+		Ingress []networkingv1.IngressLoadBalancerIngress `json:"ingress"`
+	} `json:"loadBalancer"`
+}
+
+// publish writes the DNS names of the Ingress's load balancers. While any is unknown it only adds:
+// DNS records may follow the status, and an error must not take one away.
+func (c *Controller) publish(ctx context.Context, ing *topology.Ingress, plan *binding.Plan) error {
+	var names []string
+	for i := range plan.Bindings {
+		switch b := &plan.Bindings[i]; {
+		case b.Problem != nil || b.Group.LoadBalancer != "" && b.Group.DNSName == "":
+			names = append(names, ing.Hostnames...)
+		case b.Group.DNSName != "":
+			names = append(names, b.Group.DNSName)
+		}
+	}
+	slices.Sort(names)
+	names = slices.Compact(names)
+	c.recall(ing).hostnames = names
+	if slices.Equal(names, slices.Sorted(slices.Values(ing.Hostnames))) {
+		return nil
+	}
+	return c.setHostnames(ctx, ing, names)
+}
+
+func (c *Controller) setHostnames(ctx context.Context, ing *topology.Ingress, names []string) error {
+	p := patch{Status: &status{}}
+	for _, name := range names {
+		p.Status.LoadBalancer.Ingress = append(p.Status.LoadBalancer.Ingress, networkingv1.IngressLoadBalancerIngress{Hostname: name})
+	}
+	return c.apply(ctx, ing, &p, "status")
+}

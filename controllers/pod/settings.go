@@ -1,0 +1,41 @@
+package pod
+
+import (
+	"maps"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/event"
+	"github.com/podgate/podgate/internal/topology"
+)
+
+// WarnOfBadSettings emits an Event for each of our labels and annotations that cannot be read. The
+// webhook warns too, but for a Deployment's pods only the ReplicaSet controller hears that.
+func WarnOfBadSettings(scope *binding.Scope, events *event.Recorder) {
+	warn := func(subject event.Subject, labels, ofPod, ofNamespace map[string]string) {
+		if !scope.Serves(subject.Namespace) {
+			return
+		}
+		if _, err := api.ParseInjectMode(labels); err != nil {
+			events.Warn(subject, api.ReasonInvalidLabel, err.Error())
+		}
+		_, errs := api.ParseSettings(ofPod, ofNamespace)
+		for _, err := range errs {
+			events.Warn(subject, api.ReasonInvalidAnnotation, err.Error())
+		}
+	}
+	checkNamespace := func(before, ns *topology.Namespace) {
+		if ns != nil && (before == nil || before.Labels[api.LabelInject] != ns.Labels[api.LabelInject] || !maps.Equal(before.Annotations, ns.Annotations)) {
+			warn(event.Namespace(&ns.Meta), ns.Labels, nil, ns.Annotations)
+		}
+	}
+	scope.Store.Pods.Watch(func(before, p *topology.Pod) {
+		if p != nil && (before == nil || !maps.Equal(before.Annotations, p.Annotations)) {
+			warn(event.Pod(&p.Meta), p.Labels, p.Annotations, nil)
+		}
+	})
+	scope.Store.Namespaces.Watch(checkNamespace)
+	for _, ns := range scope.Store.Namespaces.All() {
+		checkNamespace(nil, ns)
+	}
+}
