@@ -1,0 +1,83 @@
+package webhooks
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/podgate/podgate/internal/api"
+)
+
+// pod is the little of a pod that injection reads. The patch is built apart from it, so fields
+// that it lacks, or that are newer than our API types, are never touched.
+type pod struct {
+	Metadata struct {
+		Labels      map[string]string `json:"labels"`
+		Annotations map[string]string `json:"annotations"`
+		Owners      []owner           `json:"ownerReferences"`
+	} `json:"metadata"`
+	Spec struct {
+		Containers     []container               `json:"containers"`
+		InitContainers []container               `json:"initContainers"`
+		ReadinessGates []corev1.PodReadinessGate `json:"readinessGates"`
+		Grace          *int64                    `json:"terminationGracePeriodSeconds"`
+	} `json:"spec"`
+}
+
+type owner struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+}
+
+type container struct {
+	Name          string     `json:"name"`
+	Ports         []struct{} `json:"ports"`
+	RestartPolicy string     `json:"restartPolicy"`
+	Lifecycle     *lifecycle `json:"lifecycle"`
+}
+
+type lifecycle struct {
+	PreStop *hook `json:"preStop"`
+}
+
+type hook struct {
+	Sleep *corev1.SleepAction `json:"sleep"`
+}
+
+func (p *pod) isExempt() bool {
+	_, mirror := p.Metadata.Annotations[corev1.MirrorPodAnnotationKey]
+	return mirror || len(p.Spec.Containers) == 0 || slices.ContainsFunc(p.Metadata.Owners, func(o owner) bool {
+		return o.Kind == "Job" && strings.HasPrefix(o.APIVersion, "batch/")
+	})
+}
+
+func (p *pod) declaresPort() bool {
+	return slices.ContainsFunc(p.Spec.Containers, func(c container) bool { return len(c.Ports) > 0 }) ||
+		slices.ContainsFunc(p.Spec.InitContainers, func(c container) bool {
+			return len(c.Ports) > 0 && c.RestartPolicy == string(corev1.ContainerRestartPolicyAlways)
+		})
+}
+
+func (p *pod) hasGate() bool {
+	return slices.Contains(p.Spec.ReadinessGates, corev1.PodReadinessGate{ConditionType: api.Gate})
+}
+
+func (p *pod) grace() int64 {
+	if p.Spec.Grace == nil {
+		return corev1.DefaultTerminationGracePeriodSeconds
+	}
+	return *p.Spec.Grace
+}
+
+func (c *container) preStop() *hook {
+	if c.Lifecycle == nil {
+		return nil
+	}
+	return c.Lifecycle.PreStop
+}
+
+func (c *container) sleeps(seconds int64) bool {
+	h := c.preStop()
+	return h != nil && h.Sleep != nil && h.Sleep.Seconds == seconds
+}
