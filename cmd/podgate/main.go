@@ -1,0 +1,79 @@
+// Command podgate keeps rollouts behind AWS load balancers from dropping requests. Installed as
+// kubectl-podgate, it is also a kubectl plugin.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime/debug"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+// version is set by the linker in a release.
+var version string
+
+func main() { os.Exit(execute()) }
+
+// exitCoder is an error that chooses the exit code. If its text is empty, nothing is printed.
+type exitCoder interface {
+	error
+	ExitCode() int
+}
+
+func execute() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
+	err := newRootCommand().ExecuteContext(ctx)
+	if err == nil {
+		return 0
+	}
+	if line := strings.Join(strings.Fields(err.Error()), " "); line != "" {
+		fmt.Fprintln(os.Stderr, "podgate:", line)
+	}
+	if coder, ok := errors.AsType[exitCoder](err); ok {
+		return coder.ExitCode()
+	}
+	return 1
+}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "podgate",
+		Short:         "Rollouts behind AWS load balancers that drop no request",
+		Version:       currentVersion(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl-") {
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl podgate"}
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
+	})
+	root.AddCommand(newRunCommand(), newReleaseCommand(), &cobra.Command{
+		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			_, err := fmt.Fprintln(cmd.OutOrStdout(), "podgate", currentVersion())
+			return err
+		},
+	})
+	return root
+}
+
+func currentVersion() string {
+	if version != "" {
+		return version
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}

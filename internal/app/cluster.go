@@ -1,0 +1,67 @@
+package app
+
+import (
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/podgate/podgate/internal/api"
+)
+
+// sleepSince is the first version in which the preStop sleep action is on by default.
+var sleepSince = version.MajorMinor(1, 30)
+
+// loadKubeconfig finds the cluster as kubectl does, or from inside a pod.
+func loadKubeconfig(path string) (*rest.Config, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = path
+	cfg, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil).ClientConfig()
+	switch {
+	case clientcmd.IsEmptyConfig(err):
+		return nil, fmt.Errorf("no cluster is configured: run %s in a pod, or give --kubeconfig", api.Name)
+	case err != nil:
+		return nil, fmt.Errorf("cannot read the kubeconfig; check --kubeconfig: %w", err)
+	}
+	// The API server's own fairness limits us; a client-side limit would only delay gates.
+	cfg.QPS, cfg.UserAgent = -1, api.Name
+	return cfg, nil
+}
+
+// hasSleepAction is also the check that the cluster can be reached.
+func hasSleepAction(cfg *rest.Config) (bool, error) {
+	cfg = rest.CopyConfig(cfg)
+	cfg.Timeout = 10 * time.Second
+	client, err := discovery.NewDiscoveryClientForConfig(cfg)
+	if err != nil {
+		return false, fmt.Errorf("cannot use the kubeconfig; check --kubeconfig: %w", err)
+	}
+	info, err := client.ServerVersion()
+	if err != nil {
+		return false, fmt.Errorf("cannot reach the cluster at %s; check --kubeconfig and the network: %w", cfg.Host, err)
+	}
+	v, err := version.ParseGeneric(info.GitVersion)
+	return err == nil && v.AtLeast(sleepSince), nil
+}
+
+type clients struct {
+	typed   kubernetes.Interface
+	dynamic dynamic.Interface
+}
+
+// newClients sets no timeout, which would cut watches short.
+func newClients(cfg *rest.Config) (c clients, err error) {
+	if c.dynamic, err = dynamic.NewForConfig(cfg); err != nil {
+		return c, err
+	}
+	cfg = rest.CopyConfig(cfg)
+	cfg.ContentType, cfg.AcceptContentTypes = runtime.ContentTypeProtobuf, runtime.ContentTypeProtobuf+","+runtime.ContentTypeJSON
+	c.typed, err = kubernetes.NewForConfig(cfg)
+	return c, err
+}

@@ -1,0 +1,182 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes/scheme"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+	"k8s.io/client-go/tools/record"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/podgate/podgate/controllers/ingress"
+	"github.com/podgate/podgate/internal/account"
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/event"
+	"github.com/podgate/podgate/internal/gate"
+	"github.com/podgate/podgate/internal/informer"
+	"github.com/podgate/podgate/internal/leader"
+	"github.com/podgate/podgate/internal/metrics"
+	"github.com/podgate/podgate/internal/topology"
+)
+
+// process is what every replica has.
+type process struct {
+	opts     *Options
+	kube     *rest.Config
+	aws      aws.Config
+	canSleep bool
+	clients  clients
+	store    *topology.Store
+	informer *informer.Informer
+	metrics  *metrics.Metrics
+	lock     *leader.Lock
+}
+
+// Run serves the webhook, and leads when it may, until ctx ends or the lease is lost.
+func Run(ctx context.Context, o *Options) error {
+	if err := o.Validate(); err != nil {
+		return err
+	}
+	p := &process{opts: o, store: topology.NewStore(), metrics: metrics.New(ctrlmetrics.Registry)}
+	if err := p.connect(ctx); err != nil {
+		return err
+	}
+	mgr, err := p.newManager(logr.FromContextOrDiscard(ctx))
+	if err != nil {
+		return err
+	}
+	err = errors.Join(
+		p.addWebhook(mgr),
+		mgr.Add(everyReplica(func(ctx context.Context) error { p.informer.Run(ctx); return nil })),
+		mgr.Add(manager.RunnableFunc(p.lead)),
+		mgr.AddHealthzCheck("ping", healthz.Ping),
+		mgr.AddReadyzCheck("caches", p.checkSynced),
+	)
+	if err != nil {
+		return err
+	}
+	return mgr.Start(ctx)
+}
+
+func (p *process) connect(ctx context.Context) (err error) {
+	if p.aws, err = account.LoadConfig(ctx); err != nil {
+		return err
+	}
+	if p.kube, err = loadKubeconfig(p.opts.Kubeconfig); err != nil {
+		return err
+	}
+	if p.canSleep, err = hasSleepAction(p.kube); err != nil {
+		return err
+	}
+	if p.clients, err = newClients(p.kube); err != nil {
+		return err
+	}
+	sources := informer.Options{Client: p.clients.typed, Nodes: p.opts.Nodes}
+	if p.opts.Companion {
+		sources.Dynamic = p.clients.dynamic
+	}
+	p.informer = informer.New(p.store, sources)
+	return p.newLock()
+}
+
+func (p *process) newLock() error {
+	host, err := os.Hostname()
+	if err != nil {
+		return err
+	}
+	// One hung call must not use up the time to renew.
+	cfg := rest.CopyConfig(p.kube)
+	cfg.Timeout = leader.RenewDeadline / 2
+	c, err := newClients(cfg)
+	if err != nil {
+		return err
+	}
+	p.lock = &leader.Lock{Ready: p.informer.Synced, Interface: &resourcelock.LeaseLock{
+		LeaseMeta:  metav1.ObjectMeta{Namespace: p.opts.Namespace, Name: api.Name},
+		Client:     c.typed.CoordinationV1(),
+		LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + string(uuid.NewUUID())},
+	}}
+	return nil
+}
+
+func (p *process) newManager(log logr.Logger) (manager.Manager, error) {
+	mgr, err := manager.New(p.kube, manager.Options{
+		Logger:                 log,
+		BaseContext:            func() context.Context { return logr.NewContext(context.Background(), log) },
+		Metrics:                metricsserver.Options{BindAddress: p.opts.MetricsAddress},
+		HealthProbeBindAddress: p.opts.ProbeAddress,
+		PprofBindAddress:       p.opts.PprofAddress,
+
+		LeaderElection:                      p.opts.LeaderElect,
+		LeaderElectionID:                    api.Name,
+		LeaderElectionResourceLockInterface: p.lock,
+		LeaderElectionReleaseOnCancel:       true,
+		LeaseDuration:                       new(leader.LeaseDuration),
+		RenewDeadline:                       new(leader.RenewDeadline),
+		RetryPeriod:                         new(leader.RetryPeriod),
+		GracefulShutdownTimeout:             new(leader.LeaseDuration),
+	})
+	if err != nil {
+		return nil, fmt.Errorf("cannot start; check the --*-bind-address flags: %w", err)
+	}
+	return mgr, nil
+}
+
+func (p *process) checkSynced(*http.Request) error {
+	if !p.informer.Synced() {
+		return errors.New("the caches have not synced")
+	}
+	return nil
+}
+
+func (p *process) lead(ctx context.Context) error {
+	synced := func(context.Context) (bool, error) { return p.informer.Synced(), nil }
+	if wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, synced) != nil {
+		return nil //nolint:nilerr // The process is shutting down.
+	}
+	kube, cloud := rest.CopyConfig(p.kube), p.aws
+	if p.opts.LeaderElect {
+		kube.Wrap(leader.Fence(p.lock.Check))
+		cloud = account.Fenced(cloud, p.lock.Check)
+	}
+	c, err := newClients(kube)
+	if err != nil {
+		return err
+	}
+	events := record.NewBroadcaster(record.WithContext(ctx))
+	events.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: c.typed.CoreV1().Events("")})
+	return Lead(ctx, p.opts, &World{
+		Store: p.store, FreshSince: p.informer.FreshSince,
+		Pods:       func(namespace string) gate.Pods { return c.typed.CoreV1().Pods(namespace) },
+		Ingresses:  func(namespace string) ingress.Ingresses { return c.typed.NetworkingV1().Ingresses(namespace) },
+		ConfigMaps: c.typed.CoreV1().ConfigMaps(p.opts.Namespace),
+		Dynamic:    c.dynamic,
+		Routes:     account.Connect(cloud, p.opts.Roles, p.opts.Rates, p.metrics),
+		AWS:        cloud,
+		Events:     event.NewRecorder(events.NewRecorder(scheme.Scheme, corev1.EventSource{Component: api.Name})),
+		Metrics:    p.metrics,
+	})
+}
+
+// everyReplica is a task that does not wait for the lease.
+type everyReplica func(context.Context) error
+
+func (run everyReplica) Start(ctx context.Context) error { return run(ctx) }
+
+func (everyReplica) NeedLeaderElection() bool { return false }
