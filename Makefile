@@ -6,6 +6,10 @@ SHELL := bash
 # Nothing that make starts may reach a real AWS account.
 export AWS_EC2_METADATA_DISABLED := true
 
+# One set of build flags beside -race: each other set costs a whole rebuild.
+export CGO_ENABLED := 0
+export GOFLAGS := $(sort $(shell go env GOFLAGS) -trimpath)
+
 include $(sort $(wildcard hack/make/*.mk))
 
 .PHONY: help

@@ -1,0 +1,17 @@
+# controller-gen is pinned in hack/tools. It writes the RBAC and the webhook from markers in the code.
+bin/controller-gen: hack/tools/go.mod
+	go build -C hack/tools -o $(abspath $@) sigs.k8s.io/controller-tools/cmd/controller-gen
+
+generate_into = bin/controller-gen rbac:roleName=podgate webhook 'paths={./controllers/...,./internal/...,./webhooks/...}' \
+	output:rbac:dir=$(1)/rbac output:webhook:dir=$(1)/webhook
+
+.PHONY: generate verify
+generate: bin/controller-gen ## Write config/rbac/role.yaml and config/webhook/manifests.yaml
+	$(call generate_into,config)
+
+verify: bin/controller-gen ## Fail if a generated file or go.mod is stale
+	$(call generate_into,out/generated)
+	for file in rbac/role.yaml webhook/manifests.yaml; do \
+		diff -u config/$$file out/generated/$$file || { echo "config/$$file is stale: run make generate" >&2; exit 1; }; \
+	done
+	go mod tidy -diff
