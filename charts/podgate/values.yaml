@@ -5,6 +5,8 @@ region: ""
 
 # Also gate and hold the pods behind AWS Load Balancer Controller's TargetGroupBindings.
 companion: false
+# Register nodes in instance-type target groups. managed.targetType=instance implies it.
+nodeTargets: false
 # Roles that may be assumed for groups in other accounts: ROLE_ARN or ROLE_ARN=EXTERNAL_ID.
 allowedRoles: []
 # Use target groups that have no allow tag. Only for clusters where everyone trusts everyone.

@@ -22,6 +22,7 @@ func TestLifecycle(t *testing.T) {
 		{"helm upgrade mid-rollout", upgrade},
 		{"scale-down", scaleDown},
 		{"eviction", evict},
+		{"managed mode", managed},
 		{"webhook down", webhookDown},
 		{"fail-closed with its own namespace opted in", failClosed},
 		{"control: unprotected pods drop requests", unprotectedRollout},

@@ -18,6 +18,8 @@ import (
 	"github.com/podgate/podgate/test/lab/tool"
 )
 
+const everyMode = "{companion: true, nodeTargets: true}"
+
 func generated(file string) manifests {
 	return parse(string(must(os.ReadFile(root + "config/" + file))))
 }
@@ -52,7 +54,7 @@ func wantSame[T any](t *testing.T, what string, chart, config T) {
 
 func TestChartAgreesWithGeneratedConfig(t *testing.T) {
 	t.Parallel()
-	all := render(t, "companion: true")
+	all := render(t, everyMode)
 	for _, role := range []string{"ClusterRole/podgate", "Role/podgate"} {
 		wantSame(t, role, sets.List(grants(t, all, role)), sets.List(grants(t, generated("rbac/role.yaml"), role)))
 	}
@@ -68,9 +70,9 @@ func TestRBACIsLeastPrivilege(t *testing.T) {
 		values, role string
 		never        []string
 	}{
-		{"companion: true", "ClusterRole/podgate", []string{"/secrets", "/configmaps", "/leases", "webhookconfigurations *", "/* ", "* ", "delete "}},
+		{everyMode, "ClusterRole/podgate", []string{"/secrets", "/configmaps", "/leases", "webhookconfigurations *", "/* ", "* ", "delete "}},
 		{"", "Role/podgate", []string{"get /secrets *", "list /secrets *", "watch /secrets *"}},
-		{"", "ClusterRole/podgate", []string{"targetgroupbindings"}},
+		{"", "ClusterRole/podgate", []string{"/targetgroupbindings", "/nodes"}},
 		{"certificates: {mode: cert-manager}", "ClusterRole/podgate", []string{"webhookconfigurations"}},
 		{"certificates: {mode: cert-manager}", "Role/podgate", []string{"/secrets"}},
 	} {

@@ -57,6 +57,9 @@
 {{- if $v.companion }}
 - --companion
 {{- end }}
+{{- if include "podgate.nodeTargets" . }}
+- --node-targets
+{{- end }}
 {{- if $v.allowUntaggedTargetGroups }}
 - --allow-untagged-target-groups
 {{- end }}

@@ -46,6 +46,11 @@ podgate-webhook-tls
 {{- end -}}
 {{- end }}
 
+{{/* Not empty when podgate registers nodes. */}}
+{{- define "podgate.nodeTargets" -}}
+{{- if or .Values.nodeTargets (eq ((.Values.managed).targetType | default "") "instance") }}true{{ end -}}
+{{- end }}
+
 {{/* What the controller's pods and the uninstall Job's have in common. */}}
 {{- define "podgate.podSettings" -}}
 {{- $settings := dict "securityContext" .Values.podSecurityContext -}}

@@ -7,8 +7,20 @@ metadata:
   name: {{ $name }}
   labels: {{- include "podgate.labels" . | nindent 4 }}
 rules:
-  - {apiGroups: [""], resources: [namespaces, pods, services], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [events], verbs: [create, patch]}
+  - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [pods, services], verbs: [list, watch]}
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
+  - {apiGroups: [networking.k8s.io], resources: [ingressclasses], verbs: [list, watch]}
+  - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [list, patch, watch]}
+  - {apiGroups: [networking.k8s.io], resources: [ingresses/status], verbs: [patch]}
+  {{- if .Values.companion }}
+  - {apiGroups: [elbv2.k8s.aws], resources: [targetgroupbindings], verbs: [list, patch, watch]}
+  {{- end }}
+  {{- if include "podgate.nodeTargets" . }}
+  - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+  {{- end }}
   {{- if $selfManaged }}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]
@@ -23,7 +35,9 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "podgate.labels" . | nindent 4 }}
 rules:
-  - {apiGroups: [""], resources: [configmaps], verbs: [create]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [create, delete, list, update]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [podgate], verbs: [get, update]}
   {{- if $selfManaged }}
   - {apiGroups: [""], resources: [secrets], verbs: [create]}
   - {apiGroups: [""], resources: [secrets], resourceNames: [podgate-ca], verbs: [list, update, watch]}
