@@ -2,24 +2,42 @@ package app
 
 import (
 	"context"
+	"time"
+
+	"github.com/go-logr/logr"
 
 	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/managed"
 	"github.com/podgate/podgate/internal/managed/firewall"
 	"github.com/podgate/podgate/internal/managed/inventory"
+	"github.com/podgate/podgate/internal/throttle"
 	"github.com/podgate/podgate/internal/topology"
 )
 
 // provision sets the resolver's Provisioner, and returns what runs it.
 func (t *term) provision() func(context.Context) error {
-	p := managed.New(managed.Options{
-		Scope: t.resolver.Scope, ELB: t.accounts.Home().API.(inventory.API), EC2: firewall.NewEC2(t.AWS),
-		DriftInterval: t.opts.DriftInterval, Linger: t.opts.Hold,
-		Changed: func(key topology.Key) { t.watcher.PlanChanged(binding.Source{Kind: binding.KindIngress, Key: key}) },
+	provisioner := managed.New(managed.Options{
+		Scope: t.resolver.Scope, ELB: t.accounts.Home().API.(inventory.API), EC2: t.ec2(), //nolint:forcetypeassert // It is the SDK's client.
+		Fresh: t.fresh, DriftInterval: t.opts.DriftInterval, Linger: t.opts.Hold,
+		Changed:      func(key topology.Key) { t.watcher.PlanChanged(binding.Source{Kind: binding.KindIngress, Key: key}) },
+		GroupChanged: func(arn string) { t.accounts.Refresh(binding.Ref{Group: arn}, time.Now()) },
 	})
-	t.resolver.Provisioner = p
+	t.resolver.Provisioner = provisioner
 	return func(ctx context.Context) error {
-		p.Run(ctx)
+		provisioner.Run(logr.NewContext(ctx, t.log.WithName("managed")))
 		return nil
 	}
+}
+
+func (t *term) ec2() *firewall.EC2 {
+	client := firewall.NewEC2(t.AWS)
+	client.Around = func(ctx context.Context, action string, call func() error) error {
+		if _, err := t.accounts.Home().Budget.Admit(ctx, throttle.Configure, ""); err != nil {
+			return err
+		}
+		err := call()
+		t.Metrics.Called(action, err)
+		return err
+	}
+	return client
 }

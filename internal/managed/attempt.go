@@ -111,6 +111,10 @@ func (p *pass) change(r *reading, s step, call func() error) error {
 	case p.writes == 0:
 		p.wakeAt(time.Now())
 		return cmp.Or(own.worthTelling(), shared.worthTelling(), errLater)
+	case !p.fresh:
+		p.mustBeFresh = true
+		p.wakeAt(time.Now())
+		return errLater
 	}
 	p.writes--
 	p.wakeAt(time.Now()) // One change may allow another that the pass has already gone by.

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strconv"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/managed/group"
@@ -47,16 +45,9 @@ func (r *backendReader) read(ing *ingress, name topology.Backend) *backend {
 	if name.Service == "" {
 		return refuse(api.ReasonUnsupportedBackend, "a backend is not a Service, so it gets no target group")
 	}
-	svc := r.scope.Store.Services.Get(ing.Namespace, name.Service)
-	if svc == nil {
-		return refuse(api.ReasonServiceNotFound, "Service %s does not exist: create it, or correct the backend", name.Service)
-	}
-	if svc.Type == corev1.ServiceTypeExternalName {
-		return refuse(api.ReasonUnsupportedBackend, "Service %s is an ExternalName, which has no pods to register", svc.Name)
-	}
-	port, found := svc.Port(name.Port)
-	if !found {
-		return refuse(api.ReasonServicePortNotFound, "Service %s has no port %s: add it, or correct the backend", svc.Name, name.Port)
+	svc, port, missing := r.scope.FindBackend(ing.Namespace, name)
+	if missing != nil {
+		return refuse(missing.Reason, "%s", missing.Message)
 	}
 	b.number = strconv.Itoa(int(port.Port))
 	settings, err := api.ParseBackendSettings(svc.Annotations, ing.Annotations, ing.class.Annotations)

@@ -84,7 +84,9 @@ func (l *listener) ensureGroup(c claim) *inventory.Group {
 	// With no pods there is no probe to follow, and the last one is the best guess.
 	if spec := l.wanted[name].Spec; g.Check != spec.Check && !spec.Guessed {
 		err = l.change(&l.groupList, step{"set health check", name}, func() error { return l.aws.SetCheck(l.ctx, g, spec) })
-		l.fail(c, err, "cannot change the health check of target group "+name)
+		if l.fail(c, err, "cannot change the health check of target group "+name); err == nil && l.opts.GroupChanged != nil {
+			l.opts.GroupChanged(g.ARN)
+		}
 	}
 	return g
 }

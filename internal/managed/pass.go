@@ -26,6 +26,8 @@ type state struct {
 	polls     recent[string, poll]
 	// traces are by the ARN of a rule or a group.
 	traces recent[string, trace]
+	// mustBeFresh is set by the first wish to change something, and fresh once that may be done.
+	mustBeFresh, fresh bool
 }
 
 // pass is one round of work. It decides about everything, and makes the first few changes.
@@ -43,6 +45,8 @@ type pass struct {
 
 // run returns once the pass has filled in the report of every Ingress.
 func (s *state) run(ctx context.Context, writes int) *pass {
+	// A cache that is behind the last leader's would undo its work. This comes before reading it.
+	s.fresh = s.fresh || s.mustBeFresh && s.opts.Fresh()
 	p := &pass{
 		state: s, intent: readIntent(s.opts), ctx: ctx, log: logr.FromContextOrDiscard(ctx),
 		writes: writes, readOnly: writes == 0, next: time.Now().Add(s.opts.DriftInterval),

@@ -29,8 +29,13 @@ type Options struct {
 	DriftInterval time.Duration
 	// Linger is how long a group keeps its targets after traffic was moved away from it.
 	Linger time.Duration
+	// Fresh, if set, reports whether the cache has all that the last leader saw. It is asked only
+	// before a change, since finding out may be costly.
+	Fresh func() bool
 	// Changed, if set, is called with each Ingress whose answer changed. No lock is held.
 	Changed func(topology.Key)
+	// GroupChanged, if set, is called with the ARN of a group whose health check was changed.
+	GroupChanged func(arn string)
 }
 
 func (o *Options) isManagedClass(c *topology.IngressClass) bool {
@@ -62,6 +67,9 @@ type Provisioner struct {
 // New returns a Provisioner that calls nothing until Run.
 func New(opts Options) *Provisioner {
 	opts.DriftInterval = cmp.Or(opts.DriftInterval, 5*time.Minute)
+	if opts.Fresh == nil {
+		opts.Fresh = func() bool { return true }
+	}
 	if opts.Changed == nil {
 		opts.Changed = func(topology.Key) {}
 	}

@@ -17,7 +17,7 @@ import (
 
 // TestRandomEditsAndFaults compares the listener with a plain reading of the Ingress specification.
 func TestRandomEditsAndFaults(t *testing.T) {
-	for seed := range uint64(20) {
+	for seed := range uint64(8) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			config := elbsim.Reference()

@@ -384,3 +384,21 @@ func TestInspectOnlyReads(t *testing.T) {
 		}
 	})
 }
+
+func TestStaleCacheChangesNothing(t *testing.T) {
+	run(t, func(w *world) {
+		w.apps("web")
+		w.ingress("web", "/a web", "/b web")
+		w.settle()
+		w.stale.Store(true)
+		w.freshnessChecks.Store(0)
+		w.restart()
+		w.settle()
+		w.count("questions about freshness with nothing to change", int(w.freshnessChecks.Load()), 0)
+		w.ingress("web", "/a web")
+		w.wait(5*time.Second, w.reaches("x/b", "web"))
+		w.stale.Store(false)
+		w.wait(time.Second)
+		w.routes("x/b", "404")
+	})
+}

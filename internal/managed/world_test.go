@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -44,6 +45,9 @@ type world struct {
 	// services maps a pod's address to its Service.
 	services map[string]string
 	serial   int
+
+	stale           atomic.Bool
+	freshnessChecks atomic.Int64
 
 	mu sync.Mutex
 	p  *managed.Provisioner
@@ -96,6 +100,7 @@ func (w *world) options() managed.Options {
 	return managed.Options{
 		Scope: binding.Scope{Store: w.store, Policy: binding.Policy{Cluster: cluster, Nodes: true, Classes: []string{className, "second"}}},
 		ELB:   w.sim, EC2: firewall.NewEC2(config), DriftInterval: drift, Linger: linger,
+		Fresh: func() bool { w.freshnessChecks.Add(1); return !w.stale.Load() },
 	}
 }
 
