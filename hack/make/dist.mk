@@ -3,15 +3,12 @@ IMAGE ?= ghcr.io/podgate/podgate
 ARCHES ?= amd64 arm64
 PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 
-# Everything static is built with these flags, because each other set costs a whole rebuild.
-STATIC := CGO_ENABLED=0 GOFLAGS="$$(go env GOFLAGS) -trimpath"
-
 bin/%/podgate: FORCE
-	$(STATIC) GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) \
+	GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) \
 		go build -ldflags '-s -w -X main.version=$(VERSION)' -o $@ ./cmd/podgate
 
 bin/image: FORCE
-	$(STATIC) go build -C hack/image -o $(abspath $@) .
+	go build -C hack/image -o $(abspath $@) .
 
 image_binaries = $(ARCHES:%=bin/linux-%/podgate)
 
@@ -32,4 +29,4 @@ dist: $(PLATFORMS:%=bin/%/podgate) ## Build binaries for PLATFORMS, the chart pa
 	cd dist && sha256sum podgate_*.tar.gz podgate-*.tgz >checksums.txt
 
 test-image: ## Test the image builder, which is a module of its own
-	$(STATIC) go test -C hack/image ./...
+	go test -C hack/image ./...

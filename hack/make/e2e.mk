@@ -1,24 +1,26 @@
-.PHONY: e2e test-certmanager test-versions
+.PHONY: e2e e2e-host test-certmanager test-versions
 
-host_arch = $(shell go env GOHOSTARCH)
-install_test = PODGATE_BIN=$(CURDIR)/bin/linux-$(host_arch)/podgate $(STATIC) go test -count 1 -v ./test/install
+host_binary := bin/linux-$(shell go env GOHOSTARCH)/podgate
+install_test := PODGATE_BIN=$(CURDIR)/$(host_binary) go test -count 1 -v ./test/install
+cluster_programs := etcd kube-apiserver kube-controller-manager kube-scheduler kubelet kube-proxy kubeadm kubectl helm
 
-e2e: bin/image ## Run the image and the chart on a real one-node cluster (as root, or with SUDO=sudo)
-	$(SUDO) test/e2e/cluster/host.sh
-	$(MAKE) bin/linux-$(host_arch)/podgate
-	$(STATIC) go build -o out/e2e/app ./test/e2e/app
-	$(STATIC) go test -c -tags e2e -ldflags '-s -w' -o out/e2e/e2e.test ./test/e2e
-	bin/image -name localhost/podgate:e2e -output out/e2e/podgate.tar bin/linux-$(host_arch)/podgate
+e2e: e2e-host bin/image $(host_binary) ## Run the image and the chart on a real one-node cluster (as root, or with SUDO=sudo)
+	go build -o out/e2e/app ./test/e2e/app
+	go test -c -tags e2e -ldflags '-s -w' -o out/e2e/e2e.test ./test/e2e
+	bin/image -name localhost/podgate:e2e -output out/e2e/podgate.tar $(host_binary)
 	bin/image -name localhost/app:e2e -output out/e2e/app.tar out/e2e/app
-	tools=$$(for name in etcd kube-apiserver kube-controller-manager kube-scheduler kubelet kube-proxy kubeadm kubectl helm; do hack/tool $$name || exit; done); \
-	mkdir -p out/e2e/tools && while read -r path; do ln -sf "$$path" out/e2e/tools/; done <<<"$$tools"
-	$(SUDO) test/e2e/cluster/run.sh out/e2e out/e2e/e2e.test -test.v -test.timeout 15m $(E2E_FLAGS)
+	mkdir -p out/e2e/tools
+	for name in $(cluster_programs); do path=$$(hack/tool $$name); ln -sf "$$path" out/e2e/tools/; done
+	$(SUDO) test/e2e/cluster/run.sh out/e2e out/e2e/e2e.test -test.v -test.timeout 15m
 
-test-certmanager: bin/linux-$(host_arch)/podgate ## Test the chart against cert-manager's real controllers
-	$(STATIC) go build -C test/certmanager -ldflags '-s -w' -o $(CURDIR)/bin/certmanager .
+e2e-host:
+	$(SUDO) test/e2e/cluster/host.sh
+
+test-certmanager: $(host_binary) ## Test the chart against cert-manager's real controllers
+	go build -C test/certmanager -ldflags '-s -w' -o $(CURDIR)/bin/certmanager .
 	CERT_MANAGER_BIN=$(CURDIR)/bin/certmanager \
 	CERT_MANAGER_CRDS=$$(go list -C test/certmanager -m -f '{{.Dir}}' github.com/cert-manager/cert-manager)/deploy/crds \
 		$(install_test) -run TestCertManager
 
-test-versions: bin/linux-$(host_arch)/podgate ## Run a rollout and the chart on the oldest supported Kubernetes versions
+test-versions: $(host_binary) ## Run a rollout and the chart on the oldest supported Kubernetes versions
 	for version in 1.29.4 1.30.3; do K8S_VERSION=$$version $(install_test) -run TestVersion; done

@@ -3,8 +3,10 @@ package release
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
@@ -23,14 +25,14 @@ func (r *releaser) awaitController(ctx context.Context) error {
 		switch {
 		case err != nil:
 			return fmt.Errorf("checking that the controller has stopped: %w", err)
-		case leader == "":
+		case leader == nil:
 			return nil
 		case r.DryRun:
-			r.printf("The controller is still running (%s); a real run needs it stopped, or --force.\n", api.Quote(leader))
+			r.printf("The controller is still running (%s); a real run needs it stopped, or --force.\n", holder(leader))
 			return nil
 		case time.Now().After(deadline):
-			return fmt.Errorf("the controller is still running (%s holds Lease %s/%s): uninstall it or scale it to 0, then use --wait=1m; or use --force",
-				api.Quote(leader), r.ControllerNamespace, api.Name)
+			return fmt.Errorf("the controller is still running (%s): uninstall it or scale it to 0, then use --wait=1m; or use --force",
+				holder(leader))
 		}
 		select {
 		case <-ctx.Done():
@@ -40,17 +42,41 @@ func (r *releaser) awaitController(ctx context.Context) error {
 	}
 }
 
-// leader returns the holder of an unexpired Lease, or "".
-func (r *releaser) leader(ctx context.Context) (string, error) {
+// leader returns the Lease that a controller holds, or nil.
+func (r *releaser) leader(ctx context.Context) (*coordinationv1.Lease, error) {
 	lease, err := r.client.CoordinationV1().Leases(r.ControllerNamespace).Get(ctx, api.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		return "", nil
+		return r.leaderElsewhere(ctx)
+	}
+	if err != nil || !held(*lease) {
+		return nil, err
+	}
+	return lease, nil
+}
+
+// leaderElsewhere catches a wrong ControllerNamespace. Work that is narrowed to
+// one installation's share may go on beside another installation.
+func (r *releaser) leaderElsewhere(ctx context.Context) (*coordinationv1.Lease, error) {
+	if r.selectsNamespaces() || len(r.IngressClasses) > 0 {
+		return nil, nil
+	}
+	list, err := r.client.CoordinationV1().Leases("").List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + api.Name})
+	if apierrors.IsForbidden(err) {
+		return nil, nil
 	} else if err != nil {
-		return "", err
+		return nil, err
 	}
+	if i := slices.IndexFunc(list.Items, held); i >= 0 {
+		return &list.Items[i], nil
+	}
+	return nil, nil
+}
+
+func held(lease coordinationv1.Lease) bool {
 	term := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second
-	if lease.Spec.RenewTime == nil || time.Since(lease.Spec.RenewTime.Time) > term {
-		return "", nil
-	}
-	return ptr.Deref(lease.Spec.HolderIdentity, ""), nil
+	return ptr.Deref(lease.Spec.HolderIdentity, "") != "" && lease.Spec.RenewTime != nil && time.Since(lease.Spec.RenewTime.Time) <= term
+}
+
+func holder(lease *coordinationv1.Lease) string {
+	return fmt.Sprintf("%s holds Lease %s/%s", api.Quote(*lease.Spec.HolderIdentity), lease.Namespace, lease.Name)
 }

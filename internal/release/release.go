@@ -67,8 +67,10 @@ func Run(ctx context.Context, client kubernetes.Interface, o Options, out io.Wri
 	return nil
 }
 
+func (r *releaser) selectsNamespaces() bool { return r.Namespaces != nil && !r.Namespaces.Empty() }
+
 func (r *releaser) selectNamespaces(ctx context.Context) error {
-	if r.Namespaces == nil || r.Namespaces.Empty() {
+	if !r.selectsNamespaces() {
 		return nil
 	}
 	list, err := r.client.CoreV1().Namespaces().List(ctx, metav1.ListOptions{LabelSelector: r.Namespaces.String()})

@@ -79,6 +79,20 @@ func TestSelfManagedCASurvivesAnUpgradeAndIsReplacedOnDemand(t *testing.T) {
 	})
 }
 
+// This follows "Changing the mode" in docs/certificates.md.
+func TestOldReplicasStayTrustedWhenTheModeChanges(t *testing.T) {
+	i := newInstallation(t)
+	i.helmApply("")
+	i.start()
+	bundle := slices.Concat(i.caBundle(), newAuthority().pem)
+	i.helmApply(fmt.Sprintf("certificates: {mode: secret, secret: {name: own}, caBundle: %q}", bundle), "--force-conflicts")
+	if !bytes.Equal(i.caBundle(), bundle) {
+		t.Errorf("the caBundle is\n%s", i.caBundle())
+	}
+	i.Eventually(i.admit)
+	i.served()
+}
+
 // This follows the steps in docs/certificates.md.
 func TestOwnSecretRotates(t *testing.T) {
 	i := newInstallation(t)

@@ -47,12 +47,12 @@ func newInstallation(t *testing.T) *installation {
 }
 
 // helmApply installs or upgrades. The webhook fails closed, so that a bad certificate shows as an error.
-func (i *installation) helmApply(values string) string {
+func (i *installation) helmApply(values string, flags ...string) string {
 	i.T.Helper()
 	common := fmt.Sprintf(`{clusterName: %s, namespaceSelector: {matchLabels: {%s: %s}}, ingressClass: {create: false},
   serviceAccount: {create: false}, webhook: {failurePolicy: Fail, timeoutSeconds: 30}}`, lab.ClusterName, lab.OwnerLabel, i.Name)
-	notes, err := helm(i.T, i.Kubeconfig, "upgrade", "--install", i.name, chart, "--namespace", i.name,
-		"--values", tempFile(i.T, common), "--values", tempFile(i.T, values))
+	notes, err := helm(i.T, i.Kubeconfig, append([]string{"upgrade", "--install", i.name, chart, "--namespace", i.name,
+		"--values", tempFile(i.T, common), "--values", tempFile(i.T, values)}, flags...)...)
 	i.Must(err)
 	return notes
 }

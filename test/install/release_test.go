@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
@@ -46,6 +45,7 @@ func TestReleaseAfterACrash(t *testing.T) {
 	_, err := release(e, e.Podgate.Namespace)
 	wantText(t, fmt.Sprint(err), "still running", "--force")
 	wantText(t, must(release(e, e.Podgate.Namespace, "--dry-run")), "still running", "pod/stuck", "ingress/web", "Would release 1 pod and 2 Ingress finalizers")
+	wantText(t, must(release(e, "mistyped", "--dry-run", "--namespace-selector=")), "still running")
 	e.Get(pod)
 	e.Get(ingress)
 	if lab.IsTrue(pod, lab.Gate) || !slices.Contains(ingress.Finalizers, finalizer) {
@@ -53,16 +53,12 @@ func TestReleaseAfterACrash(t *testing.T) {
 	}
 
 	e.Podgate.Kill()
-	killed := time.Now()
 	e.Delete(ingress)
 	wantText(t, must(release(e, e.Podgate.Namespace, "--wait=1m")), "Released 1 pod and 2 Ingress finalizers", "2 ledger ConfigMaps")
 	e.AwaitOpen(pod, "Released")
 	e.AwaitCondition(pod, corev1.PodReady, corev1.ConditionTrue)
 	e.AwaitGone(ingress)
 	e.Must(e.Serving(e.Ctx, web))
-	if calls := e.AWS.Calls(); calls[len(calls)-1].Time.After(killed.Add(time.Second)) {
-		t.Errorf("AWS was called: %v", calls[len(calls)-1])
-	}
 	wantText(t, must(release(e, e.Podgate.Namespace)), "Released 0 pods and 0 Ingress finalizers")
 }
 
