@@ -71,6 +71,8 @@ type reading struct {
 	at, due time.Time
 	// doubted stops changes until the next read.
 	doubted bool
+	// named are the listeners that classes named at the last read of a load balancer.
+	named []string
 	failure
 }
 
@@ -125,14 +127,14 @@ func (p *pass) change(r *reading, s step, call func() error) error {
 		return nil
 	}
 	p.log.Error(err, "Cannot change AWS", "action", s.action, "subject", s.subject)
-	p.learnFrom(err, r, shared)
+	p.learnFrom(err, s, r)
 	return cmp.Or(own.worthTelling(), errLater)
 }
 
-func (p *pass) learnFrom(err error, r *reading, shared *failure) {
+func (p *pass) learnFrom(err error, s step, r *reading) {
 	switch code := targetgroup.Code(err); {
-	case code == "TooManyRules" || code == "TooManyTargetGroups":
-		shared.record(err) // Every other such step would be refused too.
+	case code == "TooManyRules" || code == "TooManyTargetGroups" || targetgroup.IsDenied(err) && strings.HasPrefix(s.action, "create"):
+		p.failures.at(step{action: s.action}).record(err) // Every other such step would be refused too.
 	case code == "ResourceInUse":
 		// That is usual for a while after the last rule went, but there may be one that we have not seen.
 		p.groupList.due = earlier(p.groupList.due, time.Now().Add(lastRetry))

@@ -15,6 +15,10 @@ func (p *pass) convergeBalancer(arn string) {
 		p.balancers[arn] = &reading{}
 	}
 	r := p.balancers[arn]
+	if named := p.listenersOn(arn); !slices.Equal(named, r.named) {
+		// The listener may be younger than the last read.
+		r.named, r.due = named, time.Time{}
+	}
 	known := p.refresh(r, func() error { return p.aws.ReadBalancer(p.ctx, arn) })
 	if !known || p.groupList.at.IsZero() {
 		p.reportUnread(arn, cmp.Or(r.worthTelling(), p.groupList.worthTelling()))
@@ -62,59 +66,15 @@ func checkListener(ing *ingress, arn string, l *inventory.Listener) bool {
 	return false
 }
 
-// ensureGroup returns the group of a claim, and makes it if need be. With nil, the Ingress has been
-// told why.
-func (l *listener) ensureGroup(c claim) *inventory.Group {
-	name := c.groupName(l.opts.Cluster, l.balancer.ARN)
-	if name == "" {
-		return nil
-	}
-	g, err := l.findOrCreateGroup(name)
-	switch {
-	case err != nil:
-		l.fail(c, err, "cannot create target group "+name)
-		return nil
-	case !l.ownsGroup(g):
-		c.by.add(problem{backend: c.backend, group: name, reason: api.ReasonGroupNameTaken, message: fmt.Sprintf(
-			"target group %s exists without the tag %s=%s, so podgate will not use it: delete it", name, api.TagCluster, l.opts.Cluster)})
-		l.groupList.due = earlier(l.groupList.due, l.groupList.at.Add(time.Minute))
-		l.wakeAt(l.groupList.due)
-		return nil
-	}
-	// With no pods there is no probe to follow, and the last one is the best guess.
-	if spec := l.wanted[name].Spec; g.Check != spec.Check && !spec.Guessed {
-		err = l.change(&l.groupList, step{"set health check", name}, func() error { return l.aws.SetCheck(l.ctx, g, spec) })
-		if l.fail(c, err, "cannot change the health check of target group "+name); err == nil && l.opts.GroupChanged != nil {
-			l.opts.GroupChanged(g.ARN)
+// listenersOn returns the sorted ARNs of a load balancer's listeners that some class names.
+func (in *intent) listenersOn(balancer string) (arns []string) {
+	for _, c := range in.classes {
+		for _, l := range c.Listeners {
+			if l.LoadBalancer == balancer {
+				arns = append(arns, l.ARN)
+			}
 		}
 	}
-	return g
-}
-
-func (l *listener) findOrCreateGroup(name string) (*inventory.Group, error) {
-	if l.aws.Groups[name] == nil {
-		create := func() error { return l.aws.CreateGroup(l.ctx, name, l.balancer.VPC, l.wanted[name].Spec) }
-		if err := l.change(&l.groupList, step{"create group", name}, create); err != nil {
-			return nil, err
-		}
-	}
-	g := l.aws.Groups[name]
-	return g, l.verify(g)
-}
-
-// verify reads the tags of a new group, which AWS may not find at first.
-func (p *pass) verify(g *inventory.Group) error {
-	if g.Verified {
-		return nil
-	}
-	f := p.failures.at(step{"verify group", g.Name})
-	if p.isAfter(f.retryAt) {
-		if f.record(p.aws.VerifyGroup(p.ctx, g)); f.err == nil {
-			return nil
-		}
-		if p.wakeAt(f.retryAt); f.count >= failuresToTell {
-			p.groupList.doubt()
-		}
-	}
-	return cmp.Or(f.worthTelling(), errLater)
+	slices.Sort(arns)
+	return arns
 }

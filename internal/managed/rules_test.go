@@ -402,3 +402,16 @@ func TestStaleCacheChangesNothing(t *testing.T) {
 		w.routes("x/b", "404")
 	})
 }
+
+func TestListenerAddedLaterIsFoundAtOnce(t *testing.T) {
+	run(t, func(w *world) {
+		w.apps("web")
+		ing := w.ingress("web", "/ web")
+		w.settle()
+		added := w.sim.AddListener(elbsim.ListenerSpec{LoadBalancer: w.balancer})
+		w.wait(time.Second)
+		w.class(api.AnnotationListeners, w.listener+","+added)
+		w.wait(2*time.Second, func() { w.count("problems", len(w.answer(ing).Problems), 0) })
+		w.count("rules on the new listener", len(w.sim.Rules(added))-1, 1)
+	})
+}

@@ -128,3 +128,17 @@ func TestHealthCheckFollowsThePods(t *testing.T) {
 		check("/new", "200-399")
 	})
 }
+
+func TestGRPCNeedsAnHTTPSListener(t *testing.T) {
+	run(t, func(w *world) {
+		plain := w.sim.AddListener(elbsim.ListenerSpec{LoadBalancer: w.balancer})
+		w.class(api.AnnotationListeners, w.listener+","+plain, api.AnnotationBackendProtocol, "GRPC")
+		w.restart()
+		w.apps("web")
+		ing := w.ingress("web", "/ web")
+		w.settle()
+		w.routes("x/", "web")
+		w.noticed(ing, api.ReasonUnsupportedBackend, plain, "HTTPS")
+		w.count("attempts to create a rule", len(w.sim.Calls("CreateRule")), 1)
+	})
+}

@@ -11,15 +11,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/podgate/podgate/test/lab"
+	"github.com/podgate/podgate/test/lab/controlplane"
 	"github.com/podgate/podgate/test/lab/elbsim"
 	"github.com/podgate/podgate/test/lab/labtest"
 )
 
 func nodePort(s *corev1.Service) { s.Spec.Type = corev1.ServiceTypeNodePort }
 
-// TestInstanceGroups is the only test here that minds which nodes are eligible.
+// TestInstanceGroups has a cluster of its own, because it cordons nodes and counts every sync.
 func TestInstanceGroups(t *testing.T) {
-	e := newEnv(t, labtest.Flags("--node-targets"))
+	e := newEnv(t, labtest.Flags("--node-targets"), labtest.OwnCluster(controlplane.Options{}))
 	boundGroup := e.NewGroup("bound", func(g *elbsim.GroupSpec) { g.Instance = true })
 	before := e.AWS.Snapshot()
 	service := lab.Service(e.NS, "web", nodePort)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/pkg/targetgroup"
@@ -22,9 +23,9 @@ type Balancer struct {
 
 // Listener is a listener with all its rules, the default one included.
 type Listener struct {
-	ARN        string
-	OwnedByLBC bool
-	Rules      []*Rule
+	ARN               string
+	HTTPS, OwnedByLBC bool
+	Rules             []*Rule
 }
 
 // Listener returns one of the listeners, or nil.
@@ -68,6 +69,7 @@ func (inv *Inventory) readListeners(ctx context.Context, b *Balancer) error {
 		}
 		for _, l := range out.Listeners {
 			arns = append(arns, aws.ToString(l.ListenerArn))
+			b.Listeners = append(b.Listeners, &Listener{ARN: aws.ToString(l.ListenerArn), HTTPS: l.Protocol == types.ProtocolEnumHttps})
 		}
 		return out.NextMarker, nil
 	})
@@ -83,12 +85,11 @@ func (inv *Inventory) readListeners(ctx context.Context, b *Balancer) error {
 	if err != nil {
 		return err
 	}
-	for _, arn := range arns {
-		l := &Listener{ARN: arn, OwnedByLBC: own[b.ARN][api.TagLBCCluster] != "" || tags[arn][api.TagLBCCluster] != ""}
+	for _, l := range b.Listeners {
+		l.OwnedByLBC = own[b.ARN][api.TagLBCCluster] != "" || tags[l.ARN][api.TagLBCCluster] != ""
 		if err := inv.readRules(ctx, l); err != nil {
 			return err
 		}
-		b.Listeners = append(b.Listeners, l)
 	}
 	return nil
 }
