@@ -1,0 +1,20 @@
+FUZZ_TIME ?= 1m
+
+.PHONY: test test-go lint fuzz microbench
+test: test-go test-image ## Run every test that needs no root
+
+test-go: ## Run the unit, model and lab tests under the race detector
+	CGO_ENABLED=1 go test -race -timeout 15m $(TEST_FLAGS) ./...
+
+lint: ## Run golangci-lint, go vet and actionlint
+	"$$(hack/tool golangci-lint)" run
+	go vet -tags e2e ./...
+	"$$(hack/tool actionlint)"
+
+fuzz: ## Fuzz each parser and the admission handler for FUZZ_TIME
+	go test -run '^$$' -fuzz FuzzParseTargetGroups -fuzztime $(FUZZ_TIME) ./internal/api
+	go test -run '^$$' -fuzz FuzzParseDuration -fuzztime $(FUZZ_TIME) ./internal/api
+	go test -run '^$$' -fuzz FuzzAdmission -fuzztime $(FUZZ_TIME) ./webhooks
+
+microbench: ## Run the Go benchmarks
+	go test -run '^$$' -bench . -p 1 ./webhooks ./controllers/pod ./pkg/targetgroup

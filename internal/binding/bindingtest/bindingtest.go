@@ -1,0 +1,50 @@
+// Package bindingtest makes Resolvers for tests.
+package bindingtest
+
+import (
+	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/topology/topologytest"
+	"github.com/podgate/podgate/pkg/targetgroup"
+)
+
+// Groups answers look-ups by name. Any name is a usable group, unless these words are the name:
+// pending, missing, untagged, theirs, lbc, instance, lambda.
+type Groups struct{}
+
+// ARN returns the ARN of the group of that name.
+func ARN(name string) string {
+	return "arn:aws:elasticloadbalancing:us-east-1:111122223333:targetgroup/" + name + "/1"
+}
+
+// Lookup implements [binding.Groups]. It allows no role.
+func (Groups) Lookup(ref binding.Ref) (targetgroup.Group, error) {
+	const allow = api.TagAllowPrefix + "prod"
+	g := targetgroup.Group{ARN: ARN(ref.Group), Name: ref.Group, TargetType: types.TargetTypeEnumIp, Tags: map[string]string{allow: "bank " + topologytest.NS}}
+	g.Check = targetgroup.HealthCheck{Protocol: types.ProtocolEnumHttp, Port: "traffic-port", Path: "/healthz", Codes: "200"}
+	if ref.Role != "" {
+		return targetgroup.Group{}, binding.Problemf(api.ReasonRoleNotAllowed, "the role is not allowed")
+	}
+	switch ref.Group {
+	case "pending":
+		return targetgroup.Group{}, targetgroup.ErrPending
+	case "missing":
+		return targetgroup.Group{}, targetgroup.ErrNotFound
+	case "untagged":
+		delete(g.Tags, allow)
+	case "theirs":
+		g.Tags[allow] = topologytest.NS + "ping"
+	case "lbc":
+		g.Tags[api.TagLBCCluster] = "prod"
+	case "instance", "lambda":
+		g.TargetType = types.TargetTypeEnum(ref.Group)
+	}
+	return g, nil
+}
+
+// Resolver returns one for the cluster "prod", in companion mode.
+func Resolver(c topologytest.Cluster) *binding.Resolver {
+	return &binding.Resolver{Scope: binding.Scope{Store: c.Store, Policy: binding.Policy{Cluster: "prod", Companion: true}}, Groups: Groups{}}
+}

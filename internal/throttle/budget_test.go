@@ -1,0 +1,130 @@
+package throttle_test
+
+import (
+	"context"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+
+	"github.com/podgate/podgate/internal/throttle"
+	"github.com/podgate/podgate/test/lab/elbsim"
+)
+
+var rates = throttle.Rates{Read: 10, Write: 4}
+
+// take makes n calls in a row and returns how long that took, in virtual time.
+func take(t *testing.T, b *throttle.Budget, class throttle.Class, n int) time.Duration {
+	t.Helper()
+	began := time.Now()
+	for range n {
+		if _, err := b.Admit(t.Context(), class, ""); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return time.Since(began).Round(10 * time.Millisecond)
+}
+
+func TestRegistrationsLeaveAReserveForDeregistrations(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := throttle.New(rates, nil)
+		if took := take(t, b, throttle.Register, 50); took != 10*time.Second {
+			t.Errorf("50 registrations took %s; want 10 at once and then 4 a second", took)
+		}
+		if took := take(t, b, throttle.Deregister, 10); took != 0 {
+			t.Errorf("10 deregistrations waited %s", took)
+		}
+	})
+}
+
+func TestOrderIsByClassAndThenInTurnByTenant(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := throttle.New(rates, nil)
+		take(t, b, throttle.Deregister, 20)
+		order := make(chan string, 6)
+		var wg sync.WaitGroup
+		for _, call := range []struct {
+			class  throttle.Class
+			tenant string
+		}{{throttle.Backfill, "z"}, {throttle.Register, "a"}, {throttle.Register, "a"}, {throttle.Register, "a"}, {throttle.Register, "b"}, {throttle.Deregister, "d"}} {
+			wg.Go(func() {
+				_, _ = b.Admit(t.Context(), call.class, call.tenant)
+				order <- call.tenant
+			})
+			synctest.Wait()
+		}
+		wg.Wait()
+		close(order)
+		var got strings.Builder
+		for tenant := range order {
+			got.WriteString(tenant)
+		}
+		if got.String() != "dabaaz" {
+			t.Errorf("got %s", &got)
+		}
+	})
+}
+
+func TestThrottlingSlowsAllButDeregistrationsUntilItEnds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := throttle.New(rates, nil)
+		for range 10 {
+			b.Feedback(throttle.Register, true)
+		}
+		if removals, additions := take(t, b, throttle.Deregister, 2), take(t, b, throttle.Register, 3); removals != 0 || additions != 3*time.Second {
+			t.Errorf("deregistrations took %s and registrations %s", removals, additions)
+		}
+		for range 30 {
+			b.Feedback(throttle.Register, false)
+		}
+		if take(t, b, throttle.Register, 1); take(t, b, throttle.Register, 3) != 0 {
+			t.Error("it is still slow")
+		}
+	})
+}
+
+func TestACancelledCallGivesUpItsPlace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := throttle.New(rates, nil)
+		take(t, b, throttle.Deregister, 20)
+		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+		defer cancel()
+		if _, err := b.Admit(ctx, throttle.Deregister, ""); err == nil {
+			t.Error("it was admitted with no token")
+		}
+		if took := take(t, b, throttle.Deregister, 1); took != 200*time.Millisecond {
+			t.Errorf("the next waited %s", took)
+		}
+	})
+}
+
+type counter struct{ waits, calls atomic.Int32 }
+
+func (c *counter) Waited(throttle.Class, time.Duration) { c.waits.Add(1) }
+func (c *counter) Called(string, error)                 { c.calls.Add(1) }
+
+func TestEachSDKRetryPassesTheBudgetOnce(t *testing.T) {
+	sim := elbsim.New(elbsim.Fast())
+	sim.SetHook(elbsim.Always(elbsim.Fault{Throttle: true}))
+	server := httptest.NewServer(sim)
+	defer server.Close()
+	var seen counter
+	b := throttle.New(rates, &seen)
+	client := sim.Client(server.URL, func(o *elbv2.Options) {
+		o.APIOptions, o.Retryer = append(o.APIOptions, b.Middleware), retry.AddWithMaxBackoffDelay(retry.NewStandard(), time.Millisecond)
+	})
+	ctx, err := b.Admit(t.Context(), throttle.Poll, "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, err = client.DescribeTargetGroups(ctx, &elbv2.DescribeTargetGroupsInput{})
+	if err == nil || len(sim.Calls()) != 3 || seen.waits.Load() != 3 || seen.calls.Load() != 3 {
+		t.Errorf("%d attempts, %d waits and %d reports: %v", len(sim.Calls()), seen.waits.Load(), seen.calls.Load(), err)
+	}
+}

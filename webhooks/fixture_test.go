@@ -1,0 +1,90 @@
+package webhooks_test
+
+import (
+	"context"
+	"encoding/json"
+	"testing"
+	"time"
+
+	jsonpatch "github.com/evanphx/json-patch/v5"
+	admissionv1 "k8s.io/api/admission/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/podgate/podgate/internal/binding/bindingtest"
+	tt "github.com/podgate/podgate/internal/topology/topologytest"
+	"github.com/podgate/podgate/webhooks"
+)
+
+const webPod = `{"metadata":{"labels":{"app":"web"}},"spec":{"containers":[{"name":"app","ports":[{"containerPort":8080}]}]}}`
+
+// liveNamespace is the API server's view of the namespace: its labels.
+type liveNamespace map[string]string
+
+func (l liveNamespace) Get(_ context.Context, name string, _ metav1.GetOptions) (*corev1.Namespace, error) {
+	return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: l}}, nil
+}
+
+func newInjector(c tt.Cluster) *webhooks.Injector {
+	return &webhooks.Injector{
+		Scope: &bindingtest.Resolver(c).Scope, Namespaces: liveNamespace{}, OwnNamespace: "podgate-system",
+		Hold: 30 * time.Second, NetworkHold: 3 * time.Minute, CanSleep: true,
+	}
+}
+
+func creating(pod []byte) admissionv1.AdmissionRequest {
+	req := admissionv1.AdmissionRequest{UID: "1", Operation: admissionv1.Create, Namespace: tt.NS}
+	req.Object.Raw = pod
+	return req
+}
+
+// admit returns the pod as the API server would have it after the webhook.
+func admit(t *testing.T, i *webhooks.Injector, pod []byte) (patched []byte, warnings []string) {
+	t.Helper()
+	response := i.Handle(t.Context(), admission.Request{AdmissionRequest: creating(pod)})
+	if !response.Allowed {
+		t.Fatalf("the pod was rejected: %s", pod)
+	}
+	if response.Patch == nil {
+		return pod, response.Warnings
+	}
+	patch, err := jsonpatch.DecodePatch(response.Patch)
+	if err == nil {
+		patched, err = patch.Apply(pod)
+	}
+	if err != nil {
+		t.Fatalf("the patch %s does not apply to %s: %v", response.Patch, pod, err)
+	}
+	return patched, response.Warnings
+}
+
+func decode(t *testing.T, text []byte) *corev1.Pod {
+	t.Helper()
+	p := &corev1.Pod{}
+	if err := json.Unmarshal(text, p); err != nil {
+		t.Fatal(err)
+	}
+	return p
+}
+
+func encode(tb testing.TB, value any) []byte {
+	tb.Helper()
+	text, err := json.Marshal(value)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return text
+}
+
+// sleeps returns each container's preStop sleep in seconds, or 0.
+func sleeps(p *corev1.Pod) (seconds []int64) {
+	for _, c := range p.Spec.Containers {
+		if c.Lifecycle != nil && c.Lifecycle.PreStop != nil && c.Lifecycle.PreStop.Sleep != nil {
+			seconds = append(seconds, c.Lifecycle.PreStop.Sleep.Seconds)
+		} else {
+			seconds = append(seconds, 0)
+		}
+	}
+	return seconds
+}
