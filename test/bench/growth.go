@@ -87,7 +87,10 @@ func (p *population) costsAt(ctx context.Context, size shape) (c costs, err erro
 	if err := p.podgate.StartAll(ctx); err != nil {
 		return c, err
 	}
-	if err := errors.Join(p.awaitRegistered(ctx, size), p.awaitQuiet(ctx, time.Now(), func() bool { return false })); err != nil {
+	if err := p.awaitRegistered(ctx, size); err != nil {
+		return c, err
+	}
+	if err := p.awaitQuiet(ctx, time.Now(), func() bool { return false }); err != nil {
 		return c, err
 	}
 	p.say("replacing pods")

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/podgate/podgate/test/bench/report"
@@ -46,19 +45,7 @@ func (a *arena) addBystanders(ctx context.Context, n int) error {
 	for i := range pods {
 		pods[i] = a.Clone(model, fmt.Sprint("bystander-", i))
 	}
-	return a.restore(ctx, pods)
-}
-
-// restore returns once the API server's cache has the pods, so that they are not news to a contestant.
-func (a *arena) restore(ctx context.Context, pods []*corev1.Pod) error {
-	if err := a.RestorePods(ctx, pods); err != nil || len(pods) == 0 {
-		return err
-	}
-	last := pods[len(pods)-1]
-	return lab.Eventually(ctx, func() error {
-		_, err := a.Clientset.CoreV1().Pods(last.Namespace).Get(ctx, last.Name, metav1.GetOptions{ResourceVersion: "0"})
-		return err
-	})
+	return a.RestorePods(ctx, pods)
 }
 
 // modelPod returns a running pod with 30 environment variables, as the API server stored it, and

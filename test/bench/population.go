@@ -61,13 +61,15 @@ func (p *population) grow(ctx context.Context, size shape) error {
 			p.live[app.Name], pods = append(p.live[app.Name], pod), append(pods, pod)
 		}
 	}
-	if err := p.restore(ctx, pods); err != nil {
+	if err := p.RestorePods(ctx, pods); err != nil {
 		return err
 	}
 	return each(ctx, added, p.bind)
 }
 
 func (p *population) awaitRegistered(ctx context.Context, size shape) error {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
+	defer cancel()
 	for _, app := range p.apps {
 		err := lab.Eventually(ctx, func() error {
 			if n := len(p.AWS.Registered(app.Group)); n != size.replicas {

@@ -20,7 +20,10 @@ import (
 	"github.com/podgate/podgate/test/lab/tool"
 )
 
-const startTimeout = 3 * time.Minute
+const (
+	startTimeout = 3 * time.Minute
+	pollPeriod   = 50 * time.Millisecond
+)
 
 // Options are all optional.
 type Options struct {

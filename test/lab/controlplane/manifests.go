@@ -41,7 +41,7 @@ func (c *ControlPlane) InstallCRDs(ctx context.Context, manifests []byte) error 
 		if err := client.IgnoreAlreadyExists(c.Client.Create(ctx, crd)); err != nil {
 			return fmt.Errorf("creating %s: %w", crd.GetName(), err)
 		}
-		err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
+		err := wait.PollUntilContextTimeout(ctx, pollPeriod, time.Minute, true, func(context.Context) (bool, error) {
 			return c.serves(crd), nil
 		})
 		if err != nil {
