@@ -66,7 +66,7 @@ func (s *StandIn) converge(ctx context.Context, g *group, wanted map[target]*cor
 		}
 	}
 	for t := range wanted {
-		g.own[t] = true
+		g.own[t] = g.own[t] || g.spec.MultiCluster // LBC keeps a record only in that mode.
 		if states[t] == "" {
 			missing = append(missing, elbtypes.TargetDescription{Id: &t.ip, Port: &t.port})
 		}
