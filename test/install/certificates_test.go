@@ -45,12 +45,27 @@ func (i *installation) replaceCA(change func()) {
 	i.served()
 }
 
+// awaitOverlap wants two CAs trusted at once. Without that, only an admission in the moment of
+// the change would fail, and the test would seldom send one.
+func (i *installation) awaitOverlap() {
+	i.T.Helper()
+	i.Eventually(func() error {
+		if len(i.trusted()) < 2 {
+			return errors.New("the old and the new CA are never trusted together")
+		}
+		return nil
+	})
+}
+
 func TestSelfManagedCertificatesRenewThemselves(t *testing.T) {
 	i := newInstallation(t)
 	i.helmApply("certificates: {selfManaged: {certValidity: 15s, caValidity: 45s, caOverlap: 8s}}")
 	i.start()
 	i.admitting(func() {
-		i.replaceCA(func() { i.rotate(func() {}) })
+		i.replaceCA(func() {
+			i.rotate(func() {})
+			i.awaitOverlap()
+		})
 	})
 }
 
@@ -66,7 +81,10 @@ func TestSelfManagedCASurvivesAnUpgradeAndIsReplacedOnDemand(t *testing.T) {
 		if after := i.configuration(); after.Generation != before.Generation || after.Annotations["example.com/upgraded"] == "" {
 			t.Errorf("the upgrade changed the webhooks from\n%v\nto\n%v", before, after)
 		}
-		i.replaceCA(func() { i.Delete(&corev1.Secret{ObjectMeta: i.meta("podgate-ca")}) })
+		i.replaceCA(func() {
+			i.Delete(&corev1.Secret{ObjectMeta: i.meta("podgate-ca")})
+			i.awaitOverlap()
+		})
 	})
 
 	bundle, config := i.caBundle(), i.configuration()
