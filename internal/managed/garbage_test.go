@@ -44,8 +44,8 @@ func TestDeletionGoesInOrder(t *testing.T) {
 	})
 }
 
-// TestCrashAtEachCall restarts before and after every call of an Ingress's life, in which the
-// restarts alone are to blame for anything that is left.
+// TestCrashAtEachCall creates, edits and deletes an Ingress once for each call that this takes, and
+// crashes in that call, before or after it has taken effect.
 func TestCrashAtEachCall(t *testing.T) {
 	for _, applied := range []bool{false, true} {
 		t.Run(fmt.Sprint("applied=", applied), func(t *testing.T) {
@@ -79,11 +79,10 @@ func liveAndCrash(w *world, at int, applied bool) bool {
 			return elbsim.Fault{}
 		}
 		time.AfterFunc(time.Second, func() { w.crash(); down.Store(true) })
-		if never := make(chan struct{}); applied {
-			return elbsim.Fault{HangReply: never}
-		} else {
-			return elbsim.Fault{Hang: never}
+		if applied {
+			return elbsim.Fault{HangReply: make(chan struct{})}
 		}
+		return elbsim.Fault{Hang: make(chan struct{})}
 	})
 	revive := func() {
 		if down.Swap(false) {
@@ -260,5 +259,41 @@ func TestFirewallLeavesAnEqualRuleOfAnothers(t *testing.T) {
 		w.class(api.AnnotationSecurityGroups, "sg-0000000f")
 		w.settle()
 		w.noticed(ing, api.ReasonFirewallNotOpened, "8080", "sg-0000000f", "InvalidGroup.NotFound")
+	})
+}
+
+func TestDeletionWaitsForAChangeWhoseReplyWasLost(t *testing.T) {
+	for _, action := range []string{"CreateTargetGroup", "CreateRule"} {
+		t.Run(action, func(t *testing.T) {
+			run(t, func(w *world) {
+				w.apps("web")
+				w.sim.SetHook(elbsim.Always(elbsim.Fault{LoseReply: true}).On(action))
+				// The missing backend's rule is tied to no group that would hold the finalizer.
+				before, ing := w.sim.Snapshot(), w.ingress("web", "/ web", "/a missing")
+				w.wait(time.Second)
+				w.delete(ing)
+				w.wait(15 * time.Second)
+				w.unchangedSince(before)
+			})
+		})
+	}
+}
+
+func TestClassThatStopsBeingManagedIsCleanedUp(t *testing.T) {
+	run(t, func(w *world) {
+		w.class(api.AnnotationSecurityGroups, w.podFirewall)
+		w.apps("web")
+		before, ing := w.sim.Snapshot(), w.ingress("web", "/ web")
+		w.settle()
+		w.store.Classes.Put(&topology.IngressClass{Meta: topology.Meta{Name: className}, Controller: api.IngressController})
+		w.settle()
+		w.unchangedSince(before)
+		if a := w.answer(ing); a.Managed {
+			w.t.Errorf("the Ingress is still held: %+v", a)
+		}
+		w.wait(drift)
+		w.sim.ResetCalls()
+		w.wait(3 * drift)
+		w.count("calls once nothing is left", len(w.sim.Calls()), 0)
 	})
 }

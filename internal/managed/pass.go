@@ -58,6 +58,7 @@ func (s *state) run(ctx context.Context, writes int) *pass {
 	}
 	p.collectGroups()
 	p.keepFirewall()
+	p.holdWhileInDoubt()
 	s.failures.age()
 	s.polls.age()
 	s.traces.age()
@@ -85,6 +86,18 @@ func (p *pass) freeze() {
 	for _, ing := range p.byTag {
 		orphaned := !ing.Deleting() && p.opts.Standing(ing.Ingress) == binding.Orphaned
 		ing.frozen = ing.frozen || orphaned || ing.class != nil && ing.class.err != nil
+	}
+}
+
+// holdWhileInDoubt keeps deleted Ingresses until the next read, which may show something of theirs
+// that was made by a call whose reply was lost.
+func (p *pass) holdWhileInDoubt() {
+	doubted := p.groupList.doubted
+	for _, r := range p.balancers {
+		doubted = doubted || r.doubted
+	}
+	for _, ing := range p.byTag {
+		ing.hasGarbage = ing.hasGarbage || doubted && ing.asked.managed && ing.Deleting()
 	}
 }
 
