@@ -13,6 +13,7 @@ import (
 
 	"github.com/podgate/podgate/test/lab"
 	"github.com/podgate/podgate/test/lab/elbsim"
+	"github.com/podgate/podgate/test/lab/node"
 )
 
 // awaitSlice waits until a Service has one slice, with n endpoints.
@@ -64,9 +65,9 @@ func TestCase07IngressMovesWhileAPodWaits(t *testing.T) {
 // The health check's path is wrong: closed, naming group, AWS's reason, path, port and codes.
 func TestCase08WrongHealthCheckPath(t *testing.T) {
 	e := newEnv(t)
-	e.expose("web", func(g *elbsim.GroupSpec) { g.HealthPath, g.HealthCodes = "/nowhere", "200-204" })
+	e.expose("web", func(g *elbsim.GroupSpec) { g.HealthPath, g.HealthCodes = node.MissingPath, "200-204" })
 	pod := e.pod("web")
-	e.AwaitClosed(pod, "HealthCheckFailed", `"web"`, "Target.ResponseCodeMismatch", "/nowhere", "8080", "200-204")
+	e.AwaitClosed(pod, "HealthCheckFailed", `"web"`, "Target.ResponseCodeMismatch", node.MissingPath, "8080", "200-204")
 	e.AwaitWarning(pod, "HealthCheckFailed")
 	e.awaitMetric(1, "podgate_waiting_gates", "reason", "HealthCheckFailed")
 }
