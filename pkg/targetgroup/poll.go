@@ -7,13 +7,13 @@ const (
 	// keeps the news of a healthy target under a second old.
 	fastPoll = 850 * time.Millisecond
 	// crowdPoll is what fastPoll grows to as more than crowd groups wait at once.
-	crowdPoll = 2300 * time.Millisecond
+	crowdPoll = 2500 * time.Millisecond
 	crowd     = 6
 	// slowPoll is the interval for a stuck target, and the longest that one goes unread.
 	slowPoll = 10 * time.Second
-	// scoutEvery is how often, in a crowd, a registration is still polled fast. Only fast polls
-	// measure the time to healthy, so scouts are what keeps it current.
-	scoutEvery = 4 * time.Second
+	// In a crowd, a registration is still polled fast this often. Only fast polls measure the time
+	// to healthy, so scouts are what keeps it current. The wider the window, the more each costs.
+	minScoutGap, maxScoutGap = 5 * time.Second, 20 * time.Second
 )
 
 // pollState is what the groups of one Manager share about polling.
@@ -21,6 +21,8 @@ type pollState struct {
 	waiting   map[*group]bool
 	shared    map[profile]*history
 	lastScout time.Time
+	// width is that of the window which was polled in last.
+	width time.Duration
 }
 
 func (p *pollState) interval() time.Duration {
@@ -28,7 +30,7 @@ func (p *pollState) interval() time.Duration {
 }
 
 func (p *pollState) takeScout(now time.Time) bool {
-	if now.Sub(p.lastScout) < scoutEvery {
+	if now.Sub(p.lastScout) < min(max(minScoutGap, p.width/2), maxScoutGap) {
 		return false
 	}
 	p.lastScout = now
@@ -70,7 +72,7 @@ func (g *group) planRead(now time.Time, next *earliest) {
 		}
 	}
 	if delete(g.m.polls.waiting, g); waiting {
-		g.m.polls.waiting[g] = true
+		g.m.polls.waiting[g], g.m.polls.width = true, w.closes-w.opens
 	}
 	switch {
 	case !due.at.IsZero() && g.reader.due(now, due.at, next):

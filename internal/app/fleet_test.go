@@ -1,0 +1,253 @@
+package app_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/record"
+
+	"github.com/podgate/podgate/controllers/ingress"
+	"github.com/podgate/podgate/internal/account"
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/app"
+	"github.com/podgate/podgate/internal/event"
+	"github.com/podgate/podgate/internal/gate"
+	"github.com/podgate/podgate/internal/ledger"
+	"github.com/podgate/podgate/internal/metrics"
+	"github.com/podgate/podgate/internal/topology"
+	tt "github.com/podgate/podgate/internal/topology/topologytest"
+	"github.com/podgate/podgate/test/lab/elbsim"
+)
+
+// fleet is many Deployments in virtual time, under the real controllers and the real SDK. It stands
+// in for the API server, the kubelet and the Deployment controller.
+type fleet struct {
+	tt.Cluster
+	aws *elbsim.Sim
+
+	mu      sync.Mutex
+	apps    []*deployment
+	pods    map[string]*replica
+	version int
+	waiting sync.WaitGroup
+}
+
+type deployment struct {
+	name, group string
+	pods        []*replica
+	// old are the pods still to be replaced, and unborn counts their successors still to be made.
+	old    []*replica
+	unborn int
+}
+
+type replica struct {
+	of              *deployment
+	name, ip        string
+	created, ready  time.Time
+	opened, deleted time.Time
+	gate            corev1.PodCondition
+}
+
+func (f *fleet) Do(req *http.Request) (*http.Response, error) {
+	reply := httptest.NewRecorder()
+	f.aws.ServeHTTP(reply, req)
+	return reply.Result(), nil
+}
+
+func (f *fleet) world(o *app.Options) *app.World {
+	cfg := f.aws.AWSConfig("http://127.0.0.1:1", api.Name)
+	cfg.HTTPClient = f
+	return &app.World{
+		Store: f.Store, FreshSince: func(time.Time) bool { return true },
+		Pods:       func(string) gate.Pods { return f },
+		Ingresses:  func(string) ingress.Ingresses { return discardIngresses{} },
+		ConfigMaps: discardLedger{},
+		Routes:     account.Connect(cfg, nil, o.Rates, nil), AWS: cfg,
+		Events: event.NewRecorder(&record.FakeRecorder{}), Metrics: metrics.New(prometheus.NewRegistry()),
+	}
+}
+
+func (f *fleet) deploy(replicas int) *deployment {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	d := &deployment{name: fmt.Sprint("app", len(f.apps))}
+	d.group = f.aws.AddGroup(elbsim.GroupSpec{Name: d.name, Tags: map[string]string{api.TagAllowPrefix + "prod": tt.NS}})
+	f.apps = append(f.apps, d)
+	f.Service(d.name)
+	for range replicas {
+		f.create(d)
+	}
+	return d
+}
+
+// roll starts a rollout with a surge of a quarter and none unavailable.
+func (f *fleet) roll(d *deployment) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	d.old, d.unborn = slices.Clone(d.pods), len(d.pods)
+	for range (len(d.old) + 3) / 4 {
+		d.unborn--
+		f.create(d)
+	}
+}
+
+func (f *fleet) create(d *deployment) {
+	n := len(f.pods)
+	r := &replica{of: d, name: fmt.Sprint(d.name, "-", n), ip: fmt.Sprintf("10.0.%d.%d", n/250, 1+n%250), created: time.Now()}
+	f.pods[r.name], d.pods = r, append(d.pods, r)
+	f.waiting.Add(1)
+	f.publish(r)
+	f.after(2*time.Second, func() { r.ready = time.Now(); f.publish(r) })
+}
+
+func (f *fleet) after(d time.Duration, do func()) {
+	time.AfterFunc(d, func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		do()
+	})
+}
+
+func (f *fleet) publish(r *replica) {
+	f.version++
+	f.Pod(r.name, r.ip, func(p *corev1.Pod) {
+		p.ResourceVersion, p.CreationTimestamp.Time, p.Status.Conditions[0].LastTransitionTime.Time = strconv.Itoa(f.version), r.created, r.ready
+		if p.Status.Conditions = append(p.Status.Conditions, r.gate); r.ready.IsZero() {
+			tt.Unready(p)
+		}
+		if !r.deleted.IsZero() {
+			p.DeletionTimestamp = &metav1.Time{Time: r.deleted}
+		}
+	})
+	var members []*topology.Pod
+	for _, member := range r.of.pods {
+		members = append(members, f.Pods.Get(tt.NS, member.name))
+	}
+	f.Slice(r.of.name, members)
+}
+
+// Patch implements [gate.Pods].
+func (f *fleet) Patch(_ context.Context, name string, _ types.PatchType, body []byte, _ metav1.PatchOptions, _ ...string) (*corev1.Pod, error) {
+	var patch corev1.Pod
+	if err := json.Unmarshal(body, &patch); err != nil {
+		return nil, err
+	}
+	f.after(10*time.Millisecond, func() {
+		r := f.pods[name]
+		r.gate = patch.Status.Conditions[0]
+		if f.publish(r); r.gate.Status == corev1.ConditionTrue && r.opened.IsZero() {
+			r.opened = time.Now()
+			f.after(100*time.Millisecond, func() { f.progress(r.of); f.waiting.Done() })
+		}
+	})
+	return &patch, nil
+}
+
+func (f *fleet) progress(d *deployment) {
+	if len(d.old) > 0 {
+		d.old[0].deleted = time.Now()
+		f.publish(d.old[0])
+		d.old = d.old[1:]
+	}
+	if d.unborn > 0 {
+		d.unborn--
+		f.create(d)
+	}
+}
+
+type discardIngresses struct{}
+
+func (discardIngresses) Patch(context.Context, string, types.PatchType, []byte, metav1.PatchOptions, ...string) (*networkingv1.Ingress, error) {
+	return &networkingv1.Ingress{}, nil
+}
+
+type discardLedger struct{ ledger.ConfigMaps }
+
+func (discardLedger) List(context.Context, metav1.ListOptions) (*corev1.ConfigMapList, error) {
+	return &corev1.ConfigMapList{}, nil
+}
+
+func (discardLedger) Update(_ context.Context, cm *corev1.ConfigMap, _ metav1.UpdateOptions) (*corev1.ConfigMap, error) {
+	return cm, nil
+}
+
+// outcome is a rollout as the simulator saw it.
+type outcome struct {
+	took                     time.Duration
+	gateLags, deregisterLags []time.Duration
+	calls, throttled         int
+}
+
+func percentile(lags []time.Duration, p int) time.Duration {
+	return slices.Sorted(slices.Values(lags))[(len(lags)*p+99)/100-1].Round(10 * time.Millisecond)
+}
+
+func (o *outcome) String() string {
+	return fmt.Sprintf("took %s; gate lag p95 %s; deregister lag p95 %s, at most %s; %d calls, %d throttled",
+		o.took.Round(time.Second/10), percentile(o.gateLags, 95), percentile(o.deregisterLags, 95), percentile(o.deregisterLags, 100), o.calls, o.throttled)
+}
+
+// rollFleet deploys, waits, and rolls everything at once. Bind ties a Deployment to its group.
+func rollFleet(t *testing.T, f *fleet, w *app.World, o *app.Options, deployments, replicas int, bind func(*deployment)) *outcome {
+	t.Helper()
+	ctx, cancel := context.WithCancel(t.Context())
+	var leader sync.WaitGroup
+	leader.Go(func() { _ = app.Lead(ctx, o, w) })
+	for range deployments {
+		bind(f.deploy(replicas))
+	}
+	f.waiting.Wait()
+	time.Sleep(10 * time.Second)
+	f.aws.ResetCalls()
+	began := time.Now()
+	for _, d := range f.apps {
+		f.roll(d)
+		time.Sleep(20 * time.Millisecond)
+	}
+	f.waiting.Wait()
+	out := &outcome{took: time.Since(began)}
+	time.Sleep(30 * time.Second)
+	cancel()
+	leader.Wait()
+	f.measure(out, began)
+	return out
+}
+
+func (f *fleet) measure(out *outcome, began time.Time) {
+	for _, call := range f.aws.Calls() {
+		if call.Caller == api.Name {
+			out.calls++
+		}
+		if call.Throttled() {
+			out.throttled++
+		}
+	}
+	for _, r := range f.pods {
+		history := f.aws.History(r.of.group)
+		stay := history[slices.IndexFunc(history, func(h elbsim.Registration) bool { return h.Address == r.ip+":8080" })]
+		if r.created.Before(began) {
+			out.deregisterLags = append(out.deregisterLags, stay.DeregisteredAt.Sub(r.deleted).Abs())
+		} else {
+			out.gateLags = append(out.gateLags, r.opened.Sub(stay.HealthyAt).Abs())
+		}
+	}
+}
+
+func newFleet(cfg elbsim.Config) (*fleet, *app.Options) {
+	o := app.Defaults()
+	o.Cluster = "prod"
+	return &fleet{Cluster: tt.New(), aws: elbsim.New(cfg), pods: map[string]*replica{}}, &o
+}
