@@ -67,6 +67,9 @@ func (c *Controller) wake(ctx context.Context, key topology.Key, pods []types.UI
 	if newcomer := slices.ContainsFunc(pods, func(uid types.UID) bool { return !slices.Contains(a.woken, uid) }); newcomer && a.retry != 0 || a.due.IsZero() {
 		a.due, a.retry = now.Add(gather), 0
 	}
+	if retrying := a.retry != 0; retrying && !a.booked && !now.Before(a.due) && c.wakes.TokensAt(now) < wakeBurst/2 {
+		a.due = now.Add(firstRetry) // LBC is busy, not asleep. First wakes need the rate more.
+	}
 	if !a.booked && !now.Before(a.due) {
 		a.due, a.booked = now.Add(c.wakes.ReserveN(now, 1).DelayFrom(now)), true
 	}
