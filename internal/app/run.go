@@ -6,14 +6,12 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes/scheme"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
@@ -107,7 +105,7 @@ func (p *process) newLock() error {
 	if err != nil {
 		return err
 	}
-	p.lock = &leader.Lock{Ready: p.informer.Synced, Interface: &resourcelock.LeaseLock{
+	p.lock = &leader.Lock{AwaitReady: p.informer.AwaitSynced, Interface: &resourcelock.LeaseLock{
 		LeaseMeta:  metav1.ObjectMeta{Namespace: p.opts.Namespace, Name: api.Name},
 		Client:     c.typed.CoordinationV1(),
 		LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + string(uuid.NewUUID())},
@@ -146,8 +144,7 @@ func (p *process) checkSynced(*http.Request) error {
 }
 
 func (p *process) lead(ctx context.Context) error {
-	synced := func(context.Context) (bool, error) { return p.informer.Synced(), nil }
-	if wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, synced) != nil {
+	if p.informer.AwaitSynced(ctx) != nil {
 		return nil //nolint:nilerr // The process is shutting down.
 	}
 	kube, cloud := rest.CopyConfig(p.kube), p.aws

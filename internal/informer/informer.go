@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 
@@ -85,6 +86,11 @@ func (i *Informer) Run(ctx context.Context) {
 
 // Synced reports whether every kind has been listed.
 func (i *Informer) Synced() bool { return i.all(time.Time{}, false) }
+
+// AwaitSynced waits until Synced, or until ctx ends.
+func (i *Informer) AwaitSynced(ctx context.Context) error {
+	return wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(context.Context) (bool, error) { return i.Synced(), nil })
+}
 
 // FreshSince reports whether the Store has everything that happened before the given time. If that
 // is not certain, it starts to list again and returns false. It does not block.

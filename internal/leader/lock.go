@@ -23,19 +23,24 @@ const (
 	RetryPeriod   = time.Second
 )
 
-var (
-	// ErrFenced means that this replica may no longer be the leader.
-	ErrFenced = errors.New("this replica has not renewed its lease in time")
-	errCold   = errors.New("the caches have not synced yet")
-)
+// ErrFenced means that this replica may no longer be the leader.
+var ErrFenced = errors.New("this replica has not renewed its lease in time")
 
 // Lock wraps a resource lock.
 type Lock struct {
 	resourcelock.Interface
-	// Ready keeps a replica from taking a lease that it cannot act on yet.
-	Ready func() bool
+	// AwaitReady keeps a replica from taking a lease that it cannot act on yet.
+	AwaitReady func(context.Context) error
 
 	renewedAt atomic.Pointer[time.Time]
+}
+
+// Get implements [resourcelock.Interface]. Every attempt to take the lease begins with it.
+func (l *Lock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
+	if err := l.AwaitReady(ctx); err != nil {
+		return nil, nil, err
+	}
+	return l.Interface.Get(ctx)
 }
 
 // Create implements [resourcelock.Interface].
@@ -52,9 +57,6 @@ func (l *Lock) write(holder string, call func() error) error {
 	if holder != l.Identity() {
 		l.renewedAt.Store(nil)
 		return call()
-	}
-	if !l.Ready() {
-		return errCold
 	}
 	began := time.Now()
 	err := call()

@@ -2,6 +2,7 @@ package leader_test
 
 import (
 	"context"
+	"errors"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -26,8 +27,8 @@ func (l *slowLease) Update(context.Context, resourcelock.LeaderElectionRecord) e
 
 func TestTheFenceIsOpenOnlyWhileTheLeaseMustBeOurs(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		lease, ready := &slowLease{}, false
-		lock := &leader.Lock{Interface: lease, Ready: func() bool { return ready }}
+		lease := &slowLease{}
+		lock := &leader.Lock{Interface: lease}
 		write := func(holder string) {
 			_ = lock.Update(t.Context(), resourcelock.LeaderElectionRecord{HolderIdentity: holder})
 		}
@@ -36,8 +37,8 @@ func TestTheFenceIsOpenOnlyWhileTheLeaseMustBeOurs(t *testing.T) {
 			do   func()
 			open bool
 		}{
-			{"with cold caches", func() { write("me") }, false},
-			{"after taking the lease", func() { ready = true; write("me") }, true},
+			{"at the start", func() {}, false},
+			{"after taking the lease", func() { write("me") }, true},
 			{"at the renew deadline", func() { time.Sleep(leader.RenewDeadline) }, true},
 			{"when the lease has run out", func() { time.Sleep(leader.LeaseDuration - leader.RenewDeadline) }, false},
 			{"after giving it up", func() { write("me"); write("") }, false},
@@ -48,4 +49,11 @@ func TestTheFenceIsOpenOnlyWhileTheLeaseMustBeOurs(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAColdReplicaDoesNotReachForTheLease(t *testing.T) {
+	lock := &leader.Lock{Interface: &slowLease{}, AwaitReady: func(context.Context) error { return context.Canceled }}
+	if _, _, err := lock.Get(t.Context()); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
 }
