@@ -41,7 +41,7 @@ func (a account) String() string {
 	return string(text)
 }
 
-// TestManagedMode restarts podgate between creation and deletion, so that it must recognise its own
+// TestManagedMode restarts podgate before a swap and the deletion, so that it must recognise its own
 // work in moto's replies.
 func TestManagedMode(t *testing.T) {
 	m := startMoto(t)
@@ -77,6 +77,16 @@ func TestManagedMode(t *testing.T) {
 	})
 
 	e.Must(e.Podgate.Restart(e.Ctx))
+	e.Edit(ingress, func() {
+		paths := ingress.Spec.Rules[0].HTTP.Paths
+		paths[1].Backend = paths[0].Backend
+	})
+	e.Eventually(func() error {
+		if a := m.account(); len(a.Groups) != 1 || len(a.Rules) != 3 {
+			return fmt.Errorf("want both rules on one group, have %s", a)
+		}
+		return nil
+	})
 	e.Delete(ingress)
 	e.AwaitGone(ingress)
 	if after := m.account(); after.String() != before.String() {
