@@ -1,0 +1,128 @@
+package model
+
+import (
+	"slices"
+	"time"
+
+	"github.com/podgate/podgate/internal/topology"
+)
+
+// kind is one watch. Its events keep their order, and those of different kinds do not.
+type kind int
+
+const (
+	podKind kind = iota
+	sliceKind
+	serviceKind
+	ingressKind
+	bindingKind
+	kinds
+)
+
+func (k kind) String() string {
+	return [...]string{"pods", "slices", "services", "ingresses", "bindings"}[k]
+}
+
+// change is one event of a watch.
+type change struct {
+	version int
+	at      time.Time
+	key     topology.Key
+	apply   func(*topology.Store)
+}
+
+// feed is how far one process has read one watch.
+type feed struct {
+	next int
+	// version is the last one delivered, and before is what it was until the instant at.
+	version, before int
+	at              time.Time
+}
+
+// nextVersion returns the resourceVersion of the change that is about to be published.
+func (w *world) nextVersion() int { return w.version + 1 }
+
+func (w *world) publish(k kind, key topology.Key, apply func(*topology.Store)) {
+	w.version++
+	w.watches[k] = append(w.watches[k], change{w.version, time.Now(), key, apply})
+	if p, end := w.process, len(w.watches[k]); p != nil && !p.dead {
+		delay := w.upTo(10 * time.Millisecond)
+		if stall := max(time.Until(w.stalledUntil[k]), time.Until(p.staleUntil[k])); stall > 0 {
+			delay += stall
+			w.disturb(delay)
+		}
+		w.after(delay, func() { p.deliver(k, end, false) })
+	}
+}
+
+// deliver brings the cache up to an event. A list skips the versions in between.
+func (p *process) deliver(k kind, end int, list bool) {
+	f := &p.feeds[k]
+	if p.dead || end <= f.next {
+		return
+	}
+	changes := p.w.watches[k][f.next:end]
+	for i, c := range changes {
+		if !list || !slices.ContainsFunc(changes[i+1:], func(later change) bool { return later.key == c.key }) {
+			c.apply(p.store)
+		}
+	}
+	if now := time.Now(); now.After(f.at) {
+		f.before, f.at = f.version, now
+	}
+	f.next, f.version = end, changes[len(changes)-1].version
+	if late := time.Since(changes[0].at); late > time.Second && time.Since(p.elected) > 0 {
+		p.w.note("the cache gets %s of %s ago", k, late.Round(time.Millisecond))
+	}
+}
+
+// knows reports whether whatever the process decides in this instant must allow for a change.
+func (p *process) knows(k kind, version int) bool {
+	f := &p.feeds[k]
+	if time.Now().After(f.at) {
+		return version <= f.version
+	}
+	return version <= f.before
+}
+
+// fill gives a new process its cache. Each kind is up to age old, and stays so for as long.
+func (p *process) fill(age time.Duration) {
+	w := p.w
+	for k := range kinds {
+		end := len(w.watches[k])
+		if age > 0 && w.dice.IntN(3) > 0 {
+			asOf := time.Now().Add(-w.upTo(age))
+			for end > 0 && w.watches[k][end-1].at.After(asOf) {
+				end--
+			}
+		}
+		if p.deliver(k, end, true); end < len(w.watches[k]) {
+			wait, all := w.upTo(age), len(w.watches[k])
+			p.staleUntil[k] = time.Now().Add(wait)
+			w.note("its %s lack the last %d changes", k, all-end)
+			w.reach(staleStart, true)
+			w.disturb(wait)
+			w.after(wait, func() { p.deliver(k, all, false) })
+		}
+	}
+}
+
+// freshSince is called with a lock of podgate's held, so it does not take the world's.
+func (p *process) freshSince(time.Time) bool {
+	if !p.asked.Swap(true) {
+		p.w.after(0, p.relist)
+	}
+	return p.fresh.Load()
+}
+
+func (p *process) relist() {
+	w, left := p.w, kinds
+	for k := range kinds {
+		w.after(w.upTo(2*time.Second), func() {
+			p.deliver(k, len(w.watches[k]), true)
+			if left--; left == 0 {
+				p.fresh.Store(true)
+			}
+		})
+	}
+}

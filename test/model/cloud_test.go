@@ -1,0 +1,230 @@
+package model
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/test/lab/elbsim"
+)
+
+const (
+	awsLatency                = 40 * time.Millisecond
+	enabledZone, disabledZone = elbsim.DefaultRegion + "a", elbsim.DefaultRegion + "d"
+	// strangers begins the addresses of another cluster's targets.
+	strangers = "10.9."
+
+	outsideVPC, inDisabledZone, refusedByAWS = "192.168.0.1", "10.0.1.1", "198.51.100.1"
+)
+
+var oddAddresses = []string{outsideVPC, inDisabledZone, refusedByAWS}
+
+// cloud is the AWS account.
+type cloud struct {
+	sim                *elbsim.Sim
+	balancer, listener string
+	// bound are the groups that an annotation may name. The last is exclusive.
+	bound, groups []*group
+	// answering has the addresses that pass a health check. The simulator reads it with its own lock held.
+	answering atomic.Pointer[[]string]
+	// driftNeeded is set once something is amiss in AWS that only the drift check can find.
+	driftNeeded bool
+
+	companion
+}
+
+type group struct {
+	// arn changes when the group is recreated. A managed group has none until podgate uses it.
+	name, arn string
+	formerARN []string
+	// managedFor is the Service of a managed group.
+	managedFor          *service
+	exclusive, observed bool
+	// consentEnds is, by namespace, when consent ended; a zero time while it holds.
+	consentEnds map[string]time.Time
+	// detachedUntil is when the group last gained a load balancer.
+	detached      bool
+	detachedUntil time.Time
+	// byHand has the addresses that somebody else registered.
+	byHand map[string]bool
+	// misreported is set once a health reply has left targets out.
+	misreported bool
+}
+
+func (g *group) String() string { return g.name }
+
+func (g *group) allows(namespace string) bool {
+	end, ever := g.consentEnds[namespace]
+	return ever && end.IsZero()
+}
+
+func (w *world) buildCloud() {
+	w.answering.Store(new([]string))
+	w.sim = elbsim.New(elbsim.Config{
+		Seed: w.Seed, Latency: awsLatency, HealthyMin: w.Warmup / 2, HealthyMax: w.Warmup, DrainDelay: w.Drain,
+		Quirks: w.Quirks, Quotas: elbsim.Quotas{TargetsPerGroup: w.Quota}, NoCallLog: true,
+		Probe: func(address string, _ elbsim.HealthCheck) elbsim.Result {
+			if strings.HasPrefix(address, strangers) || slices.Contains(*w.answering.Load(), address) {
+				return elbsim.OK
+			}
+			return elbsim.Refused
+		},
+	})
+	w.sim.SetZone(inDisabledZone, disabledZone)
+	w.balancer = w.sim.AddLoadBalancer(elbsim.LoadBalancerSpec{Name: "shared"})
+	w.bound = []*group{
+		w.addGroup(&group{name: "one"}, home), w.addGroup(&group{name: "two"}, home, away), w.addGroup(&group{name: "sole", exclusive: true}, home),
+	}
+	for i := 0; w.Crowd && i < 33; i++ {
+		w.registerByHand(w.bound[0], fmt.Sprintf("%s1.%d:80", strangers, i))
+	}
+	if w.Managed {
+		w.buildListener()
+	}
+	w.sim.SetHook(w.onCall)
+}
+
+func (w *world) addGroup(g *group, namespaces ...string) *group {
+	g.consentEnds, g.byHand = map[string]time.Time{}, map[string]bool{}
+	for _, namespace := range namespaces {
+		g.consentEnds[namespace] = time.Time{}
+	}
+	w.groups = append(w.groups, g)
+	if g.managedFor == nil {
+		tags := map[string]string{api.TagAllowPrefix + clusterName: strings.Join(namespaces, " ")}
+		if g.exclusive {
+			tags[api.TagExclusive] = clusterName
+		}
+		g.arn = w.sim.AddGroup(elbsim.GroupSpec{Name: g.name, LoadBalancer: w.balancer, Tags: tags, IntervalSeconds: 5, HealthyThreshold: 2, UnhealthyThreshold: 2})
+	}
+	return g
+}
+
+// group returns the group that has or had an ARN.
+func (w *world) group(arn string) *group {
+	if g := first(w.groups, func(g *group) bool { return g.arn == arn || slices.Contains(g.formerARN, arn) }); g != nil {
+		return g
+	}
+	return w.discoverManaged(arn)
+}
+
+// recheck tells the load balancer which addresses answer now.
+func (w *world) recheck() {
+	var answering []string
+	for _, p := range w.pods {
+		if p.answers() {
+			answering = append(answering, p.address())
+		}
+	}
+	w.answering.Store(&answering)
+	w.sim.Recheck()
+}
+
+// sampleHealth notes who is healthy. It is called before anything that can end a pod's health.
+func (w *world) sampleHealth() {
+	for _, p := range w.pods {
+		for _, g := range w.groups {
+			if !p.stopped && !p.earned[g] && w.sim.HealthOf(g.arn, p.address()) == elbsim.Healthy {
+				p.earned[g], p.inherited[g] = p.answers(), true
+			}
+		}
+	}
+}
+
+// onCall sees each of podgate's calls in the instant that it is made.
+func (w *world) onCall(c elbsim.Call) elbsim.Fault {
+	if c.Caller == lbcCaller {
+		return elbsim.Fault{}
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.process.dead {
+		return elbsim.Fault{}
+	}
+	m := w.befall(&w.awsStorm, c.IsWrite(), awsLatency/2)
+	switch c.Action {
+	case "RegisterTargets", "DeregisterTargets":
+		w.onTargetWrite(c, m)
+	case "DescribeTargetHealth":
+		w.onHealthRead(c, m)
+	default:
+		w.note("  %s %v %s", c.Action, c.Names, m)
+		w.checkOtherCall(c)
+	}
+	return w.faultOf(m)
+}
+
+func (w *world) onTargetWrite(c elbsim.Call, m mishap) {
+	g := w.group(c.ARNs[0])
+	w.note("  %s %s %v %s", c.Action, g, c.Targets, m)
+	w.reach(writeReplyLost, m == replyLost)
+	w.sampleHealth()
+	for _, address := range c.Targets {
+		switch {
+		case g == nil || g.arn != c.ARNs[0]: // The group is gone.
+		case g.observed:
+			w.fail(consentHolds, "podgate wrote to a group of AWS Load Balancer Controller")
+		case c.Action == "RegisterTargets":
+			w.checkRegistration(g, address)
+		default:
+			w.checkRemoval(g, address)
+		}
+	}
+}
+
+func (w *world) onHealthRead(c elbsim.Call, m mishap) {
+	g := w.group(c.ARNs[0])
+	w.note("  read of %s %v %s", g, c.Targets, m)
+	w.reach(namedPoll, len(c.Targets) > 0)
+	if g != nil && (m == emptyReply || m == shortReply) {
+		g.misreported, w.driftNeeded = true, true
+	}
+}
+
+func (w *world) setConsent(g *group, namespace string, given bool) {
+	w.note("group %s allows %s: %t", g, namespace, given)
+	if given {
+		g.consentEnds[namespace] = time.Time{}
+	} else if g.allows(namespace) {
+		g.consentEnds[namespace] = time.Now()
+	}
+	allowed := slices.DeleteFunc([]string{home, away}, func(n string) bool { return !g.allows(n) })
+	w.sim.Tag(g.arn, api.TagAllowPrefix+clusterName, strings.Join(allowed, " "))
+	w.driftNeeded = true
+}
+
+func (w *world) setDetached(g *group, detached bool) {
+	w.note("group %s has no load balancer: %t", g, detached)
+	w.sampleHealth()
+	if g.detached {
+		g.detachedUntil = time.Now()
+	}
+	if g.detached, w.driftNeeded = detached, true; detached {
+		w.sim.Attach(g.arn, "")
+	} else {
+		w.sim.Attach(g.arn, w.balancer)
+	}
+}
+
+func (w *world) registerByHand(g *group, address string) {
+	g.byHand[address], w.driftNeeded = true, true
+	w.sim.AddTarget(g.arn, address)
+}
+
+func (w *world) removeByHand(g *group, address string) {
+	w.note("%s is removed from %s by hand", address, g)
+	w.sampleHealth()
+	delete(g.byHand, address)
+	w.driftNeeded = true
+	w.sim.RemoveTarget(g.arn, address)
+}
+
+func (w *world) recreate(g *group) {
+	w.note("group %s is recreated", g)
+	w.sampleHealth()
+	g.formerARN, g.arn = append(g.formerARN, g.arn), w.sim.RecreateGroup(g.arn)
+	g.byHand, w.driftNeeded = map[string]bool{}, true
+}

@@ -1,0 +1,150 @@
+package model
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/podgate/podgate/internal/topology"
+)
+
+// Most happens in the namespace home. The namespace away is let into some groups only.
+const home, away = "home", "away"
+
+const podPort = 8080
+
+// cluster is the truth in the API server.
+type cluster struct {
+	version int
+	watches [kinds][]change
+	// pods has every pod that ever was.
+	pods      []*pod
+	services  []*service
+	ingresses []*ingressObject
+	ledger    map[string]ledgerPage
+}
+
+type object struct {
+	topology.Key
+	uid     types.UID
+	version int
+	created time.Time
+}
+
+func (w *world) newObject(namespace, name string) object {
+	uid := types.UID(strconv.Itoa(w.nextVersion()))
+	return object{Key: topology.Key{Namespace: namespace, Name: name}, uid: uid, created: time.Now()}
+}
+
+// String is the object's name as the owner of a target.
+func (o *object) String() string { return o.Key.String() + "/" + string(o.uid) }
+
+// stamp gives the object its next version. The API server cuts times to the second.
+func (w *world) stamp(o *object) metav1.ObjectMeta {
+	o.version = w.nextVersion()
+	return metav1.ObjectMeta{
+		Namespace: o.Namespace, Name: o.Name, UID: o.uid, ResourceVersion: strconv.Itoa(o.version), CreationTimestamp: toSecond(o.created),
+	}
+}
+
+func toSecond(t time.Time) metav1.Time { return metav1.NewTime(t.Truncate(time.Second)) }
+
+type service struct {
+	object
+	// color is the pods that it selects, and empty while the Service is deleted.
+	color string
+	// slices are what its two EndpointSlices list.
+	slices [2][]*pod
+}
+
+func (w *world) buildCluster() {
+	w.ledger = map[string]ledgerPage{}
+	for _, s := range [][3]string{{home, "web", "red"}, {home, "api", "blue"}, {away, "web", "red"}} {
+		svc := &service{object: w.newObject(s[0], s[1])}
+		w.services = append(w.services, svc)
+		w.selectColor(svc, s[2])
+	}
+	if w.Companion {
+		w.bindCompanion()
+	}
+}
+
+func (s *service) selects(p *pod) bool { return s.Namespace == p.Namespace && s.color == p.color }
+
+// selectColor sets a Service's selector, or with no color deletes the Service.
+func (w *world) selectColor(s *service, color string) {
+	w.note("Service %s selects %q", s.Key, color)
+	s.color = color
+	trimmed := topology.TrimService(&corev1.Service{ObjectMeta: w.stamp(&s.object), Spec: corev1.ServiceSpec{
+		Selector: map[string]string{"color": color}, Ports: []corev1.ServicePort{{Name: "http", Port: 80}},
+	}})
+	w.publish(serviceKind, s.Key, func(store *topology.Store) {
+		if color == "" {
+			store.Services.Remove(trimmed.Key())
+		} else {
+			store.Services.Put(trimmed)
+		}
+	})
+	w.syncSlices()
+}
+
+// syncSlices is the EndpointSlice controller. It writes each slice at a time of its own, so that a
+// pod that moves is for a while in both or in neither.
+func (w *world) syncSlices() {
+	for _, s := range w.services {
+		for i := range s.slices {
+			if slices.Equal(s.slices[i], w.endpoints(s, i)) {
+				continue
+			}
+			delay := w.upTo(50 * time.Millisecond)
+			if time.Now().Before(w.slicesLateUntil) {
+				delay = w.upTo(longestDelay)
+				w.disturb(delay)
+			}
+			w.after(delay, func() { w.writeSlice(s, i) })
+		}
+	}
+	w.wakeLBC()
+}
+
+func (w *world) endpoints(s *service, slice int) (pods []*pod) {
+	for _, p := range w.pods {
+		if s.selects(p) && p.slice == slice && p.ip != "" && !p.gone && !p.failed {
+			pods = append(pods, p)
+		}
+	}
+	return pods
+}
+
+func (w *world) writeSlice(s *service, i int) {
+	pods := w.endpoints(s, i)
+	if slices.Equal(s.slices[i], pods) {
+		return
+	}
+	s.slices[i] = pods
+	slice := &discoveryv1.EndpointSlice{
+		ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: s.Name + "-" + strconv.Itoa(i), Labels: map[string]string{
+			discoveryv1.LabelServiceName: s.Name, discoveryv1.LabelManagedBy: "endpointslice-controller.k8s.io",
+		}},
+		AddressType: discoveryv1.AddressTypeIPv4, Ports: []discoveryv1.EndpointPort{{Name: new("http"), Port: new(int32(podPort))}},
+	}
+	for _, p := range pods {
+		slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{
+			Addresses: []string{p.ip}, Zone: new(enabledZone), TargetRef: &corev1.ObjectReference{Kind: "Pod", Name: p.Name, UID: p.uid},
+		})
+	}
+	trimmed := topology.TrimSlice(slice)
+	w.note("slice %s has %v", trimmed.Key(), pods)
+	w.publish(sliceKind, trimmed.Key(), func(store *topology.Store) {
+		if len(pods) == 0 {
+			store.Slices.Remove(trimmed.Key())
+		} else {
+			store.Slices.Put(trimmed)
+		}
+	})
+}

@@ -1,0 +1,74 @@
+package model
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+
+	"github.com/podgate/podgate/internal/topology"
+	"github.com/podgate/podgate/test/lab/elbsim"
+)
+
+const lbcCaller = "lbc"
+
+// companion stands in for AWS Load Balancer Controller. It compares addresses only, so a new pod
+// on an old address inherits that address's health.
+type companion struct {
+	companionTie *tie
+	lbcBusy      bool
+}
+
+func (w *world) bindCompanion() {
+	g, svc := w.addGroup(&group{name: "lbc", observed: true}), w.services[0]
+	w.companionTie = &tie{service: svc, group: g, since: w.nextVersion()}
+	binding := &topology.TargetGroupBinding{
+		Meta: topology.Meta{Namespace: svc.Namespace, Name: "binding"}, Backend: topology.Backend{Service: svc.Name, Port: "80"}, Group: g.arn,
+	}
+	w.publish(bindingKind, binding.Key(), func(store *topology.Store) { store.Bindings.Put(binding) })
+}
+
+func (w *world) wakeLBC() {
+	if w.companionTie != nil && !w.lbcBusy {
+		w.lbcBusy = true
+		w.after(w.upTo(3*time.Second), w.reconcileLBC)
+	}
+}
+
+func (w *world) reconcileLBC() {
+	g, ctx := w.companionTie.group, elbsim.WithCaller(context.Background(), lbcCaller)
+	var wanted []string
+	var missing []types.TargetDescription
+	registered := w.sim.Registered(g.arn)
+	for _, p := range w.pods {
+		if p.suitable() && w.companionTie.service.selects(p) && p.ip != refusedByAWS {
+			if wanted = append(wanted, p.address()); !slices.Contains(registered, p.address()) {
+				missing = append(missing, describe(p.ip))
+			}
+		}
+	}
+	w.sampleHealth()
+	for _, address := range registered {
+		if !slices.Contains(wanted, address) {
+			w.note("LBC deregisters %s", address)
+			w.sim.RemoveTarget(g.arn, address)
+		}
+	}
+	if w.lbcBusy = false; len(missing) > 0 {
+		w.note("LBC has %v registered", wanted)
+		w.wakeLBC()
+		w.mu.Unlock()
+		defer w.mu.Lock()
+		_, _ = w.sim.RegisterTargets(ctx, &elbv2.RegisterTargetsInput{TargetGroupArn: &g.arn, Targets: missing}) // The next pass retries.
+	}
+}
+
+func describe(ip string) types.TargetDescription {
+	d := types.TargetDescription{Id: &ip, Port: new(int32(podPort))}
+	if ip == outsideVPC {
+		d.AvailabilityZone = new("all")
+	}
+	return d
+}

@@ -1,0 +1,2 @@
+// Package model checks podgate's controllers against random histories.
+package model

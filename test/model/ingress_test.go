@@ -1,0 +1,159 @@
+package model
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	networkingv1 "k8s.io/api/networking/v1"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/topology"
+)
+
+const foreignClass = "other"
+
+type ingressObject struct {
+	object
+	class string
+	ties  []*tie
+	// garbled is set while the annotation has a typing error.
+	garbled   bool
+	deletedAt time.Time
+
+	finalized    bool
+	claimedClass string
+	status       networkingv1.IngressLoadBalancerStatus
+}
+
+// tie binds a Service to a group.
+type tie struct {
+	service *service
+	group   *group
+	// ref is how the annotation names the group.
+	ref string
+	// ingress is nil for the TargetGroupBinding. The tie has held since that version of its object.
+	ingress *ingressObject
+	since   int
+	// served is set once podgate has registered a target for the tie while it was sound.
+	served bool
+}
+
+func (t *tie) String() string { return t.service.Name + "=" + t.group.name }
+
+func (t *tie) kind() kind {
+	if t.ingress == nil {
+		return bindingKind
+	}
+	return ingressKind
+}
+
+// sound reports whether nothing that the user did keeps the tie from being used.
+func (t *tie) sound() bool {
+	found := !strings.HasPrefix(t.ref, "arn:") || t.ref == t.group.arn
+	return t.ingress == nil || found && !t.ingress.garbled && t.service.color != "" && t.group.allows(t.service.Namespace)
+}
+
+// ties returns those of every object that is podgate's and is not being deleted.
+func (w *world) ties() (ties []*tie) {
+	for _, ing := range w.ingresses {
+		if ing.deletedAt.IsZero() && ing.class != foreignClass {
+			ties = append(ties, ing.ties...)
+		}
+	}
+	if w.companionTie != nil {
+		ties = append(ties, w.companionTie)
+	}
+	return ties
+}
+
+func (w *world) ingress(key topology.Key) *ingressObject {
+	return first(w.ingresses, func(ing *ingressObject) bool { return ing.Key == key })
+}
+
+// applyIngress creates or edits an Ingress. Ties that it had before keep their age.
+func (w *world) applyIngress(name, class string, ties ...*tie) *ingressObject {
+	key := topology.Key{Namespace: ties[0].service.Namespace, Name: name}
+	ing := w.ingress(key)
+	if ing == nil {
+		ing = &ingressObject{object: w.newObject(key.Namespace, name)}
+		w.ingresses = append(w.ingresses, ing)
+	}
+	for i, t := range ties {
+		t.ingress, t.since = ing, w.nextVersion()
+		same := func(old *tie) bool { return old.service == t.service && old.group == t.group && old.ref == t.ref }
+		if old := first(ing.ties, same); old != nil && class == ing.class {
+			ties[i] = old
+		}
+	}
+	ing.class, ing.ties, ing.garbled = class, ties, false
+	w.note("Ingress %s of class %s binds %v", key, class, ties)
+	w.publishIngress(ing)
+	return ing
+}
+
+func (w *world) garble(ing *ingressObject, garbled bool) {
+	w.note("Ingress %s is garbled: %t", ing.Key, garbled)
+	ing.garbled = garbled
+	w.publishIngress(ing)
+}
+
+// deleteIngress with force strips the finalizer, as impatient people do.
+func (w *world) deleteIngress(ing *ingressObject, force bool) {
+	w.note("Ingress %s is deleted, by force: %t", ing.Key, force)
+	w.reach(deletedWhileDown, w.process.dead && (force || !ing.finalized))
+	ing.deletedAt, ing.finalized = time.Now(), ing.finalized && !force
+	w.publishIngress(ing)
+}
+
+func (w *world) publishIngress(ing *ingressObject) {
+	if !ing.deletedAt.IsZero() && !ing.finalized {
+		w.note("Ingress %s is gone", ing.Key)
+		w.ingresses = slices.DeleteFunc(w.ingresses, func(other *ingressObject) bool { return other == ing })
+		w.publish(ingressKind, ing.Key, func(store *topology.Store) { store.Ingresses.Remove(ing.Key) })
+		return
+	}
+	in := &networkingv1.Ingress{ObjectMeta: w.stamp(&ing.object), Spec: ing.spec()}
+	in.Annotations, in.Status.LoadBalancer = map[string]string{}, ing.status
+	if ing.class != managedClass {
+		in.Annotations[api.AnnotationTargetGroups] = ing.annotation()
+	}
+	if ing.claimedClass != "" {
+		in.Annotations[api.AnnotationClaimedClass] = ing.claimedClass
+	}
+	if ing.finalized {
+		in.Finalizers = []string{api.Finalizer}
+	}
+	if !ing.deletedAt.IsZero() {
+		in.DeletionTimestamp = new(toSecond(ing.deletedAt))
+	}
+	trimmed := topology.TrimIngress(in)
+	w.publish(ingressKind, ing.Key, func(store *topology.Store) { store.Ingresses.Put(trimmed) })
+}
+
+func (ing *ingressObject) annotation() (text string) {
+	for _, t := range ing.ties {
+		text += t.service.Name + ":80=" + t.ref + ","
+	}
+	if ing.garbled {
+		text += "="
+	}
+	return text
+}
+
+func (ing *ingressObject) host() string { return ing.Name + "." + ing.Namespace + ".example.com" }
+
+// pathOf is the path of an Ingress's n-th tie.
+func pathOf(n int) string { return "/" + string(rune('a'+n)) }
+
+func (ing *ingressObject) spec() networkingv1.IngressSpec {
+	http := &networkingv1.HTTPIngressRuleValue{}
+	for i, t := range ing.ties {
+		backend := &networkingv1.IngressServiceBackend{Name: t.service.Name, Port: networkingv1.ServiceBackendPort{Number: 80}}
+		http.Paths = append(http.Paths, networkingv1.HTTPIngressPath{
+			Path: pathOf(i), PathType: new(networkingv1.PathTypeExact), Backend: networkingv1.IngressBackend{Service: backend},
+		})
+	}
+	rule := networkingv1.IngressRule{Host: ing.host(), IngressRuleValue: networkingv1.IngressRuleValue{HTTP: http}}
+	return networkingv1.IngressSpec{IngressClassName: new(ing.class), Rules: []networkingv1.IngressRule{rule}}
+}

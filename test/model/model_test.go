@@ -1,0 +1,118 @@
+package model
+
+import (
+	"context"
+	"flag"
+	"maps"
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/go-logr/logr"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"pgregory.net/rapid"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/podgate/podgate/internal/api"
+)
+
+var keepGoing = flag.Bool("model.keep-going", false, "run every history, then show the shortest failure of each invariant")
+
+func TestMain(m *testing.M) {
+	ctrllog.SetLogger(logr.Discard())
+	// controller-runtime would recover, and retry until the panic went unnoticed.
+	utilruntime.PanicHandlers = append(utilruntime.PanicHandlers, func(_ context.Context, r any) { panic(r) })
+	// The command line overrides these.
+	_ = flag.Set("rapid.checks", "300")
+	_ = flag.Set("rapid.nofailfile", "true")
+	os.Exit(m.Run())
+}
+
+// state is something that histories must get to, or else they show nothing.
+type state string
+
+const (
+	nameReused           state = "a pod's name is reused"
+	addressHandedOver    state = "an address is deregistered while its next pod is there"
+	registeredDraining   state = "a draining address is registered"
+	registeredOutsideVPC state = "an address outside the VPC is registered"
+	openedInTwoGroups    state = "a gate opens for two groups"
+	openedInCompanion    state = "a gate opens for a TargetGroupBinding"
+	patchMetSuccessor    state = "a patch meets its pod's successor"
+	patchMetOpenGate     state = "a closing patch meets an open gate"
+	removedInTime        state = "a leaving pod's removal is timed"
+	unreadyRemoved       state = "an unready pod is deregistered"
+	unboundRemoved       state = "a live pod is deregistered after an edit"
+	lastTargetKept       state = "an unready last target is kept"
+	strangerSwept        state = "a stranger is removed from an exclusive group"
+	writeReplyLost       state = "a write is applied and its reply lost"
+	namedPoll            state = "a poll names its targets"
+	diedInCall           state = "the process dies in a call"
+	staleStart           state = "a leader starts with a stale cache"
+	deletedWhileDown     state = "an Ingress vanishes while nobody leads"
+	managedRoute         state = "a managed route is checked"
+)
+
+func gateReason(r api.Reason) state { return state("a gate says " + r) }
+
+// required are the states that a run of a thousand histories must reach. A shorter one may miss the rare ones.
+var (
+	common = []state{
+		nameReused, addressHandedOver, registeredDraining, openedInTwoGroups, openedInCompanion, unboundRemoved, diedInCall, staleStart, managedRoute,
+		gateReason(api.ReasonTargetHealthy), gateReason(api.ReasonNotABackend), gateReason(api.ReasonAddressReused), gateReason(api.ReasonGroupNotAllowed),
+	}
+	rare = []state{
+		registeredOutsideVPC, patchMetSuccessor, patchMetOpenGate, removedInTime, unreadyRemoved, lastTargetKept, strangerSwept, writeReplyLost,
+		namedPoll, deletedWhileDown, gateReason(api.ReasonNoLoadBalancer), gateReason(api.ReasonGateTimeout), gateReason(api.ReasonQuotaExceeded),
+		gateReason(api.ReasonZoneNotEnabled), gateReason(api.ReasonLedgerUnavailable),
+	}
+)
+
+// tally sums up a run.
+type tally struct {
+	histories int
+	reached   map[state]int
+	failures  map[invariant]int
+	// shortest is kept because goroutines interleave freely, so that a seed may not fail twice.
+	shortest map[invariant]*outcome
+}
+
+func TestHistories(t *testing.T) {
+	sum := tally{reached: map[state]int{}, failures: map[invariant]int{}, shortest: map[invariant]*outcome{}}
+	defer sum.report(t)
+	rapid.Check(t, func(rt *rapid.T) {
+		h := histories.Draw(rt, "history")
+		o := play(t, h.setup(), h.run)
+		if sum.add(&o); o.broken != "" && !*keepGoing {
+			rt.Fatal(o.broken)
+		}
+	})
+}
+
+func (s *tally) add(o *outcome) {
+	s.histories++
+	for state := range o.reached {
+		s.reached[state]++
+	}
+	if o.broken != "" {
+		if s.failures[o.broken]++; s.shortest[o.broken] == nil || len(o.trace) < len(s.shortest[o.broken].trace) {
+			s.shortest[o.broken] = o
+		}
+	}
+}
+
+func (s *tally) report(t *testing.T) {
+	for broken, o := range s.shortest {
+		t.Errorf("%d of %d histories failed, and this is the shortest:\n%s", s.failures[broken], s.histories, o)
+	}
+	t.Logf("%7d histories", s.histories)
+	for _, state := range slices.Sorted(maps.Keys(s.reached)) {
+		t.Logf("%7d in which %s", s.reached[state], state)
+	}
+	for _, state := range slices.Concat(common, rare) {
+		enough := s.histories >= 10000 || s.histories >= 300 && slices.Contains(common, state)
+		if enough && s.reached[state] == 0 && !t.Failed() {
+			t.Errorf("in no history %s", state)
+		}
+	}
+}

@@ -1,0 +1,154 @@
+package model
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/podgate/podgate/test/lab/elbsim"
+)
+
+// patience covers the longest chain of podgate's own waits: a backoff, a drain, the time to
+// healthy, and a handover.
+const patience = 150 * time.Second
+
+// settle ends the faults, and waits for the state that the cluster asks for. What users have
+// broken stays broken.
+func (w *world) settle() {
+	w.note("faults stop")
+	w.awsStorm, w.kubeStorm, w.trap = storm{}, storm{}, nil
+	w.sim.Update(func(c *elbsim.Config) { c.Quotas.TargetsPerGroup = 0 })
+	w.sleep(max(time.Until(w.disturbedUntil), time.Second))
+	limit := patience + w.Drain
+	if w.driftNeeded {
+		limit += w.Drift
+	}
+	w.await(converges, limit, w.amiss)
+}
+
+// tearDown deletes every Ingress, and waits for all that podgate made to go.
+func (w *world) tearDown() {
+	for _, ing := range slices.Clone(w.ingresses) {
+		w.deleteIngress(ing, false)
+	}
+	limit := patience
+	if w.Managed {
+		limit += 3 * w.Drift // The sweep takes two passes.
+	}
+	w.await(nothingLeaks, limit, w.leftovers)
+}
+
+func (w *world) await(i invariant, limit time.Duration, amiss func() string) {
+	for deadline := time.Now().Add(limit); w.broken == ""; w.sleep(2 * time.Second) {
+		what := amiss()
+		if what == "" {
+			return
+		}
+		if time.Now().After(deadline) {
+			w.fail(i, "after %s, %s", limit, what)
+		}
+	}
+}
+
+func (w *world) amiss() string {
+	if w.Managed {
+		if what := w.routesAmiss(); what != "" {
+			return what
+		}
+	}
+	for _, p := range w.pods {
+		if p.suitable() && !p.ungated && !p.open() && w.canOpen(p) {
+			return fmt.Sprintf("the gate of %s is closed: %s", p, p.gate.Message)
+		}
+	}
+	for _, g := range w.groups {
+		if what := w.targetsAmiss(g); what != "" && !g.observed {
+			return what
+		}
+	}
+	return ""
+}
+
+func always(kind, int) bool { return true }
+
+func (w *world) canOpen(p *pod) bool {
+	ties := w.firmTies(p, always)
+	if p.timesOut {
+		return true
+	}
+	if w.mayLinger(p) && (p.sick || p.ip == inDisabledZone || p.ip == refusedByAWS) {
+		return false
+	}
+	if len(ties) == 0 {
+		return !p.requireBackend
+	}
+	return !slices.ContainsFunc(ties, func(t *tie) bool {
+		return !t.sound() || p.ip == refusedByAWS || !t.group.detached && (p.sick || p.ip == inDisabledZone)
+	})
+}
+
+// mayLinger reports whether a rule that waits for a swap still sends to the pod's Service.
+func (w *world) mayLinger(p *pod) bool {
+	return slices.ContainsFunc(w.groups, func(g *group) bool { return g.managedFor != nil && g.managedFor.selects(p) && w.inRule(g) })
+}
+
+func (w *world) inRule(g *group) bool {
+	balancer, _ := w.sim.LoadBalancerOf(g.arn)
+	return g.managedFor != nil && balancer != ""
+}
+
+func (w *world) targetsAmiss(g *group) string {
+	registered, healthy := w.sim.Registered(g.arn), w.sim.Healthy(g.arn)
+	var unready []string
+	serving := false
+	for _, p := range w.pods {
+		if p.leaving() {
+			continue
+		}
+		bound := slices.ContainsFunc(w.firmTies(p, always), func(t *tie) bool { return t.group == g && t.sound() })
+		i := slices.Index(registered, p.address())
+		switch wanted := bound && p.ready && p.ip != refusedByAWS; {
+		case wanted && i < 0:
+			return fmt.Sprintf("%s is not in %s", p, g)
+		case i < 0:
+		case wanted || w.anyBroken() || w.inRule(g) && g.managedFor.selects(p) && !bound:
+			serving = serving || wanted && !p.sick && slices.Contains(healthy, p.address())
+			registered = slices.Delete(registered, i, i+1)
+		case bound:
+			unready = append(unready, p.address())
+		}
+	}
+	swept := g.exclusive && !w.anyBroken() && slices.ContainsFunc(w.ties(), func(t *tie) bool { return t.group == g })
+	for _, address := range registered {
+		if w.reach(lastTargetKept, slices.Contains(unready, address) && !serving); slices.Contains(unready, address) && !serving {
+			continue
+		}
+		if !g.byHand[address] || swept {
+			return fmt.Sprintf("%s is still in %s", address, g)
+		}
+	}
+	return ""
+}
+
+// anyBroken reports whether some Ingress cannot be resolved, so that live pods' targets may stay.
+func (w *world) anyBroken() bool {
+	return slices.ContainsFunc(w.ties(), func(t *tie) bool { return !t.sound() })
+}
+
+func (w *world) leftovers() string {
+	if len(w.ingresses) > 0 {
+		return fmt.Sprintf("Ingress %s keeps its finalizer", w.ingresses[0].Key)
+	}
+	for _, g := range w.groups {
+		for _, address := range w.sim.Registered(g.arn) {
+			if !g.byHand[address] && !g.observed {
+				return fmt.Sprintf("%s is still in %s", address, g)
+			}
+		}
+	}
+	for _, page := range w.ledger {
+		return "the ledger has a record of " + page.ARN[strings.Index(page.ARN, "targetgroup/"):]
+	}
+	return w.managedLeftovers()
+}
