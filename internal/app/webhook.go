@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"io"
 	"net/http"
 	"time"
 
@@ -58,8 +59,21 @@ func (p *process) admissionHandler() http.Handler {
 		return response
 	})}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		began := time.Now()
+		body := &timedBody{ReadCloser: r.Body, readAt: time.Now()}
+		r.Body = body
 		hook.ServeHTTP(w, r)
-		p.metrics.AdmissionTook(time.Since(began))
+		p.metrics.AdmissionTook(time.Since(body.readAt))
 	})
+}
+
+// timedBody notes when the last of a request arrived. The time before that is the network's.
+type timedBody struct {
+	io.ReadCloser
+	readAt time.Time
+}
+
+func (b *timedBody) Read(into []byte) (int, error) {
+	n, err := b.ReadCloser.Read(into)
+	b.readAt = time.Now()
+	return n, err
 }

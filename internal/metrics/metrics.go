@@ -52,7 +52,7 @@ func New(registry prometheus.Registerer) *Metrics {
 			Name: "podgate_deregister_lag_seconds", Help: "Time from a pod's deletion to its target being deregistered.", Buckets: slowBuckets,
 		}),
 		admission: f.NewHistogram(prometheus.HistogramOpts{
-			Name: "podgate_admission_duration_seconds", Help: "Time in the webhook's handler, decoding and encoding included.", Buckets: fastBuckets,
+			Name: "podgate_admission_duration_seconds", Help: "Time from a request's last byte to the end of the webhook's handler.", Buckets: fastBuckets,
 		}),
 	}
 	registry.MustRegister(m.state)
