@@ -34,8 +34,8 @@ type Departures struct {
 type departure struct {
 	at time.Time
 	// hold is zero for a pod that has none, or that ended by itself.
-	hold   time.Duration
-	warned bool
+	hold           time.Duration
+	forced, warned bool
 }
 
 // NewDepartures subscribes to the cache.
@@ -57,9 +57,9 @@ func (d *Departures) note(before, after *topology.Pod) {
 		maps.DeleteFunc(d.leaving, func(_ string, l *departure) bool { return now.Sub(l.at) > departureMemory })
 		d.sweptAt = now
 	}
-	l := &departure{at: now, hold: before.Hold}
+	l := &departure{at: now, hold: before.Hold, forced: true}
 	if after != nil && after.UID == before.UID {
-		if after.Deleting() {
+		if l.forced = after.Forced; after.Deleting() {
 			l.at = refine(after.Deleted)
 		} else {
 			l.hold = 0
@@ -75,31 +75,38 @@ func (d *Departures) Deregistered(owner, group string) {
 		return // A node.
 	}
 	p := d.store.Pods.Get(key.Namespace, key.Name)
-	gone := p == nil || p.UID != uid
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.leaving[owner] == nil && !gone {
+	if d.leaving[owner] == nil && p != nil && p.UID == uid {
 		d.note(p, p) // It began to leave before this replica led.
 	}
-	l := d.leaving[owner]
-	var message string
-	switch {
-	case l == nil:
-		l = &departure{at: time.Now(), hold: time.Second}
+	l, overrun := d.leaving[owner], "it was already gone"
+	if l != nil {
+		d.metrics.Deregistered(time.Since(l.at))
+		overrun = l.overrun()
+	} else {
+		l = &departure{at: time.Now()}
 		d.leaving[owner] = l
-		message = "the pod was already gone when podgate deregistered it from target group " + binding.GroupName(group)
-	case l.hold == 0 || !gone && !p.Finished && time.Since(l.at)+min(propagation, l.hold/3) <= l.hold:
-		d.metrics.Deregistered(time.Since(l.at))
-		return
-	default:
-		d.metrics.Deregistered(time.Since(l.at))
-		message = fmt.Sprintf("the pod was deregistered from target group %s %s after its deletion, too late for its hold of %s or its early exit",
-			binding.GroupName(group), time.Since(l.at).Round(time.Second), l.hold)
 	}
-	if !l.warned {
+	if overrun != "" && !l.warned {
 		l.warned = true
 		d.metrics.HoldOverrun()
-		d.events.Warn(event.Pod(&topology.Meta{Namespace: key.Namespace, Name: key.Name, UID: uid}), api.ReasonHoldOverrun,
-			message+", so requests may have failed: look for an outage or throttling, avoid forced deletes, or raise "+api.AnnotationHold)
+		d.events.Warn(event.Pod(&topology.Meta{Namespace: key.Namespace, Name: key.Name, UID: uid}), api.ReasonHoldOverrun, fmt.Sprintf(
+			"requests may have failed, because the pod was deregistered from target group %s too late: %s; look for an outage, throttling or a forced delete, or raise %s",
+			binding.GroupName(group), overrun, api.AnnotationHold))
 	}
+}
+
+// overrun says why a deregistration made now cannot take effect within the hold, or returns "".
+func (l *departure) overrun() string {
+	lag := time.Since(l.at)
+	switch {
+	case l.hold == 0:
+		return ""
+	case l.forced:
+		return fmt.Sprintf("it was deleted with less grace than its hold of %s", l.hold)
+	case lag+min(propagation, l.hold/3) > l.hold:
+		return fmt.Sprintf("that was %s into its hold of %s", lag.Round(time.Second), l.hold)
+	}
+	return ""
 }

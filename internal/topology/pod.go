@@ -29,6 +29,8 @@ type Pod struct {
 	HasLBCGate bool
 	// Hold is the longest preStop sleep of a container.
 	Hold time.Duration
+	// Forced is set if the pod was deleted with less grace than its hold needs.
+	Forced bool
 	// Containers are the regular ones and the native sidecars, if they have a port or a probe.
 	Containers []Container
 }
@@ -78,6 +80,9 @@ func TrimPod(in *corev1.Pod) *Pod {
 		Finished: finished(&in.Status), Hold: longestSleep(&in.Spec), Containers: containersOf(&in.Spec),
 	}
 	p.Owner = p.owner()
+	if grace := in.DeletionGracePeriodSeconds; grace != nil {
+		p.Forced = *grace < int64(p.Hold/time.Second)
+	}
 	for _, ip := range in.Status.PodIPs {
 		p.IPs = append(p.IPs, canonicalIP(ip.IP))
 	}
