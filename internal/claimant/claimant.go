@@ -11,6 +11,7 @@ import (
 	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/event"
 	"github.com/podgate/podgate/internal/metrics"
+	"github.com/podgate/podgate/internal/queue"
 	"github.com/podgate/podgate/internal/topology"
 )
 
@@ -50,17 +51,12 @@ func (s *Syncer) Sync(source binding.Source, subject *event.Subject, live bool) 
 	d := s.Resolver.PodClaims(&plan)
 	s.Accounts.Declare(&d)
 
-	result := Result{Plan: plan, Waiting: d.Waiting}
-	if s.report(source, subject, slices.Concat(plan.Problems(), d.Notices), d.Unprotected) {
-		result.Again = event.Reminder
-	}
-	if recheck := s.recheckConsent(&plan); recheck > 0 {
-		result.Again = recheck
-	}
-	return result
+	tellIn := s.report(source, subject, slices.Concat(plan.Problems(), d.Notices), d.Unprotected)
+	untold := tellIn > 0 && tellIn <= event.Settle
+	return Result{Plan: plan, Waiting: d.Waiting, Again: queue.Sooner(tellIn, s.recheckConsent(&plan, untold))}
 }
 
-func (s *Syncer) report(source binding.Source, subject *event.Subject, problems []binding.Problem, unprotected []*topology.Pod) (standing bool) {
+func (s *Syncer) report(source binding.Source, subject *event.Subject, problems []binding.Problem, unprotected []*topology.Pod) (again time.Duration) {
 	if subject == nil {
 		subject, problems, unprotected = &event.Subject{}, nil, nil
 	}
@@ -71,8 +67,7 @@ func (s *Syncer) report(source binding.Source, subject *event.Subject, problems 
 			"some targets have no gate, so replacing them may drop requests: label the namespace %s=%s, and restart pods that were created before that or while the webhook was down",
 			api.LabelInject, api.InjectEnabled))
 	}
-	s.Events.Standing(source, *subject, problems)
-	return len(problems) > 0
+	return s.Events.Standing(source, *subject, problems)
 }
 
 func (s *Syncer) optedIn(namespace string) bool {
@@ -84,7 +79,8 @@ func (s *Syncer) optedIn(namespace string) bool {
 	return mode.OptedIn()
 }
 
-func (s *Syncer) recheckConsent(plan *binding.Plan) (again time.Duration) {
+// recheckConsent reads the tags at once for a refusal that is new, since it may rest on old ones.
+func (s *Syncer) recheckConsent(plan *binding.Plan, isNew bool) (again time.Duration) {
 	for i := range plan.Bindings {
 		b := &plan.Bindings[i]
 		if b.Problem == nil || b.Problem.Reason != api.ReasonGroupNotAllowed && b.Problem.Reason != api.ReasonGroupOwnedByLBC {
@@ -94,10 +90,12 @@ func (s *Syncer) recheckConsent(plan *binding.Plan) (again time.Duration) {
 		if len(s.Resolver.Store.WaitingIn(b.Service.Key())) > 0 {
 			interval = urgentConsentRecheck
 		}
-		s.Accounts.Refresh(b.Ref, time.Now().Add(-interval/2))
-		if again == 0 || interval < again {
-			again = interval
+		maxAge := interval / 2
+		if isNew {
+			maxAge = event.Settle
 		}
+		s.Accounts.Refresh(b.Ref, time.Now().Add(-maxAge))
+		again = queue.Sooner(again, interval)
 	}
 	return again
 }

@@ -2,21 +2,26 @@
 package event
 
 import (
+	"cmp"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/record"
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/topology"
-	"k8s.io/client-go/tools/record"
 )
 
 // +kubebuilder:rbac:groups="",resources=events,verbs=create;patch
 
-// Reminder is how often a problem that lasts is told again, since Events expire after an hour.
-const Reminder = 30 * time.Minute
+const (
+	// Settle is how long a problem must last to be told: objects applied together arrive apart.
+	Settle = time.Second
+	// reminder is how often it is told again, since Events expire after an hour.
+	reminder = 30 * time.Minute
+)
 
 // Subject is the object that an Event is about. The Event goes to its namespace.
 type Subject = corev1.ObjectReference
@@ -47,8 +52,9 @@ func Namespace(m *topology.Meta) Subject {
 type Recorder struct {
 	sink record.EventRecorder
 
-	mu   sync.Mutex
-	told map[binding.Source]map[telling]time.Time
+	mu sync.Mutex
+	// due has when each problem is next told.
+	due map[binding.Source]map[telling]time.Time
 }
 
 type telling struct {
@@ -58,7 +64,7 @@ type telling struct {
 
 // NewRecorder returns a Recorder that writes to sink.
 func NewRecorder(sink record.EventRecorder) *Recorder {
-	return &Recorder{sink: sink, told: map[binding.Source]map[telling]time.Time{}}
+	return &Recorder{sink: sink, due: map[binding.Source]map[telling]time.Time{}}
 }
 
 // Warn tells of something that has just happened.
@@ -71,24 +77,24 @@ func (r *Recorder) Note(s Subject, reason api.Reason, message string) {
 	r.sink.Event(&s, corev1.EventTypeNormal, string(reason), message)
 }
 
-// Standing replaces the problems that a source has, and warns of those that are new.
-func (r *Recorder) Standing(source binding.Source, s Subject, problems []binding.Problem) {
+// Standing replaces the problems that a source has, and warns of those that have lasted for Settle.
+// It returns when to call again for the next warning, or zero if there are no problems.
+func (r *Recorder) Standing(source binding.Source, s Subject, problems []binding.Problem) (again time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	before := r.told[source]
-	if delete(r.told, source); len(problems) == 0 {
-		return
+	before, now := r.due[source], time.Now()
+	if delete(r.due, source); len(problems) == 0 {
+		return 0
 	}
-	r.told[source] = map[telling]time.Time{}
+	r.due[source], again = map[telling]time.Time{}, reminder
 	for _, problem := range problems {
 		t := telling{s, problem}
-		at := before[t]
-		if _, twice := r.told[source][t]; !twice && time.Since(at) >= Reminder {
+		due := cmp.Or(r.due[source][t], before[t], now.Add(Settle))
+		if !now.Before(due) {
 			r.Warn(s, problem.Reason, problem.Message)
-			at = time.Now()
+			due = now.Add(reminder)
 		}
-		if !at.IsZero() {
-			r.told[source][t] = at
-		}
+		r.due[source][t], again = due, min(again, due.Sub(now))
 	}
+	return again
 }
