@@ -1,0 +1,68 @@
+version: "2"
+
+run:
+  build-tags: [e2e]
+  timeout: 15m
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - containedctx
+    - copyloopvar
+    - depguard
+    - errorlint
+    - forcetypeassert
+    - misspell
+    - nilerr
+    - nolintlint
+    - revive
+    - unconvert
+    - usestdlibvars
+  settings:
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    # The import direction of docs/architecture.md.
+    depguard:
+      rules:
+        product:
+          files: ["!$test", "!**/test/**"]
+          deny:
+            - {pkg: github.com/podgate/podgate/test, desc: the lab is never linked into podgate}
+        library:
+          files: ["**/pkg/**", "**/internal/throttle/**"]
+          deny:
+            - {pkg: k8s.io, desc: this package knows nothing of Kubernetes}
+            - {pkg: sigs.k8s.io, desc: this package knows nothing of Kubernetes}
+        public:
+          files: ["**/pkg/**"]
+          deny:
+            - {pkg: github.com/podgate/podgate/internal, desc: pkg stands alone}
+        layers:
+          files: ["**/internal/**", "**/controllers/**", "**/webhooks/**", "!**/internal/app/**", "!$test"]
+          deny:
+            - {pkg: github.com/podgate/podgate/controllers, desc: only internal/app knows the controllers}
+            - {pkg: github.com/podgate/podgate/internal/app, desc: lower packages do not import higher ones}
+        cache:
+          files: ["**/internal/topology/**", "**/internal/api/**"]
+          deny:
+            - {pkg: github.com/podgate/podgate/internal/binding, desc: lower packages do not import higher ones}
+            - {pkg: github.com/podgate/podgate/pkg, desc: the cache knows nothing of target groups}
+        webhook:
+          files: ["**/webhooks/**"]
+          deny:
+            - {pkg: github.com/aws, desc: the webhook never calls AWS}
+            - {pkg: github.com/podgate/podgate/internal/account, desc: the webhook never calls AWS}
+  exclusions:
+    presets: [std-error-handling]
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/podgate/podgate]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
