@@ -175,7 +175,7 @@ func probe(network node.Network) elbsim.Probe {
 		case err != nil:
 			return elbsim.Refused
 		case check.Protocol != "TCP" && !check.Accepts(code):
-			return elbsim.WrongCode
+			return elbsim.Answered(code)
 		}
 		return elbsim.OK
 	}

@@ -2,6 +2,7 @@ package elbsim
 
 import (
 	"context"
+	"fmt"
 	"strconv"
 	"time"
 
@@ -115,6 +116,9 @@ func (g *group) describeHealth(t *target, h Health) types.TargetHealthDescriptio
 	text := descriptions[h]
 	if h == NotInUse && g.balancer == nil {
 		text = "Target group is not configured to receive traffic from the load balancer"
+	}
+	if h == Mismatch && t.result.hasStatus() {
+		text = fmt.Sprintf("Health checks failed with these codes: [%d]", t.result)
 	}
 	d := types.TargetHealthDescription{
 		Target:          &types.TargetDescription{Id: new(t.id), Port: new(t.port)},

@@ -79,7 +79,7 @@ func measure(ctx context.Context, transport *http.Transport, address string, che
 	}
 	_ = resp.Body.Close()
 	if !check.Accepts(resp.StatusCode) {
-		return WrongCode
+		return Answered(resp.StatusCode)
 	}
 	return OK
 }

@@ -175,3 +175,13 @@ func BenchmarkDescribeTargetHealthInMemory(bench *testing.B) {
 		must(s.DescribeTargetHealth(bench.Context(), &elbv2.DescribeTargetHealthInput{TargetGroupArn: &arn}))
 	}
 }
+
+func TestAMismatchNamesTheStatus(t *testing.T) {
+	cfg := elbsim.Config{Probe: func(string, elbsim.HealthCheck) elbsim.Result { return elbsim.Answered(404) }}
+	inBubble(t, "404", cfg, func(f *fixture) {
+		want(f.t, f.register(a), "")
+		time.Sleep(time.Hour)
+		out := must(f.api.DescribeTargetHealth(f.t.Context(), &elbv2.DescribeTargetHealthInput{TargetGroupArn: &f.arn}))
+		want(f.t, *out.TargetHealthDescriptions[0].TargetHealth.Description, "Health checks failed with these codes: [404]")
+	})
+}

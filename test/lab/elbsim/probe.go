@@ -20,6 +20,11 @@ const (
 	Refused
 )
 
+// Answered is WrongCode with the HTTP status, which the target's description then names.
+func Answered(status int) Result { return Result(status) }
+
+func (r Result) hasStatus() bool { return r > Refused }
+
 // HealthCheck is a group's settings for checking its targets.
 type HealthCheck struct {
 	GroupARN string
@@ -113,7 +118,7 @@ func (r Result) health(g *group) Health {
 	switch {
 	case g.isNetwork() || r == Refused:
 		return Failed
-	case r == WrongCode:
+	case r == WrongCode || r.hasStatus():
 		return Mismatch
 	}
 	return TimedOut
