@@ -3,7 +3,9 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/podgate/podgate/test/lab"
@@ -20,39 +22,69 @@ const (
 
 // fault returns when it is over.
 type fault struct {
-	name string
+	// name is the word for -faults.
+	name, title string
 	// fatal is a fault that ends the leader's process, or may.
 	fatal  bool
 	strike func(*storm, context.Context) error
 }
 
 var faults = []fault{
-	{"SIGKILL to the leader", true, (*storm).killLeader},
-	{"SIGSTOP to the leader, past its lease", true, (*storm).freezeLeader},
-	{"API server killed and restarted", true, (*storm).restartAPIServer},
-	{"half of all AWS calls throttled", false, (*storm).throttle},
-	{"AWS errors, lost replies and partial health replies", false, (*storm).failAWS},
+	{"kill", "SIGKILL to the leader", true, (*storm).killLeader},
+	{"freeze", "SIGSTOP to the leader, past its lease", true, (*storm).freezeLeader},
+	{"apiserver", "API server killed and restarted", true, (*storm).restartAPIServer},
+	{"throttle", "half of all AWS calls throttled", false, (*storm).throttle},
+	{"errors", "AWS errors, lost replies and partial health replies", false, (*storm).failAWS},
+}
+
+// chooseFaults reads a list of names. An empty one means all.
+func chooseFaults(list string) ([]fault, error) {
+	var chosen []fault
+	for name := range strings.FieldsSeq(strings.ReplaceAll(list, ",", " ")) {
+		i := slices.IndexFunc(faults, func(f fault) bool { return f.name == name })
+		if i < 0 {
+			return nil, fmt.Errorf("unknown fault %q; choose from %s", name, faultNames())
+		}
+		chosen = append(chosen, faults[i])
+	}
+	if chosen == nil {
+		return faults, nil
+	}
+	return chosen, nil
+}
+
+func faultNames() string {
+	var names []string
+	for _, f := range faults {
+		names = append(names, f.name)
+	}
+	return strings.Join(names, ", ")
 }
 
 // inflict goes through the faults in shuffled rounds. The last third of the time has no fatal one,
 // so that one leader lives long enough to show a leak.
 func (s *storm) inflict(ctx context.Context, duration time.Duration) error {
 	for end := time.Now().Add(duration); ; {
-		round := slices.Clone(faults)
+		round := slices.Clone(s.faults)
 		s.random.Shuffle(len(round), func(i, j int) { round[i], round[j] = round[j], round[i] })
+		spared := true
 		for _, f := range round {
 			if f.fatal && time.Until(end) < duration/3 {
 				continue
 			}
+			spared = false
 			if err := lab.Sleep(ctx, calm+time.Duration(s.random.Int64N(int64(calm)))); err != nil || time.Now().After(end) {
 				return err
 			}
 			sum := s.traffic()
-			say("%s (so far %d of %d requests failed)", f.name, sum.Failed, sum.Sent)
+			say("%s (so far %d of %d requests failed)", f.title, sum.Failed, sum.Sent)
 			if err := f.strike(s, ctx); err != nil {
 				return err
 			}
 			s.struck[f.name]++
+		}
+		if spared {
+			return lab.Sleep(ctx, time.Until(end))
 		}
 	}
 }

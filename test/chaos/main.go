@@ -23,6 +23,7 @@ type options struct {
 	seed     uint64
 	failOpen bool
 	outages  bool
+	faults   string
 	logs     string
 }
 
@@ -30,6 +31,7 @@ func main() {
 	var o options
 	flag.DurationVar(&o.duration, "duration", 10*time.Minute, "length of the storm; 0 skips it")
 	flag.Uint64Var(&o.seed, "seed", 1, "seed of the faults' order and the times to healthy")
+	flag.StringVar(&o.faults, "faults", "", "the storm's faults, with commas (default all): "+faultNames())
 	flag.BoolVar(&o.failOpen, "fail-open", false, "keep the webhook's failure policy Ignore, so that a pod made while no replica answers is unprotected")
 	flag.BoolVar(&o.outages, "outages", true, "measure the outages that a hold covers")
 	flag.StringVar(&o.logs, "logs", "out/chaos", "directory for podgate's logs")
@@ -41,6 +43,10 @@ func (o options) run(ctx context.Context) error {
 	if o.duration < 0 || flag.NArg() > 0 {
 		return errors.New("give the storm's length as -duration 10m")
 	}
+	faults, err := chooseFaults(o.faults)
+	if err != nil {
+		return err
+	}
 	if _, err := lab.Binary(); err != nil {
 		return err
 	}
@@ -49,7 +55,7 @@ func (o options) run(ctx context.Context) error {
 	}
 	var stormErr, outageErr error
 	if o.duration > 0 {
-		stormErr = runStorm(ctx, o)
+		stormErr = runStorm(ctx, o, faults)
 	}
 	if o.outages && ctx.Err() == nil {
 		outageErr = measureOutages(ctx, o)

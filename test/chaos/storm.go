@@ -19,13 +19,14 @@ const stormApps, stormReplicas = 6, 4
 
 type storm struct {
 	*site
+	faults   []fault
 	random   *rand.Rand
 	struck   map[string]int
 	rollouts atomic.Int64
 	vitals   vitals
 }
 
-func runStorm(ctx context.Context, o options) error {
+func runStorm(ctx context.Context, o options, faults []fault) error {
 	say("storm: %d Deployments of %d roll for %s, each under %d requests a second", stormApps, stormReplicas, o.duration, lab.Rate)
 	aws := elbsim.Reference()
 	aws.Seed = o.seed
@@ -38,7 +39,7 @@ func runStorm(ctx context.Context, o options) error {
 	var background sync.WaitGroup
 	defer background.Wait()
 	defer cancel()
-	s := &storm{random: rand.New(rand.NewPCG(o.seed, 0)), struck: map[string]int{}}
+	s := &storm{faults: faults, random: rand.New(rand.NewPCG(o.seed, 0)), struck: map[string]int{}}
 	if s.site, err = newSite(ctx, l, lab.PodgateOptions{WholeCluster: true, FailClosed: !o.failOpen}, stormApps, stormReplicas); err != nil {
 		return err
 	}
@@ -108,9 +109,9 @@ func (s *storm) judge(ctx context.Context) error {
 		return err
 	}
 	sum := s.traffic()
-	findings := []finding{{what: "rollouts", value: fmt.Sprint(s.rollouts.Load())}}
-	for _, f := range faults {
-		findings = append(findings, finding{what: f.name, value: fmt.Sprint(s.struck[f.name], " times")})
+	findings := []finding{{what: "rollouts started", value: fmt.Sprint(s.rollouts.Load())}}
+	for _, f := range s.faults {
+		findings = append(findings, finding{what: f.title, value: fmt.Sprint(s.struck[f.name])})
 	}
 	findings = append(findings, finding{"failed requests", fmt.Sprintf("%d of %d", sum.Failed, sum.Sent), sum.Failed > 0 || sum.Sent == 0},
 		mustBeZero("stuck gates", stuck), mustBeZero("leaked targets", leaked))
