@@ -14,6 +14,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/podgate/podgate/internal/cli/output"
 )
 
 // version is set by the linker in a release.
@@ -31,11 +33,15 @@ func execute() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
-	err := newRootCommand().ExecuteContext(ctx)
+	root := newRootCommand()
+	if calledAs("kubectl_complete-") { // The name under which kubectl asks a plugin for completions.
+		root.SetArgs(append([]string{cobra.ShellCompRequestCmd}, os.Args[1:]...))
+	}
+	err := root.ExecuteContext(ctx)
 	if err == nil {
 		return 0
 	}
-	if line := strings.Join(strings.Fields(err.Error()), " "); line != "" {
+	if line := oneLine(err); line != "" {
 		fmt.Fprintln(os.Stderr, "podgate:", line)
 	}
 	if coder, ok := errors.AsType[exitCoder](err); ok {
@@ -43,6 +49,11 @@ func execute() int {
 	}
 	return 1
 }
+
+// oneLine is safe for a terminal, though an error may quote the cluster or AWS.
+func oneLine(err error) string { return output.Clean(strings.Join(strings.Fields(err.Error()), " ")) }
+
+func calledAs(prefix string) bool { return strings.HasPrefix(filepath.Base(os.Args[0]), prefix) }
 
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
@@ -52,13 +63,13 @@ func newRootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl-") {
+	if calledAs("kubectl-") {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl podgate"}
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(newRunCommand(), newReleaseCommand(), &cobra.Command{
+	root.AddCommand(newRunCommand(), newExplainCommand(), newStatusCommand(), newDoctorCommand(), newReleaseCommand(), &cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			_, err := fmt.Fprintln(cmd.OutOrStdout(), "podgate", currentVersion())

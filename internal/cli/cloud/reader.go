@@ -1,0 +1,103 @@
+package cloud
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+
+	"github.com/podgate/podgate/internal/account"
+	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/pkg/targetgroup"
+)
+
+// memory is how long a description, or an account's failure, is taken to hold.
+const memory = 15 * time.Second
+
+// Reader reads groups and their targets. One goroutine at a time may use it.
+type Reader struct {
+	routes account.Routes
+	groups map[binding.Ref]remembered[targetgroup.Group]
+	// failures keep an account that does not answer from costing a timeout for each group.
+	failures map[int]remembered[error]
+}
+
+type remembered[T any] struct {
+	value T
+	at    time.Time
+}
+
+func (r remembered[T]) fresh() bool { return time.Since(r.at) < memory }
+
+// Targets are those of one group.
+type Targets map[targetgroup.Address]targetgroup.Status
+
+func newReader(routes account.Routes) *Reader {
+	return &Reader{routes: routes, groups: map[binding.Ref]remembered[targetgroup.Group]{}, failures: map[int]remembered[error]{}}
+}
+
+// Describe looks a group up.
+func (r *Reader) Describe(ctx context.Context, ref binding.Ref) (group targetgroup.Group, err error) {
+	if known := r.groups[ref]; known.fresh() {
+		return known.value, nil
+	}
+	err = r.call(ctx, ref, func(ctx context.Context, client account.API) (err error) {
+		if group, err = targetgroup.Describe(ctx, client, ref.Group); err == nil {
+			r.groups[ref] = remembered[targetgroup.Group]{group, time.Now()}
+		}
+		return err
+	})
+	return group, err
+}
+
+// Targets reads the health of a group's targets.
+func (r *Reader) Targets(ctx context.Context, b *binding.Binding) (Targets, error) {
+	targets := Targets{}
+	err := r.call(ctx, b.Ref, func(ctx context.Context, client account.API) error {
+		out, err := client.DescribeTargetHealth(ctx, &elbv2.DescribeTargetHealthInput{TargetGroupArn: &b.Group.ARN})
+		if err != nil {
+			return err
+		}
+		for _, d := range out.TargetHealthDescriptions {
+			status := targetgroup.StatusOf(d)
+			if status.NotInUse() && b.Group.LoadBalancer == "" {
+				status.State = targetgroup.Unattached
+			}
+			if d.Target != nil {
+				targets[targetgroup.NewAddress(aws.ToString(d.Target.Id), aws.ToInt32(d.Target.Port))] = status
+			}
+		}
+		return nil
+	})
+	return targets, err
+}
+
+func (r *Reader) call(ctx context.Context, ref binding.Ref, read func(context.Context, account.API) error) error {
+	i, err := r.routes.Find(ref)
+	if err != nil {
+		return fmt.Errorf("target group %s is outside region %s, or needs a role that is not in --allowed-role", binding.GroupName(ref.Group), r.Region())
+	}
+	if failure := r.failures[i]; failure.fresh() {
+		return failure.value
+	}
+	ctx, cancel := context.WithTimeout(ctx, CallTimeout)
+	defer cancel()
+	switch err = read(ctx, r.routes.Accesses[i].API); {
+	case err == nil || targetgroup.IsNotFound(err):
+		return err
+	case targetgroup.IsInvalid(err):
+		return fmt.Errorf("your credentials are not for the account of target group %s", binding.GroupName(ref.Group))
+	}
+	r.failures[i] = remembered[error]{Failure(err), time.Now()}
+	return r.failures[i].value
+}
+
+// Failure says that a call of the user's failed, which shows nothing about the controller's.
+func Failure(err error) error {
+	if code := targetgroup.Code(err); code != "" {
+		return fmt.Errorf("AWS answers your credentials with %s", code)
+	}
+	return fmt.Errorf("AWS does not answer you (%w)", err)
+}

@@ -1,0 +1,93 @@
+package doctor
+
+import (
+	"context"
+	"slices"
+
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/cli/cloud"
+	"github.com/podgate/podgate/internal/cli/output"
+	"github.com/podgate/podgate/internal/cli/survey"
+	"github.com/podgate/podgate/internal/topology"
+)
+
+// checkControllerAccess goes by what the controller has reported: the user cannot call as it.
+func (d *doctor) checkControllerAccess() {
+	const name = "AWS, podgate's"
+	var newest *topology.Pod
+	for _, p := range d.Store.Pods.All() {
+		told, _ := survey.Reported(p)
+		if p.Waiting() && survey.IsAccessFault(told.Reason) {
+			d.report(name, output.Broken, "pod %s/%s waits with %s", p.Namespace, p.Name, told.Reason).Fix = told.Message
+			return
+		}
+		if told.Reason == api.ReasonTargetHealthy && (newest == nil || p.Created.After(newest.Created)) {
+			newest = p
+		}
+	}
+	for _, source := range d.Sources() {
+		for _, e := range d.Events(source) {
+			if survey.IsAccessFault(e.Reason) && (newest == nil || e.At.After(newest.Created)) {
+				d.report(name, output.Warning, "%s had %s %s ago", source, e.Reason, d.Ago(e.At)).Fix = e.Message
+				return
+			}
+		}
+	}
+	if newest == nil {
+		d.report(name, output.Unknown, "it has reported no fault, and has not yet found a pod here healthy")
+		return
+	}
+	d.report(name, output.OK, "it found pod %s/%s healthy, which is %s old", newest.Namespace, newest.Name, d.Ago(newest.Created))
+}
+
+func (d *doctor) checkOwnAccess(ctx context.Context) {
+	const name = "AWS, yours"
+	reader, err := d.AWS()
+	if err != nil {
+		d.report(name, output.Unknown, "%s, so groups and listeners are not checked", err)
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, cloud.CallTimeout)
+	defer cancel()
+	if _, err := reader.Home().DescribeTargetGroups(ctx, &elbv2.DescribeTargetGroupsInput{PageSize: new(int32(1))}); err != nil {
+		d.report(name, output.Warning, "%s", cloud.Failure(err)).Fix = "log in, or allow yourself the reads of deploy/iam/companion.json; podgate itself needs neither"
+		return
+	}
+	d.report(name, output.OK, "you can read target groups in %s", reader.Region())
+}
+
+func (d *doctor) checkBackends() {
+	const name = "Backends"
+	var total, unread int
+	before := len(d.checks)
+	for _, source := range d.Sources() {
+		plan := d.Plan(source)
+		for _, p := range plan.Problems() {
+			state := output.Broken
+			if slices.Contains(plan.Notices, p) {
+				state = output.Warning
+			}
+			d.report(name, state, "%s: %s", source, p.Reason).Fix = p.Message
+		}
+		for i := range plan.Bindings {
+			b := &plan.Bindings[i]
+			if total++; !d.Described(b) {
+				unread++
+			}
+			if e, warned := d.GroupEvent(b); warned && b.Problem == nil && !survey.IsAccessFault(e.Reason) {
+				d.report(name, output.Warning, "%s had %s %s ago", source, e.Reason, d.Ago(e.At)).Fix = e.Message
+			}
+		}
+	}
+	switch {
+	case len(d.checks) > before:
+	case total == 0:
+		d.report(name, output.Unknown, "none is bound to a target group here")
+	case unread > 0:
+		d.report(name, output.Unknown, "%s, in order as far as the cluster shows", output.Count(total, "binding"))
+	default:
+		d.report(name, output.OK, "%s, in order", output.Count(total, "binding"))
+	}
+}

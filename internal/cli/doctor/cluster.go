@@ -1,0 +1,59 @@
+package doctor
+
+import (
+	"k8s.io/utils/ptr"
+
+	"github.com/podgate/podgate/internal/cli/output"
+)
+
+func (d *doctor) checkVersion() {
+	if d.CanSleep() {
+		d.report("Kubernetes", output.OK, "%s", d.Client.Version)
+		return
+	}
+	d.report("Kubernetes", output.Warning, "%s has no preStop sleep action, so pods get a gate and no hold", d.Client.Version).
+		Fix = "upgrade to 1.30 or later, or give each container a preStop hook"
+}
+
+// checkInstallation reports whether podgate may be installed.
+func (d *doctor) checkInstallation(mayHaveWebhook bool) bool {
+	const name = "Installation"
+	i := d.Installation
+	switch {
+	case i.Hidden:
+		d.report(name, output.Unknown, "you may not read Deployments in %s, so its settings are the defaults and your flags", i.Namespace)
+	case i.Deployment == nil && (mayHaveWebhook || i.Leader.State == output.OK):
+		d.report(name, output.Unknown, "%s has no Deployment of podgate, so its settings are the defaults and your flags", i.Namespace)
+	case i.Deployment == nil:
+		d.report(name, output.Warning, "podgate is not installed in %s", i.Namespace).Fix = "install the chart, or give --controller-namespace"
+		return false
+	default:
+		d.checkReplicas(name)
+	}
+	return true
+}
+
+func (d *doctor) checkReplicas(name string) {
+	i := d.Installation
+	ready, want := i.Deployment.Status.ReadyReplicas, ptr.Deref(i.Deployment.Spec.Replicas, 1)
+	c := d.report(name, output.OK, "deployment/%s in %s, for cluster %s: %d of %d ready", i.Deployment.Name, i.Namespace, i.Cluster, ready, want)
+	switch fix, command := i.Restart(); {
+	case ready == 0:
+		c.State, c.Fix = output.Broken, fix+": "+command
+	case ready < want:
+		c.State, c.Fix = output.Warning, "see why a replica is not ready: "+command
+	case want == 1:
+		c.State, c.Fix = output.Warning, "run two, so that pods are still injected and deregistered while one restarts"
+	}
+	if d.namespace != "" && !d.Serves(d.namespace) {
+		d.report(name, output.Warning, "it serves only namespaces that match %s, and %s does not", d.Namespaces, d.namespace)
+	}
+}
+
+func (d *doctor) checkLeader() {
+	leader := d.Installation.Leader
+	if c := d.report("Leader", leader.State, "%s", leader.Detail); leader.State == output.Broken {
+		fix, command := d.Installation.Restart()
+		c.Fix = fix + ": " + command
+	}
+}

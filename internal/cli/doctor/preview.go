@@ -1,0 +1,113 @@
+package doctor
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/pager"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/cli/output"
+	"github.com/podgate/podgate/internal/cli/survey"
+	"github.com/podgate/podgate/internal/topology"
+)
+
+// Preview is what the label on a namespace does, or would do, to its pods when they are next created.
+type Preview struct {
+	Namespace string `json:"namespace"`
+	// Labelled is set if the namespace has opted in already.
+	Labelled  bool      `json:"labelled"`
+	Workloads []*Effect `json:"workloads"`
+}
+
+// Effect is what happens to the pods of one workload.
+type Effect struct {
+	Workload string `json:"workload"`
+	Pods     int    `json:"pods"`
+	// Effect is one of the constants below.
+	Effect string `json:"effect"`
+	// Backend is set if a load balancer is known to be in front of the pods.
+	Backend  bool     `json:"backend"`
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+const (
+	getsBoth  = "gate and hold"
+	getsGate  = "gate"
+	getsHold  = "hold"
+	injected  = "already injected"
+	leftAlone = "left alone"
+)
+
+func (d *doctor) preview(ctx context.Context) *Preview {
+	p := &Preview{Namespace: d.namespace, Workloads: []*Effect{}}
+	if d.Namespace != nil {
+		mode, _ := api.ParseInjectMode(d.Namespace.Labels)
+		p.Labelled = mode.OptedIn()
+	}
+	pods := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return d.Client.CoreV1().Pods(d.namespace).List(ctx, options)
+	})
+	err := pods.EachListItem(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
+		if pod, ok := object.(*corev1.Pod); ok && !topology.TrimPod(pod).Leaving() {
+			p.add(d.effectOn(ctx, pod))
+		}
+		return nil
+	})
+	if err != nil {
+		d.Note("there is no preview, since pods cannot be listed: %s", err)
+		return nil
+	}
+	return p
+}
+
+func (d *doctor) effectOn(ctx context.Context, pod *corev1.Pod) *Effect {
+	admission := d.Admit(ctx, pod)
+	e := &Effect{Workload: survey.Workload(pod), Pods: 1, Effect: leftAlone, Backend: d.Front(pod.Namespace, pod.Labels).Backend, Warnings: admission.Warnings}
+	switch {
+	case admission.Gate && admission.Hold:
+		e.Effect = getsBoth
+	case admission.Gate:
+		e.Effect = getsGate
+	case admission.Hold:
+		e.Effect = getsHold
+	case len(topology.TrimPod(pod).Gates) > 0:
+		e.Effect = injected
+	}
+	return e
+}
+
+func (p *Preview) add(e *Effect) {
+	if i := slices.IndexFunc(p.Workloads, func(other *Effect) bool { return other.Workload == e.Workload && other.Effect == e.Effect }); i >= 0 {
+		p.Workloads[i].Pods++
+		return
+	}
+	p.Workloads = append(p.Workloads, e)
+}
+
+func (p *Preview) render(page *output.Page) {
+	page.Line("")
+	switch {
+	case len(p.Workloads) == 0:
+		page.Line("Namespace %s has no pods; give -n to preview another.", p.Namespace)
+		return
+	case p.Labelled:
+		page.Line("Namespace %s is labelled. When its pods are next created:", p.Namespace)
+	default:
+		page.Line("With the label %s=%s on namespace %s, when its pods are next created:", api.LabelInject, api.InjectEnabled, p.Namespace)
+	}
+	rows := [][]string{{"WORKLOAD", "PODS", "BACKEND", "EFFECT"}}
+	for _, e := range p.Workloads {
+		backend := "no"
+		if e.Backend {
+			backend = "yes"
+		}
+		rows = append(rows, []string{e.Workload, strconv.Itoa(e.Pods), backend, strings.Join(append([]string{e.Effect}, e.Warnings...), "; ")})
+	}
+	page.Table(rows)
+}

@@ -1,0 +1,134 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/certs"
+	"github.com/podgate/podgate/internal/cli/output"
+)
+
+const rbacCheck = "RBAC"
+
+type right = authorizationv1.ResourceAttributes
+
+// rights spells out verbs on RESOURCE[/SUBRESOURCE][.GROUP].
+func rights(verbs, resource, namespace, name string) (all []right) {
+	resource, group, _ := strings.Cut(resource, ".")
+	resource, subresource, _ := strings.Cut(resource, "/")
+	for verb := range strings.FieldsSeq(verbs) {
+		all = append(all, right{Verb: verb, Group: group, Resource: resource, Subresource: subresource, Namespace: namespace, Name: name})
+	}
+	return all
+}
+
+// modes are the settings that need rights of their own.
+type modes struct {
+	companion, nodes bool
+	// configuration is the webhook's, if podgate manages its certificates.
+	configuration string
+}
+
+// needs returns what the controller in a namespace must be allowed. A test keeps it equal to the generated roles.
+func needs(namespace string, m modes) (all []right) {
+	add := func(needed bool, verbs, resource, namespace, name string) {
+		if needed {
+			all = append(all, rights(verbs, resource, namespace, name)...)
+		}
+	}
+	for _, resource := range []string{"pods", "services", "endpointslices.discovery.k8s.io", "ingressclasses.networking.k8s.io"} {
+		add(true, "list watch", resource, "", "")
+	}
+	add(true, "get list watch", "namespaces", "", "")
+	add(true, "list watch patch", "ingresses.networking.k8s.io", "", "")
+	add(true, "patch", "ingresses/status.networking.k8s.io", "", "")
+	add(true, "patch", "pods/status", "", "")
+	add(true, "create patch", "events", "", "")
+	add(true, "create delete list update", "configmaps", namespace, "")
+	add(true, "create", "leases.coordination.k8s.io", namespace, "")
+	add(true, "get update", "leases.coordination.k8s.io", namespace, api.Name)
+	add(m.companion, "list watch patch", "targetgroupbindings.elbv2.k8s.aws", "", "")
+	add(m.nodes, "list watch", "nodes", "", "")
+	add(m.configuration != "", "list watch patch", "mutatingwebhookconfigurations.admissionregistration.k8s.io", "", m.configuration)
+	add(m.configuration != "", "create", "secrets", namespace, "")
+	add(m.configuration != "", "list watch update", "secrets", namespace, certs.SecretName)
+	return all
+}
+
+func (d *doctor) checkRBAC(ctx context.Context, hook *webhook) {
+	i, account := d.Installation, api.Name
+	var m modes
+	if i.Deployment != nil {
+		account, m = cmp.Or(i.Deployment.Spec.Template.Spec.ServiceAccountName, "default"), modes{companion: i.Companion, nodes: i.Nodes}
+		if hook != nil && !i.OwnCertificate {
+			m.configuration = hook.configuration
+		}
+	}
+	missing, err := refused(needs(i.Namespace, m), func(r *right) (bool, error) {
+		review, err := d.Client.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{
+			Spec: authorizationv1.SubjectAccessReviewSpec{
+				ResourceAttributes: r, User: "system:serviceaccount:" + i.Namespace + ":" + account,
+				Groups: []string{"system:serviceaccounts", "system:serviceaccounts:" + i.Namespace, "system:authenticated"},
+			},
+		}, metav1.CreateOptions{})
+		return err == nil && review.Status.Allowed, err
+	})
+	switch {
+	case err != nil:
+		d.report(rbacCheck, output.Unknown, "you cannot review the rights of service account %s/%s", i.Namespace, account)
+	case len(missing) > 0:
+		d.report(rbacCheck, output.Broken, "service account %s/%s may not %s", i.Namespace, account, some(missing)).Fix = "apply the chart's roles and bindings again"
+	default:
+		d.report(rbacCheck, output.OK, "service account %s/%s has the rights that it needs", i.Namespace, account)
+	}
+}
+
+// checkInstaller asks whether the user may create what the chart holds.
+func (d *doctor) checkInstaller(ctx context.Context) {
+	needed := rights("create", "deployments.apps", d.Installation.Namespace, "")
+	for _, resource := range []string{
+		"clusterroles.rbac.authorization.k8s.io", "clusterrolebindings.rbac.authorization.k8s.io",
+		"ingressclasses.networking.k8s.io", "mutatingwebhookconfigurations.admissionregistration.k8s.io",
+	} {
+		needed = append(needed, rights("create", resource, "", "")...)
+	}
+	missing, err := refused(needed, func(r *right) (bool, error) {
+		review, err := d.Client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx,
+			&authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: r}}, metav1.CreateOptions{})
+		return err == nil && review.Status.Allowed, err
+	})
+	switch {
+	case err != nil:
+		d.report(rbacCheck, output.Unknown, "your rights cannot be reviewed: %s", err)
+	case len(missing) > 0:
+		d.report(rbacCheck, output.Warning, "you may not %s", some(missing)).Fix = "have a cluster administrator install podgate"
+	default:
+		d.report(rbacCheck, output.OK, "you may install podgate")
+	}
+}
+
+func refused(needed []right, allowed func(*right) (bool, error)) (missing []string, _ error) {
+	for i := range needed {
+		r := &needed[i]
+		if ok, err := allowed(r); err != nil {
+			return nil, err
+		} else if !ok {
+			missing = append(missing, r.Verb+" "+strings.TrimSuffix(r.Resource+"/"+r.Subresource, "/"))
+		}
+	}
+	return missing, nil
+}
+
+// some joins the first few items.
+func some(items []string) string {
+	const most = 6
+	if len(items) > most {
+		return strings.Join(items[:most], ", ") + " and " + output.Count(len(items)-most, "other")
+	}
+	return strings.Join(items, ", ")
+}

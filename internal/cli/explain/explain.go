@@ -1,0 +1,133 @@
+// Package explain follows the chain from a namespace, through a pod, its Services, slices and
+// Ingresses, to its health in each target group, and names the first link that is broken.
+package explain
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/cli/output"
+	"github.com/podgate/podgate/internal/cli/survey"
+)
+
+// Reasons that only explain gives: the controller cannot see them, or is not there to.
+const (
+	ReasonControllerNotRunning   api.Reason = "ControllerNotRunning"
+	ReasonNamespaceNotLabelled   api.Reason = "NamespaceNotLabelled"
+	ReasonNamespaceNotServed     api.Reason = "NamespaceNotServed"
+	ReasonPodOlderThanLabel      api.Reason = "PodOlderThanLabel"
+	ReasonWebhookMissed          api.Reason = "WebhookMissed"
+	ReasonPodNotInjected         api.Reason = "PodNotInjected"
+	ReasonNoPods                 api.Reason = "NoPods"
+	ReasonNoHold                 api.Reason = "NoHold"
+	ReasonOwnPreStopKept         api.Reason = "OwnPreStopKept"
+	ReasonSelectorMatchesNothing api.Reason = "SelectorMatchesNothing"
+	ReasonWrongTargetPort        api.Reason = "WrongTargetPort"
+	ReasonWrongIngressClass      api.Reason = "WrongIngressClass"
+	ReasonNotRegistered          api.Reason = "NotRegistered"
+	ReasonSlowerWithLBCGate      api.Reason = "SlowerWithLBCGate"
+)
+
+// Report is the answer about one object.
+type Report struct {
+	Namespace string `json:"namespace"`
+	Subject   string `json:"subject"`
+	// State is that of Verdict, or OK.
+	State output.State `json:"state"`
+	// Verdict is the first broken link; failing that, the first that waits, warns or is unknown.
+	Verdict *Link    `json:"verdict,omitempty"`
+	Chain   []*Link  `json:"chain"`
+	Notes   []string `json:"notes,omitempty"`
+
+	verdict *Link
+}
+
+// Link is one step of the chain.
+type Link struct {
+	Kind   string       `json:"kind"`
+	Name   string       `json:"name,omitempty"`
+	State  output.State `json:"state"`
+	Detail string       `json:"detail,omitempty"`
+	Problem
+	// WaitingSeconds is how long the pod of this link has had a closed gate.
+	WaitingSeconds int64   `json:"waitingSeconds,omitempty"`
+	Links          []*Link `json:"links,omitempty"`
+}
+
+// Problem is what stands in the way at a link.
+type Problem struct {
+	Reason api.Reason `json:"reason,omitempty"`
+	Cause  string     `json:"cause,omitempty"`
+	Fix    string     `json:"fix,omitempty"`
+	// Command makes the fix, or is the next step.
+	Command string `json:"command,omitempty"`
+}
+
+// explainer builds the links of one report.
+type explainer struct {
+	*survey.Survey
+	namespace string
+	// only, if set, leaves the other Ingresses out.
+	only string
+}
+
+// Explain reports on an object of the survey's namespace.
+func Explain(ctx context.Context, s *survey.Survey, namespace string, subject Subject) (*Report, error) {
+	e := &explainer{Survey: s, namespace: namespace}
+	links, pods, err := e.subject(ctx, subject)
+	if err != nil {
+		return nil, err
+	}
+	r := &Report{Namespace: namespace, Subject: subject.String(), State: output.OK}
+	r.Chain = []*Link{e.controller(pods), e.namespaceLink(pods).add(links...)}
+	r.Notes = s.Notes
+	for _, state := range []output.State{output.Broken, output.Waiting, output.Warning, output.Unknown} {
+		if r.verdict = first(r.Chain, func(l *Link) bool { return l.State == state && l.Cause != "" }); r.verdict != nil {
+			r.State, r.Verdict = state, new(*r.verdict)
+			r.Verdict.Links = nil
+			break
+		}
+	}
+	return r, nil
+}
+
+// first searches in the order in which links are printed.
+func first(links []*Link, match func(*Link) bool) *Link {
+	for _, l := range links {
+		if match(l) {
+			return l
+		}
+		if found := first(l.Links, match); found != nil {
+			return found
+		}
+	}
+	return nil
+}
+
+func isBroken(l *Link) bool { return l.State == output.Broken }
+
+func ok(kind, name, detail string) *Link {
+	return &Link{Kind: kind, Name: name, State: output.OK, Detail: detail}
+}
+
+func (l *Link) add(links ...*Link) *Link {
+	l.Links = append(l.Links, slices.DeleteFunc(links, func(l *Link) bool { return l == nil })...)
+	return l
+}
+
+func (l *Link) mark(state output.State, p Problem) *Link {
+	l.State, l.Problem = state, p
+	return l
+}
+
+// waited gives the links that have a problem the time that their pod has waited.
+func (l *Link) waited(d time.Duration) {
+	if l.Reason != "" {
+		l.WaitingSeconds = max(1, int64(d/time.Second))
+	}
+	for _, next := range l.Links {
+		next.waited(d)
+	}
+}

@@ -1,0 +1,144 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/cli/output"
+	"github.com/podgate/podgate/internal/cli/survey"
+	"github.com/podgate/podgate/internal/topology"
+)
+
+func sourceOf(ing *topology.Ingress) binding.Source {
+	return binding.Source{Kind: binding.KindIngress, Key: ing.Key()}
+}
+
+func ingressLink(ing *topology.Ingress) *Link {
+	return ok("ingress", ing.Name, "class "+cmp.Or(ing.ClassName, "not set"))
+}
+
+// unbound explains an Ingress that has a Service as a backend and binds no group to it. That is
+// harmless if the pod is served in another way and the Ingress was not written for podgate.
+func (e *explainer) unbound(ing *topology.Ingress, svc *topology.Service, served bool) *Link {
+	link := ingressLink(ing)
+	_, annotated := ing.Annotations[api.AnnotationTargetGroups]
+	if e.Standing(ing) == binding.Foreign {
+		if served && !annotated && e.only == "" {
+			link.State, link.Detail = output.Unknown, link.Detail+": another controller's"
+			return link
+		}
+		return link.mark(output.Broken, e.wrongClass(ing))
+	}
+	state := output.Broken
+	if served {
+		state = output.Warning
+	}
+	if notices := e.Plan(sourceOf(ing)).Notices; len(notices) > 0 {
+		return link.mark(state, problemOf(notices[0].Reason, notices[0].Message))
+	}
+	return link.mark(state, Problem{
+		Reason: api.ReasonNotABackend, Cause: fmt.Sprintf("ingress/%s names no target group for service/%s", ing.Name, svc.Name),
+		Fix: fmt.Sprintf("add %s:PORT=GROUP to its annotation %s", svc.Name, api.AnnotationTargetGroups),
+	})
+}
+
+func (e *explainer) wrongClass(ing *topology.Ingress) Problem {
+	p := Problem{Reason: ReasonWrongIngressClass, Fix: "set spec.ingressClassName to " + e.ourClass()}
+	switch class := e.Store.Classes.Get("", ing.ClassName); {
+	case ing.ClassName == "":
+		p.Cause = "ingress/" + ing.Name + " has no class, so podgate ignores it"
+	case class == nil && ing.ClassName == api.Name:
+		p.Cause, p.Fix = "IngressClass "+api.Name+" does not exist, so podgate ignores ingress/"+ing.Name, "install podgate, which makes the class"
+	case e.isLBCs(ing):
+		p.Cause = "ingress/" + ing.Name + " is served by AWS Load Balancer Controller, and podgate does not follow its bindings"
+		p.Fix = "run podgate with --companion (the chart's value companion=true), or " + p.Fix
+	case class == nil:
+		p.Cause = fmt.Sprintf("ingress/%s has the class %s, which is not an IngressClass of podgate's", ing.Name, api.Quote(ing.ClassName))
+	default:
+		p.Cause = fmt.Sprintf("ingress/%s has the class %s, which belongs to %s", ing.Name, api.Quote(ing.ClassName), api.Quote(class.Controller))
+	}
+	return p
+}
+
+// ourClass returns the class to suggest: the chart's, or else the first that is served.
+func (e *explainer) ourClass() string {
+	for _, c := range append([]*topology.IngressClass{e.Store.Classes.Get("", api.Name)}, e.Store.Classes.All()...) {
+		if c != nil && c.Controller == api.IngressController && e.ServesClass(c.Name) {
+			return c.Name
+		}
+	}
+	return api.Name
+}
+
+// ingressSubject returns what is wrong with an Ingress whatever its pods do, and those pods.
+func (e *explainer) ingressSubject(ing *topology.Ingress) (*Link, []*topology.Pod) {
+	link := ingressLink(ing)
+	link.Detail += ", " + output.Count(len(ing.Backends), "backend")
+	plan := e.Plan(sourceOf(ing))
+	var pods []*topology.Pod
+	for _, backend := range ing.Backends {
+		svc, _, problem := e.FindBackend(ing.Namespace, backend)
+		if problem != nil {
+			link.add(ok("service", backend.String(), "").mark(output.Broken, problemOf(problem.Reason, problem.Message)))
+			continue
+		}
+		link.add(e.ifEmpty(svc)...)
+		for _, p := range e.PodsOf(svc) {
+			if !slices.Contains(pods, p) {
+				pods = append(pods, p)
+			}
+		}
+	}
+	if e.Standing(ing) == binding.Foreign && (!e.Companion || !e.isLBCs(ing)) {
+		link.mark(output.Broken, e.wrongClass(ing))
+	}
+	return link.add(e.problemsWithoutPods(&plan)...), pods
+}
+
+func (e *explainer) isLBCs(ing *topology.Ingress) bool {
+	class := e.Store.Classes.Get("", ing.ClassName)
+	return class == nil && ing.ClassName == "alb" || class != nil && class.Controller == topology.LBCIngressController
+}
+
+// problemsWithoutPods returns the problems of a plan that no pod's chain will show.
+func (e *explainer) problemsWithoutPods(plan *binding.Plan) (links []*Link) {
+	told := map[string]bool{}
+	tell := func(kind, name string, state output.State, reason api.Reason, message string) {
+		if !told[message] {
+			told[message], links = true, append(links, ok(kind, name, "").mark(state, problemOf(reason, message)))
+		}
+	}
+	for i := range plan.Bindings {
+		b := &plan.Bindings[i]
+		svc := e.Store.Services.Get(plan.Source.Namespace, b.Backend.Service)
+		switch {
+		case b.Problem == nil:
+		case b.Problem.Pending(), svc != nil && len(e.PodsOf(svc)) > 0, b.Problem.Reason == api.ReasonServiceNotFound, b.Problem.Reason == api.ReasonServicePortNotFound:
+			told[b.Problem.Message] = true
+		default:
+			tell("target group", survey.GroupName(b.Ref.Group), output.Broken, b.Problem.Reason, b.Problem.Message)
+		}
+	}
+	for _, notice := range plan.Notices {
+		tell("notice", "", output.Warning, notice.Reason, notice.Message)
+	}
+	for _, event := range e.Events(plan.Source) {
+		if !told[event.Message] && event.Reason != api.ReasonUnprotectedPods && e.mayStand(plan, event) {
+			tell("event", "", output.Warning, event.Reason, event.Message)
+			links[len(links)-1].Detail = e.Ago(event.At) + " ago; it may have been mended since"
+		}
+	}
+	return links
+}
+
+// mayStand leaves out the Events whose cause this report checks for itself.
+func (e *explainer) mayStand(plan *binding.Plan, event survey.Event) bool {
+	checked := []api.Reason{api.ReasonServiceNotFound, api.ReasonServicePortNotFound, api.ReasonIngressClassMissing}
+	if slices.ContainsFunc(plan.Bindings, func(b binding.Binding) bool { return b.Ref.Group != survey.Unnamed }) {
+		checked = append(checked, api.ReasonInvalidAnnotation, api.ReasonGroupNotFound, api.ReasonGroupNotAllowed, api.ReasonGroupOwnedByLBC)
+	}
+	return !slices.Contains(checked, event.Reason)
+}

@@ -1,0 +1,191 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/cli/output"
+	"github.com/podgate/podgate/internal/cli/survey"
+	"github.com/podgate/podgate/internal/gate"
+	"github.com/podgate/podgate/internal/topology"
+	"github.com/podgate/podgate/pkg/targetgroup"
+)
+
+// overdue is how long a ready pod may go unregistered before that is a fault.
+const overdue = time.Minute
+
+// The links of a membership, in order.
+const (
+	atSlice = iota
+	atSource
+	atGroup
+	atHealth
+)
+
+// membership returns slice, source, group and health, as far as the link that holds the pod up.
+func (e *explainer) membership(facts *gate.Facts, m *gate.Membership) *Link {
+	links := []*Link{e.slice(facts.Pod, m), e.source(m), e.group(m), e.health(m)}
+	finding := e.Judge(facts, m)
+	at := placeOf(finding.Reason, m)
+	if finding.State() != output.OK {
+		links[at].mark(finding.State(), problemOf(finding.Reason, finding.Message))
+	}
+	if finding.Reported && at == atHealth {
+		links[at].Detail = reportedHealth(finding)
+	}
+	if at == atHealth && finding.State() != output.OK {
+		at = e.refine(links, facts, m, finding)
+	}
+	for i := range at {
+		links[i].add(links[i+1])
+	}
+	return links[0]
+}
+
+func placeOf(reason api.Reason, m *gate.Membership) int {
+	switch {
+	case m.Problem == nil && (reason == api.ReasonNoEndpoint || reason == api.ReasonWaitingForBackend && m.Address.ID == ""):
+		return atSlice
+	case m.Problem != nil && (m.Service == nil || m.Ref.Group == ""), reason == api.ReasonInvalidAnnotation:
+		return atSource
+	case reason == "", survey.IsAboutHealth(reason), reason == api.ReasonContainersNotReady, reason == api.ReasonAddressReused,
+		reason == api.ReasonDeregistrationBehind, reason == api.ReasonTargetRefused, reason == api.ReasonGateTimeout:
+		return atHealth
+	}
+	return atGroup
+}
+
+func (e *explainer) slice(p *topology.Pod, m *gate.Membership) *Link {
+	link := &Link{Kind: "endpointslice", State: output.Unknown, Detail: "no address of this pod for " + m.Backend.String()}
+	svc := e.Store.Services.Get(p.Namespace, m.Backend.Service)
+	for _, slice := range e.Store.SlicesOf(svc) {
+		i := slices.IndexFunc(slice.Endpoints, func(e topology.SliceEndpoint) bool { return e.Pod == p.Name })
+		switch {
+		case i < 0:
+		case m.Address.ID == slice.Endpoints[i].IP:
+			return ok(link.Kind, slice.Name, m.Address.String())
+		case m.Problem != nil || m.Instance:
+			return ok(link.Kind, slice.Name, slice.Endpoints[i].IP)
+		}
+	}
+	return link
+}
+
+func (e *explainer) source(m *gate.Membership) *Link {
+	link := ok(string(m.Source.Kind), m.Source.Name, "backend "+m.Backend.String())
+	if ing := e.Store.Ingresses.Get(m.Source.Namespace, m.Source.Name); ing != nil && !m.Observed() {
+		link.Detail = ingressLink(ing).Detail + ", " + link.Detail
+	}
+	return link
+}
+
+func (e *explainer) group(m *gate.Membership) *Link {
+	link := ok("target group", survey.GroupName(m.Ref.Group), "")
+	switch check := m.Group.Check; {
+	case !e.Described(&m.Binding):
+		link.State, link.Detail = output.Unknown, "not read"
+	case m.Group.ARN != "":
+		link.Detail = fmt.Sprintf("checks %s every %s", strings.TrimSpace(string(check.Protocol)+" "+check.Path), check.Interval)
+	}
+	return link
+}
+
+const (
+	healthKind = "health"
+	// notLive ends the detail of a health that was not read from AWS.
+	notLive = ", says the pod's condition"
+)
+
+func isLiveHealth(l *Link) bool {
+	return l.Kind == healthKind && !strings.HasSuffix(l.Detail, notLive) && l.State != output.Unknown
+}
+
+func (*explainer) health(m *gate.Membership) *Link {
+	link := ok(healthKind, "", cmp.Or(string(m.Status.State), "not read"))
+	if m.Status.Reason != "" {
+		link.Detail += " (" + string(m.Status.Reason) + ")"
+	}
+	return link
+}
+
+func reportedHealth(f survey.Finding) string {
+	switch f.State() {
+	case output.OK:
+		return "healthy when the gate opened" + notLive
+	case output.Waiting:
+		return "waiting" + notLive
+	case output.Broken, output.Warning, output.Unknown:
+	}
+	return "not healthy" + notLive
+}
+
+// refine looks for a more exact cause of a health that is not good, and returns the last link to show.
+func (e *explainer) refine(links []*Link, facts *gate.Facts, m *gate.Membership, f survey.Finding) (last int) {
+	health, pod := links[atHealth], facts.Pod
+	event, warned := e.GroupEvent(&m.Binding)
+	switch unregistered := m.Status.State == targetgroup.Unregistered && f.Reason == api.ReasonWaitingForHealth; {
+	case f.Reason == api.ReasonContainersNotReady:
+		health.mark(output.Unknown, Problem{})
+	case f.Reason == api.ReasonHealthCheckFailed || f.Reason == api.ReasonHealthCheckTimeout:
+		if p, wrong := wrongTargetPort(pod, m); wrong {
+			links[atSlice].mark(output.Broken, p)
+		} else if f.Reason == api.ReasonHealthCheckFailed {
+			suggestProbePath(&health.Problem, pod, m)
+		}
+	case warned && (f.Reason == "" || unregistered && !f.Reported):
+		links[atGroup].mark(output.Broken, problemOf(event.Reason, event.Message)).Detail = "the controller warned " + e.Ago(event.At) + " ago"
+		return atGroup
+	case unregistered && e.Now.Sub(pod.ReadySince) > overdue:
+		health.mark(output.Broken, notRegistered(m))
+	case f.Reason == "":
+		health.Cause, health.Fix = "the pod's health in "+links[atGroup].Name+" is not known", "run again with AWS credentials"
+	}
+	return atHealth
+}
+
+func notRegistered(m *gate.Membership) Problem {
+	p := Problem{
+		Reason: ReasonNotRegistered, Cause: fmt.Sprintf("%s is not a target of %s", m.Address, m.Group.Name),
+		Fix: "run podgate doctor, and see podgate's log",
+	}
+	if m.Observed() {
+		p.Fix = "AWS Load Balancer Controller registers this group's targets: see the Events of targetgroupbinding/" + m.Source.Name + ", and its log"
+	}
+	return p
+}
+
+// wrongTargetPort holds if the pod declares ports and the Service sends to none of them.
+func wrongTargetPort(p *topology.Pod, m *gate.Membership) (Problem, bool) {
+	var declared []string
+	for _, port := range survey.Ports(p) {
+		declared = append(declared, strconv.Itoa(int(port.Port)))
+	}
+	target := strconv.Itoa(int(m.Address.Port))
+	return Problem{
+		Reason: ReasonWrongTargetPort, Fix: "set the Service's targetPort to the port that the application listens on",
+		Cause: fmt.Sprintf("%s sends to port %s, where the health check fails, and the pod declares only %s", m.Backend, target, strings.Join(declared, ", ")),
+	}, m.Port.TargetPort.Type == intstr.Int && len(declared) > 0 && !slices.Contains(declared, target)
+}
+
+// suggestProbePath offers the path of a readiness probe, which passes, for a check that fails.
+func suggestProbePath(problem *Problem, p *topology.Pod, m *gate.Membership) {
+	for _, c := range p.Containers {
+		onPort := slices.ContainsFunc(c.Ports, func(port topology.NamedPort) bool { return port.Port == m.Address.Port })
+		if c.Probe == nil || c.Probe.Path == "" || !onPort || m.Group.Check.Path == "" || c.Probe.Path == m.Group.Check.Path {
+			continue
+		}
+		problem.Fix += "; the pod's readiness probe passes on " + api.Quote(c.Probe.Path)
+		// A group that a controller made would be changed back.
+		if _, managed := m.Group.Tags[api.TagCluster]; !managed && !m.Observed() {
+			problem.Command = output.Command("aws", "elbv2", "modify-target-group", "--health-check-path="+c.Probe.Path, "--target-group-arn="+m.Group.ARN)
+		}
+		return
+	}
+}

@@ -1,0 +1,199 @@
+package explain
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/cli/output"
+	"github.com/podgate/podgate/internal/cli/survey"
+	"github.com/podgate/podgate/internal/gate"
+	"github.com/podgate/podgate/internal/topology"
+)
+
+func (e *explainer) pod(ctx context.Context, p *topology.Pod) *Link {
+	if p.Leaving() {
+		return (&Link{Kind: "pod", Name: p.Name, Detail: "leaving"}).mark(output.Unknown, Problem{
+			Cause: "the pod has ended or is being deleted, so it is no target any more", Fix: "explain its replacement",
+		})
+	}
+	// The whole pod says what the trimmed one does not. Without it those details are left out.
+	whole, err := e.Client.CoreV1().Pods(p.Namespace).Get(ctx, p.Name, metav1.GetOptions{})
+	if err != nil || whole.UID != p.UID {
+		whole = nil
+	}
+	facts := e.Facts(p)
+	chain := e.services(facts)
+	link := e.containers(p, whole).add(e.gate(ctx, facts, whole, chain), e.hold(ctx, p, whole), e.lbcGate(p)).add(chain...)
+	if p.Waiting() {
+		link.waited(e.Now.Sub(facts.WaitingSince()))
+	}
+	return link
+}
+
+func (e *explainer) containers(p *topology.Pod, whole *corev1.Pod) *Link {
+	if topology.IsPodSuitableAsIPTarget(p) {
+		return ok("pod", p.Name, "containers ready for "+e.Ago(p.ReadySince))
+	}
+	state, why := output.Waiting, "its containers are not ready"
+	if whole != nil {
+		state, why = whyNotReady(whole)
+	}
+	return ok("pod", p.Name, "not ready").mark(state, Problem{
+		api.ReasonContainersNotReady, "the pod is not registered yet: " + why, "if it lasts, see the pod's Events, logs and readiness probe",
+		output.Command("kubectl", "-n", p.Namespace, "describe", "pod", p.Name),
+	})
+}
+
+func whyNotReady(pod *corev1.Pod) (output.State, string) {
+	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if w := c.State.Waiting; w != nil && !slices.Contains([]string{"", "ContainerCreating", "PodInitializing"}, w.Reason) {
+			return output.Broken, fmt.Sprintf("container %s is in %s", api.Quote(c.Name), w.Reason)
+		}
+	}
+	if pod.Spec.NodeName == "" {
+		return output.Waiting, "it has no node"
+	}
+	return output.Waiting, "its containers are not ready"
+}
+
+// gate is broken only for a cause that no link of the chain shows.
+func (e *explainer) gate(ctx context.Context, facts *gate.Facts, whole *corev1.Pod, chain []*Link) *Link {
+	p := facts.Pod
+	if len(p.Gates) == 0 {
+		return e.missingGate(ctx, whole, len(facts.Memberships)+len(facts.Promises) > 0)
+	}
+	told, found := survey.Reported(p)
+	if told.Open {
+		return e.openGate(facts, told)
+	}
+	link := &Link{Kind: "gate", State: output.Waiting, Detail: "closed for " + e.Ago(facts.WaitingSince())}
+	if found {
+		link.Detail += " (" + string(told.Reason) + ")"
+	}
+	shown := func(l *Link) bool {
+		return isBroken(l) || l.Reason == told.Reason && found || l.State == output.Waiting && told.Routine()
+	}
+	if first(chain, shown) != nil || !topology.IsPodSuitableAsIPTarget(p) {
+		return link
+	}
+	if found && !told.Routine() && !(survey.IsAboutHealth(told.Reason) && first(chain, isLiveHealth) != nil) {
+		return link.mark(output.Broken, problemOf(told.Reason, told.Message))
+	}
+	if first(chain, func(l *Link) bool { return l.State == output.Waiting }) != nil {
+		return link
+	}
+	return link.mark(output.Waiting, Problem{Reason: api.ReasonWaitingForHealth, Cause: "nothing is in the way, and podgate has yet to open the gate"})
+}
+
+func (e *explainer) openGate(facts *gate.Facts, told gate.Verdict) *Link {
+	link := ok("gate", "", "open ("+string(told.Reason)+")")
+	switch {
+	case told.Reason == api.ReasonNotABackend && len(facts.Memberships)+len(facts.Promises) > 0:
+		return link.mark(output.Warning, Problem{
+			Reason: told.Reason, Cause: "the gate opened with no health check, because at that time " + told.Message,
+			Fix: "nothing, if the backend came later; behind AWS Load Balancer Controller, check that podgate runs with --companion",
+		})
+	case told.Reason == api.ReasonGateTimeout, told.Reason == api.ReasonReleased, told.Reason == api.ReasonRoleNotAllowed:
+		return link.mark(output.Warning, problemOf(told.Reason, told.Message))
+	}
+	return link
+}
+
+func (e *explainer) missingGate(ctx context.Context, whole *corev1.Pod, isTarget bool) *Link {
+	link, state := &Link{Kind: "gate", Detail: "none"}, output.Warning
+	if isTarget {
+		state = output.Broken
+	}
+	if whole == nil {
+		return link.mark(state, Problem{Reason: api.ReasonUnprotectedPods, Cause: "the pod has no gate", Fix: "label its namespace, and replace it"})
+	}
+	p := Problem{Fix: "replace the pod; that one rollout is not yet protected", Command: restart(whole)}
+	own, _ := api.ParseInjectMode(whole.Labels)
+	switch {
+	case own == api.InjectDisabled:
+		p = Problem{Reason: ReasonPodNotInjected, Cause: "the pod opts out with the label " + api.LabelInject + "=disabled", Fix: "remove the label from its template"}
+	case !e.Admit(ctx, whole).Gate:
+		p = Problem{
+			Reason: ReasonPodNotInjected, Cause: "podgate leaves this pod alone: it is a Job's or the system's, or it is not known to serve",
+			Fix: "if it should serve, put it behind a Service and an Ingress, then replace it",
+		}
+	case e.Namespace == nil:
+		p.Reason, p.Cause = api.ReasonUnprotectedPods, "the pod has no gate: its namespace lacks the label "+api.LabelInject+", or the pod is older than that or missed the webhook"
+		p.Fix = "check the label, then " + p.Fix
+	case !e.optedIn():
+		link.State = state // The namespace's link has the cause.
+		return link
+	case e.labelledBy().IsZero() || !whole.CreationTimestamp.After(e.labelledBy()):
+		p.Reason, p.Cause = ReasonPodOlderThanLabel, "the pod was created before its namespace was labelled, and a gate can be added only at creation"
+	default:
+		p.Reason, p.Cause = ReasonWebhookMissed, "the pod is newer than its namespace's label, so the webhook did not answer, or the pod was not yet a backend, when it was created"
+		p.Fix = "check the webhook with podgate doctor, then " + p.Fix
+	}
+	return link.mark(state, p)
+}
+
+func (e *explainer) optedIn() bool {
+	mode, _ := api.ParseInjectMode(e.Namespace.Labels)
+	return mode.OptedIn()
+}
+
+// restart returns the command that replaces a pod, if there is a safe one.
+func restart(pod *corev1.Pod) string {
+	workload := survey.Workload(pod)
+	if kind, _, _ := strings.Cut(workload, "/"); !slices.Contains([]string{"deployment", "statefulset", "daemonset"}, kind) {
+		return ""
+	}
+	return output.Command("kubectl", "-n", pod.Namespace, "rollout", "restart", workload)
+}
+
+func (e *explainer) hold(ctx context.Context, p *topology.Pod, whole *corev1.Pod) *Link {
+	if len(p.Gates) == 0 || whole == nil {
+		return nil
+	}
+	link, admission := ok("hold", "", "none"), e.Admit(ctx, whole)
+	if p.Hold > 0 {
+		link.Detail = p.Hold.String()
+	}
+	for _, warning := range admission.Warnings {
+		reason := api.ReasonInvalidAnnotation
+		switch {
+		case strings.Contains(warning, "own preStop"):
+			reason = ReasonOwnPreStopKept
+		case strings.Contains(warning, "no hold"):
+			reason = ReasonNoHold
+		case !strings.Contains(warning, "annotation"):
+			continue
+		}
+		return link.mark(output.Warning, problemOf(reason, warning))
+	}
+	switch {
+	case admission.Hold && p.Hold == 0:
+		link.mark(output.Warning, Problem{
+			ReasonNoHold, "the pod has a gate and no hold, so it may exit while the load balancer still sends to it",
+			"label the namespace, if it is not yet, and replace the pod", restart(whole),
+		})
+	case p.Hold == 0:
+		link.mark(output.Warning, Problem{
+			Reason: ReasonNoHold, Cause: "the hold is turned off, so the pod may exit while the load balancer still sends to it",
+			Fix: "set " + api.AnnotationHold + " and the grace period above 0, unless the application delays its own exit",
+		})
+	}
+	return link
+}
+
+func (e *explainer) lbcGate(p *topology.Pod) *Link {
+	if !p.HasLBCGate || len(p.Gates) == 0 {
+		return nil
+	}
+	return ok("gate", "of AWS Load Balancer Controller", "").mark(output.Warning, Problem{
+		ReasonSlowerWithLBCGate, "the pod also waits for AWS Load Balancer Controller's gate, which that polls only every 15s",
+		"drop its label from the namespace to make rollouts faster; podgate's gate covers the same groups",
+		output.Command("kubectl", "label", "namespace", p.Namespace, "elbv2.k8s.aws/pod-readiness-gate-inject-"),
+	})
+}

@@ -1,0 +1,152 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/cli/output"
+	"github.com/podgate/podgate/internal/gate"
+	"github.com/podgate/podgate/internal/topology"
+)
+
+// services returns a link for each Service of a pod, and for one that was likely meant to have it.
+func (e *explainer) services(facts *gate.Facts) (links []*Link) {
+	served := len(facts.Memberships)+len(facts.Promises) > 0
+	for _, svc := range facts.Services {
+		link := ok("service", svc.Name, selectorOf(svc)).add(e.fronts(facts, svc, served)...)
+		if len(link.Links) > 0 || e.only == "" {
+			links = append(links, link)
+		}
+	}
+	if served || len(facts.Foreign)+len(facts.Siblings) > 0 {
+		return links
+	}
+	if svc := e.meantFor(facts.Pod); svc != nil {
+		return append(links, e.selectsNothing(svc, facts.Pod))
+	}
+	return append(links, e.noBackend(facts))
+}
+
+func selectorOf(svc *topology.Service) string {
+	if len(svc.Selector) == 0 {
+		return "no selector"
+	}
+	return "selects " + svc.Selector.String()
+}
+
+func (e *explainer) noBackend(facts *gate.Facts) *Link {
+	link, state := &Link{Kind: "service", Detail: "none"}, output.Warning
+	p := Problem{Reason: api.ReasonNotABackend, Cause: "no Service selects this pod", Fix: "if it should serve, give it a Service and an Ingress"}
+	if len(facts.Services) > 0 {
+		link.Kind, p.Cause = "ingress", "no Ingress or TargetGroupBinding has service/"+facts.Services[0].Name+" as a backend"
+		p.Fix = "if it should serve, name that Service in an Ingress"
+	}
+	if facts.Settings.RequireBackend && facts.Pod.Waiting() {
+		state, p.Reason = output.Broken, api.ReasonBackendRequired
+		p.Cause += ", and " + api.AnnotationRequireBackend + " keeps its gate closed"
+	}
+	return link.mark(state, p)
+}
+
+// meantFor returns the backend with no pods whose selector comes closest to a pod's labels, if any is close.
+func (e *explainer) meantFor(p *topology.Pod) (closest *topology.Service) {
+	best := 0
+	for _, svc := range e.Store.Services.In(p.Namespace) {
+		isBackend := len(e.Store.IngressesOf(svc.Key()))+len(e.Store.BindingsOf(svc.Key())) > 0
+		if score := likeness(svc, p); isBackend && score > best && len(e.PodsOf(svc)) == 0 {
+			closest, best = svc, score
+		}
+	}
+	return closest
+}
+
+// likeness counts the signs that a selector was meant for a pod.
+func likeness(svc *topology.Service, p *topology.Pod) (score int) {
+	for _, value := range p.Labels {
+		if value == svc.Name && len(svc.Selector) > 0 {
+			score += 2
+		}
+		for _, want := range svc.Selector {
+			if value == want {
+				score += 2
+			} else if resembles(value, want) {
+				score++
+			}
+		}
+	}
+	return score
+}
+
+// resembles reports whether two values have the same letters, or one starts the other.
+func resembles(a, b string) bool {
+	shorter := min(len(a), len(b))
+	return shorter >= 3 && (a[:shorter] == b[:shorter] || slices.Equal(slices.Sorted(slices.Values([]byte(a))), slices.Sorted(slices.Values([]byte(b)))))
+}
+
+// ifEmpty returns a broken link if a Service has no pods.
+func (e *explainer) ifEmpty(svc *topology.Service) []*Link {
+	if len(e.PodsOf(svc)) > 0 {
+		return nil
+	}
+	var closest *topology.Pod
+	for _, p := range e.Store.Pods.In(svc.Namespace) {
+		if score := likeness(svc, p); !p.Leaving() && score > 0 && (closest == nil || score > likeness(svc, closest)) {
+			closest = p
+		}
+	}
+	return []*Link{e.selectsNothing(svc, closest)}
+}
+
+// selectsNothing takes the pod that comes closest, or nil.
+func (*explainer) selectsNothing(svc *topology.Service, closest *topology.Pod) *Link {
+	p := Problem{
+		Reason: ReasonSelectorMatchesNothing, Cause: fmt.Sprintf("service/%s selects %s, which no pod has", svc.Name, svc.Selector),
+		Fix: "make the Service's selector and the pods' labels agree, or start the pods",
+	}
+	if len(svc.Selector) == 0 {
+		p.Cause, p.Fix = "service/"+svc.Name+" has no selector, and its slices refer to no pod", "give it a selector"
+	} else if closest != nil {
+		shown := labels.Merge(closest.Labels, nil)
+		delete(shown, "pod-template-hash")
+		p.Cause += fmt.Sprintf("; pod %s has %s", closest.Name, cmp.Or(shown.String(), "no labels"))
+	}
+	return ok("service", svc.Name, selectorOf(svc)+": no pods").mark(output.Broken, p)
+}
+
+// fronts returns what stands in front of a pod through one Service.
+func (e *explainer) fronts(facts *gate.Facts, svc *topology.Service, served bool) (links []*Link) {
+	bound := map[string]bool{}
+	for i := range facts.Memberships {
+		if m := &facts.Memberships[i]; m.Backend.Service == svc.Name && (e.only == "" || m.Observed() || m.Source.Name == e.only) {
+			links = append(links, e.membership(facts, m))
+			bound[m.Source.Name] = bound[m.Source.Name] || !m.Observed()
+		}
+	}
+	for _, promise := range e.Promises(svc) {
+		if bound[promise.By] = true; slices.Contains(facts.Promises, promise) {
+			links = append(links, promised(facts, promise))
+		}
+	}
+	for _, ing := range e.Store.IngressesOf(svc.Key()) {
+		if !bound[ing.Name] && !bound["ingress/"+ing.Name] && (e.only == "" || ing.Name == e.only) {
+			links = append(links, e.unbound(ing, svc, served))
+		}
+	}
+	return links
+}
+
+func promised(facts *gate.Facts, promise binding.Promise) *Link {
+	alone := gate.Facts{Now: facts.Now, Pod: facts.Pod, Settings: facts.Settings, Promises: []binding.Promise{promise}}
+	v, state := gate.Judge(&alone, api.Gate), output.Waiting
+	if v.Open {
+		state = output.Warning
+	} else if !v.Routine() {
+		state = output.Broken
+	}
+	return ok("targetgroupbinding", "", "none yet for "+promise.By).mark(state, problemOf(v.Reason, v.Message))
+}

@@ -1,0 +1,49 @@
+package installation
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
+	"k8s.io/utils/ptr"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/cli/kube"
+	"github.com/podgate/podgate/internal/cli/output"
+)
+
+// Leader is what the Lease and the Deployment say of the replica that writes.
+type Leader struct {
+	// State is OK, Broken, or Unknown if neither says.
+	State  output.State
+	Detail string
+}
+
+func readLeader(ctx context.Context, client *kube.Client, i *Installation) Leader {
+	name := fmt.Sprintf("Lease %s/%s", i.Namespace, api.Name)
+	lease, err := client.CoordinationV1().Leases(i.Namespace).Get(ctx, api.Name, metav1.GetOptions{})
+	switch d := i.Deployment; {
+	case err == nil:
+	case d != nil && d.Status.ReadyReplicas == 0:
+		return Leader{output.Broken, fmt.Sprintf("deployment/%s in %s has no ready replica", d.Name, d.Namespace)}
+	default:
+		return Leader{output.Unknown, name + " is missing, or you may not read it"}
+	}
+	holder := ptr.Deref(lease.Spec.HolderIdentity, "")
+	if holder == "" || lease.Spec.RenewTime == nil {
+		return Leader{output.Broken, "no replica holds " + name}
+	}
+	age := client.Now().Sub(lease.Spec.RenewTime.Time)
+	if age > time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0))*time.Second {
+		return Leader{output.Broken, fmt.Sprintf("%s was last renewed %s ago", name, duration.HumanDuration(age))}
+	}
+	return Leader{output.OK, holder + " leads"}
+}
+
+// Restart says what to do about a controller that does not run, and gives the command to begin with.
+func (i *Installation) Restart() (fix, command string) {
+	return "start podgate, or see why its pods fail; if it is gone for good, podgate release opens the gates",
+		output.Command("kubectl", "-n", i.Namespace, "describe", "pods", "-l", deploymentSelector)
+}

@@ -1,0 +1,130 @@
+// Package kube connects the commands to the cluster as kubectl would.
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/podgate/podgate/internal/api"
+)
+
+// Options are kubectl's flags.
+type Options struct {
+	path      string
+	overrides clientcmd.ConfigOverrides
+}
+
+// AddFlags binds the options to flags.
+func (o *Options) AddFlags(flags *pflag.FlagSet) {
+	flags.StringVarP(&o.overrides.Context.Namespace, "namespace", "n", "", "Namespace to look at. The default is the context's.")
+	flags.StringVar(&o.overrides.CurrentContext, "context", "", "Kubeconfig context to use.")
+	flags.StringVar(&o.path, "kubeconfig", "", "Path to a kubeconfig file.")
+	flags.StringVar(&o.overrides.AuthInfo.Impersonate, "as", "", "User to impersonate.")
+	flags.StringArrayVar(&o.overrides.AuthInfo.ImpersonateGroups, "as-group", nil, "Group to impersonate. Repeatable.")
+	flags.StringVar(&o.overrides.Timeout, "request-timeout", "30s", "How long to wait for one request to the cluster.")
+}
+
+func (o *Options) kubeconfig() clientcmd.ClientConfig {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath, rules.MigrationRules = o.path, nil
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &o.overrides)
+}
+
+// Contexts returns the names of the kubeconfig's contexts.
+func (o *Options) Contexts() []string {
+	raw, _ := o.kubeconfig().RawConfig() // A kubeconfig that cannot be read has none.
+	return slices.Sorted(maps.Keys(raw.Contexts))
+}
+
+// Client is a cluster that has answered.
+type Client struct {
+	kubernetes.Interface
+	Dynamic dynamic.Interface
+	// Namespace is that of -n, or else of the context.
+	Namespace string
+	// Host and Version are the API server's.
+	Host, Version string
+
+	skew atomic.Int64
+}
+
+// Connect reads the kubeconfig and asks the API server for its version.
+func (o *Options) Connect(ctx context.Context) (*Client, error) {
+	kubeconfig := o.kubeconfig()
+	cfg, err := kubeconfig.ClientConfig()
+	switch {
+	case clientcmd.IsEmptyConfig(err):
+		return nil, errors.New("no cluster is configured: set KUBECONFIG, or give --kubeconfig")
+	case err != nil:
+		return nil, fmt.Errorf("cannot use the kubeconfig; check --kubeconfig and --context: %w", err)
+	}
+	c := &Client{Host: cfg.Host}
+	if c.Namespace, _, err = kubeconfig.Namespace(); err != nil {
+		return nil, fmt.Errorf("cannot tell the namespace; give -n: %w", err)
+	}
+	if c.Namespace = strings.TrimSpace(c.Namespace); len(validation.IsDNS1123Label(c.Namespace)) > 0 {
+		return nil, fmt.Errorf("%s is not the name of a namespace: check -n", api.Quote(c.Namespace))
+	}
+	if err := c.dial(ctx, cfg); err != nil {
+		return nil, fmt.Errorf("cannot reach the cluster at %s; check --context, your login and the network: %w", cfg.Host, err)
+	}
+	return c, nil
+}
+
+func (c *Client) dial(ctx context.Context, cfg *rest.Config) (err error) {
+	// Calls are made one at a time. The server's warnings would reach the terminal unchecked.
+	cfg.QPS, cfg.UserAgent, cfg.WarningHandler = -1, api.Name+"-cli", rest.NoWarnings{}
+	cfg.Wrap(func(next http.RoundTripper) http.RoundTripper { return clockReader{next, &c.skew} })
+	if c.Dynamic, err = dynamic.NewForConfig(cfg); err != nil {
+		return err
+	}
+	cfg.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	if c.Interface, err = kubernetes.NewForConfig(cfg); err != nil {
+		return err
+	}
+	info, err := discovery.NewDiscoveryClient(c.Discovery().RESTClient()).ServerVersionWithContext(ctx)
+	if err == nil {
+		c.Version = info.GitVersion
+	}
+	return err
+}
+
+// Now is the time on the API server. A lease lasts seconds, and a laptop's clock may be off by more.
+func (c *Client) Now() time.Time { return time.Now().Add(time.Duration(c.skew.Load())) }
+
+// clockReader keeps the offset of the server's Date header, which is cut to the second.
+type clockReader struct {
+	next http.RoundTripper
+	skew *atomic.Int64
+}
+
+func (r clockReader) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := r.next.RoundTrip(req)
+	if err != nil {
+		return nil, err
+	}
+	if date, err := http.ParseTime(resp.Header.Get("Date")); err == nil {
+		skew := time.Until(date)
+		if skew.Abs() < 2*time.Second {
+			skew = 0
+		}
+		r.skew.Store(int64(skew))
+	}
+	return resp, nil
+}

@@ -1,0 +1,60 @@
+package output
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// isUnsafe covers what moves the cursor, starts an escape sequence, or reorders or hides text.
+func isUnsafe(r rune) bool { return unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp) }
+
+// Clean spells out the characters that a terminal would act on.
+func Clean(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if isUnsafe(r) {
+			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
+// escapeJSON escapes the unsafe characters that JSON lets stand, and changes no value.
+func escapeJSON(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		// Those beyond 16 bits are tags and musical marks, which no terminal acts on.
+		if isUnsafe(r) && r != '\n' && r <= 0xffff {
+			fmt.Fprintf(&out, `\u%04x`, r)
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
+// Command joins words into a line that a shell reads back as the same words.
+func Command(words ...string) string {
+	special := func(r rune) bool {
+		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("-_./:=,@", r)
+	}
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		if quoted[i] = word; word == "" || strings.ContainsFunc(word, special) {
+			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(quoted, " ")
+}
+
+// Count returns "1 pod" or "2 pods".
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
+}

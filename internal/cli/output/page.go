@@ -1,0 +1,104 @@
+package output
+
+import (
+	"fmt"
+	"strings"
+	"text/tabwriter"
+	"unicode/utf8"
+)
+
+// width is where paragraphs wrap.
+const width = 100
+
+// State is the outcome of one check, or of one link in a chain.
+type State string
+
+// The states.
+const (
+	OK      State = "ok"
+	Waiting State = "waiting"
+	Warning State = "warning"
+	Broken  State = "broken"
+	// Unknown: it could not be checked, or does not apply.
+	Unknown State = "unknown"
+)
+
+func (s State) style() (mark, colour string) {
+	switch s {
+	case OK:
+		return "✓", "32"
+	case Waiting:
+		return "…", "36"
+	case Warning:
+		return "!", "33"
+	case Broken:
+		return "✗", "1;31"
+	case Unknown:
+	}
+	return "?", "2"
+}
+
+// Page is text for a terminal. Every method cleans what it is given.
+type Page struct {
+	Colour bool
+	text   strings.Builder
+}
+
+// String returns what has been written.
+func (p *Page) String() string { return p.text.String() }
+
+// Line writes one line as it is.
+func (p *Page) Line(format string, args ...any) {
+	p.text.WriteString(strings.TrimRight(Clean(fmt.Sprintf(format, args...)), " ") + "\n")
+}
+
+// Item writes a line that has the mark of a state between indent and text.
+func (p *Page) Item(indent string, state State, text string) {
+	mark, colour := state.style()
+	if p.Colour {
+		mark = "\x1b[" + colour + "m" + mark + "\x1b[0m"
+	}
+	p.text.WriteString(Clean(indent) + mark + " " + strings.TrimRight(Clean(text), " ") + "\n")
+}
+
+// Paragraph wraps text, with first before its first line and rest before the others.
+func (p *Page) Paragraph(first, rest, text string) {
+	line, empty := first, true
+	for word := range strings.FieldsSeq(Clean(text)) {
+		switch {
+		case empty:
+		case utf8.RuneCountInString(line+word) >= width:
+			p.Line("%s", line)
+			line = rest
+		default:
+			line += " "
+		}
+		line, empty = line+word, false
+	}
+	if !empty {
+		p.Line("%s", line)
+	}
+}
+
+// Table writes rows in aligned columns.
+func (p *Page) Table(rows [][]string) {
+	w := tabwriter.NewWriter(&p.text, 0, 0, 3, ' ', 0)
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = Clean(cell)
+		}
+		_, _ = fmt.Fprintln(w, strings.Join(cells, "\t")) // A strings.Builder never fails.
+	}
+	_ = w.Flush()
+}
+
+// Notes writes what a command could not see, after an empty line.
+func (p *Page) Notes(notes []string) {
+	if len(notes) > 0 {
+		p.Line("")
+	}
+	for _, note := range notes {
+		p.Paragraph("Note: ", "      ", note)
+	}
+}

@@ -1,0 +1,144 @@
+// Package status reports, for each backend, how many of its pods the load balancer finds healthy.
+package status
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/cli/output"
+	"github.com/podgate/podgate/internal/cli/survey"
+	"github.com/podgate/podgate/internal/topology"
+)
+
+// Report is the state of the chosen backends.
+type Report struct {
+	// Healthy is set if there is a backend for each name asked for, or at least one, and all are healthy.
+	Healthy  bool       `json:"healthy"`
+	Backends []*Backend `json:"backends"`
+	// Missing are the names asked for that match no backend.
+	Missing []string `json:"missing,omitempty"`
+	Notes   []string `json:"notes,omitempty"`
+
+	// namespace is empty for all of them.
+	namespace string
+}
+
+// Backend is a Service port that is bound to target groups.
+type Backend struct {
+	Namespace string   `json:"namespace"`
+	Service   string   `json:"service"`
+	Port      string   `json:"port"`
+	Groups    []string `json:"groups"`
+	// Desired counts the pods that are not leaving, and Healthy those that are healthy in every
+	// group. Behind groups of type instance, both count nodes.
+	Desired int `json:"desired"`
+	Healthy int `json:"healthy"`
+	// Waiting counts the pods with a closed gate, and Unprotected those with no gate.
+	Waiting     int `json:"waiting"`
+	Unprotected int `json:"unprotected"`
+	// Live is set if health was read from AWS, and not taken from gates.
+	Live  bool         `json:"live"`
+	State output.State `json:"state"`
+	// Reason and Message say why State is not OK.
+	Reason  api.Reason `json:"reason,omitempty"`
+	Message string     `json:"message,omitempty"`
+
+	service  *topology.Service
+	bindings []binding.Binding
+	promised bool
+	// ingresses are those that lead here, whoever serves them.
+	ingresses []string
+}
+
+// Read reports on the backends that match the filter. The namespace is the survey's.
+func Read(ctx context.Context, s *survey.Survey, namespace string, filter Filter) *Report {
+	r := &Report{Backends: []*Backend{}, namespace: namespace}
+	workloads, err := s.Client.Workloads(ctx, namespace)
+	if err != nil {
+		s.Note("Deployments or StatefulSets cannot be listed, so pods that they have yet to make are not waited for")
+	}
+	for _, b := range collect(s, filter) {
+		if filter.matches(b) {
+			b.count(s)
+			b.awaitRollout(workloads)
+			r.Backends = append(r.Backends, b)
+		}
+	}
+	if leader := s.Installation.Leader; leader.State == output.Broken {
+		s.Note("podgate is not running (%s), so no gate opens and no target is added or removed", leader.Detail)
+	}
+	r.Missing, r.Notes = filter.missing(r.Backends), s.Notes
+	r.Healthy = len(r.Backends) > 0 && len(r.Missing) == 0 && !slices.ContainsFunc(r.Backends, func(b *Backend) bool { return b.State != output.OK })
+	return r
+}
+
+// backends has each Service port once, however it is spelled.
+type backends struct {
+	*survey.Survey
+	byName map[[3]string]*Backend
+	all    []*Backend
+}
+
+func collect(s *survey.Survey, filter Filter) []*Backend {
+	c := &backends{Survey: s, byName: map[[3]string]*Backend{}}
+	for _, source := range s.Sources() {
+		if !filter.mayMatch(s.Store, source) {
+			continue // Its plan would cost calls to AWS.
+		}
+		for _, b := range s.Plan(source).Bindings {
+			if b.Backend.Service != "" {
+				c.at(source.Namespace, b.Backend).bind(&b)
+			}
+		}
+	}
+	for _, svc := range s.Store.Services.All() {
+		for _, promise := range s.Promises(svc) {
+			b := c.at(svc.Namespace, topology.Backend{Service: svc.Name, Port: strconv.Itoa(int(promise.Port.Port))})
+			b.promised = !slices.ContainsFunc(b.bindings, func(b binding.Binding) bool { return b.Observed() })
+		}
+	}
+	slices.SortFunc(c.all, func(a, b *Backend) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Service, b.Service), cmp.Compare(a.Port, b.Port))
+	})
+	return c.all
+}
+
+func (c *backends) at(namespace string, backend topology.Backend) *Backend {
+	svc := c.Store.Services.Get(namespace, backend.Service)
+	if svc != nil {
+		if port, found := svc.Port(backend.Port); found {
+			backend.Port = strconv.Itoa(int(port.Port))
+		}
+	}
+	name := [3]string{namespace, backend.Service, backend.Port}
+	if c.byName[name] == nil {
+		b := &Backend{Namespace: namespace, Service: backend.Service, Port: backend.Port, Groups: []string{}, State: output.OK, service: svc}
+		for _, ing := range c.Store.IngressesOf(topology.Key{Namespace: namespace, Name: backend.Service}) {
+			if slices.ContainsFunc(ing.Backends, func(other topology.Backend) bool { return other.Service == b.Service && b.hasPort(other.Port) }) {
+				b.ingresses = append(b.ingresses, ing.Name)
+			}
+		}
+		c.byName[name], c.all = b, append(c.all, b)
+	}
+	return c.byName[name]
+}
+
+func (b *Backend) bind(to *binding.Binding) {
+	b.bindings = append(b.bindings, *to)
+	if name := survey.GroupName(to.Ref.Group); name != "" && !slices.Contains(b.Groups, name) {
+		b.Groups = append(b.Groups, name)
+	}
+}
+
+// hasPort reports whether text is the number or name of the backend's port.
+func (b *Backend) hasPort(text string) bool {
+	if b.service == nil {
+		return text == b.Port
+	}
+	port, _ := b.service.Port(b.Port)
+	return text == b.Port || port.Is(text)
+}

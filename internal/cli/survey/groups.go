@@ -1,0 +1,144 @@
+package survey
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/cli/cloud"
+	"github.com/podgate/podgate/internal/topology"
+	"github.com/podgate/podgate/pkg/targetgroup"
+)
+
+// Unnamed stands for a group whose name the user cannot find out.
+const Unnamed = "(unnamed)"
+
+// groups implements [binding.Groups] and [gate.Health]. A group that cannot be read is assumed to
+// be in order, so that the rest of its chain is still judged.
+type groups struct {
+	ctx    context.Context //nolint:containedctx // Neither interface passes one.
+	survey *Survey
+	known  map[binding.Ref]*group
+	// template is what an unread group is taken to be.
+	template targetgroup.Group
+}
+
+type group struct {
+	targetgroup.Group
+	err error
+	// described is set if AWS answered about the group. targets is nil unless they could be read.
+	described, polled bool
+	targets           cloud.Targets
+}
+
+func newGroups(ctx context.Context, s *Survey) *groups {
+	if s.Cluster == "" {
+		s.AllowUntagged = true // No group has a tag for that name, so consent is not judged.
+	}
+	var served []string
+	for _, svc := range s.Store.Services.All() {
+		served = append(served, svc.Namespace)
+	}
+	return &groups{ctx: ctx, survey: s, known: map[binding.Ref]*group{}, template: targetgroup.Group{
+		TargetType: types.TargetTypeEnumIp,
+		IPv6:       !slices.ContainsFunc(s.Store.Services.All(), func(svc *topology.Service) bool { return !svc.IPv6 }),
+		Tags:       map[string]string{api.TagAllowPrefix + s.Cluster: strings.Join(slices.Compact(served), " ")},
+	}}
+}
+
+func (g *groups) Lookup(ref binding.Ref) (targetgroup.Group, error) {
+	if g.known[ref] == nil {
+		g.known[ref] = g.describe(ref)
+	}
+	return g.known[ref].Group, g.known[ref].err
+}
+
+func (g *groups) describe(ref binding.Ref) *group {
+	s, assumed := g.survey, &group{Group: g.template}
+	assumed.ARN, assumed.Name = ref.Group, GroupName(ref.Group)
+	reader, err := s.AWS()
+	if err != nil || ref.Group == Unnamed {
+		s.noteUnread(err)
+		return assumed
+	}
+	found, err := reader.Describe(g.ctx, ref)
+	switch {
+	case targetgroup.IsNotFound(err) && s.controllerFinds(ref):
+		s.Note("your credentials find no target group %s in %s, and the controller does not miss it: check --profile and --region",
+			binding.GroupName(ref.Group), reader.Region())
+		return assumed
+	case err != nil && !targetgroup.IsNotFound(err):
+		s.noteUnread(err)
+		return assumed
+	case err == nil && s.Cluster == "":
+		s.Note("podgate's cluster name is not known, so allow tags are not checked: give --cluster-name")
+	}
+	return &group{Group: found, err: err, described: true}
+}
+
+// controllerFinds reports whether the controller has taken up a source of the group and has not
+// said that it is missing. The user's credentials are then more likely for another account.
+func (s *Survey) controllerFinds(ref binding.Ref) (finds bool) {
+	missing := func(reason api.Reason, message string) bool {
+		return reason == api.ReasonGroupNotFound && strings.Contains(message, binding.GroupName(ref.Group))
+	}
+	for _, p := range s.Store.Pods.All() {
+		if told, _ := Reported(p); p.Waiting() && missing(told.Reason, told.Message) {
+			return false
+		}
+	}
+	for _, source := range s.Sources() {
+		if slices.ContainsFunc(s.Events(source), func(e Event) bool { return missing(e.Reason, e.Message) }) {
+			return false
+		}
+		ing := s.Store.Ingresses.Get(source.Namespace, source.Name)
+		finds = finds || source.Kind == binding.KindCompanion && s.Store.Bindings.Get(source.Namespace, source.Name).Group == ref.Group ||
+			source.Kind == binding.KindIngress && ing.Finalized && slices.ContainsFunc(ing.Groups, func(e api.GroupEntry) bool { return e.Group == ref.Group })
+	}
+	return finds
+}
+
+func (s *Survey) noteUnread(why error) {
+	if why != nil {
+		s.Note("%s, so groups and health are as the controller last reported them", why)
+	}
+}
+
+func (g *groups) Status(b *binding.Binding, t targetgroup.Target) targetgroup.Status {
+	targets := g.survey.Targets(b)
+	status, registered := targets[t.Address]
+	if targets != nil && !registered {
+		status.State = targetgroup.Unregistered
+	}
+	return status
+}
+
+// Described reports whether a binding's group is as AWS has it, and not assumed.
+func (s *Survey) Described(b *binding.Binding) bool {
+	g := s.groups.known[b.Ref]
+	return g != nil && g.described
+}
+
+// Targets returns those of a binding's group, or nil if they cannot be read.
+func (s *Survey) Targets(b *binding.Binding) cloud.Targets {
+	g := s.groups.known[b.Ref]
+	if g == nil || !g.described || g.err != nil {
+		return nil
+	}
+	if !g.polled {
+		g.polled = true
+		reader, _ := s.AWS() // It has described the group.
+		targets, err := reader.Targets(s.groups.ctx, b)
+		if s.noteUnread(err); err == nil {
+			g.targets = targets
+		}
+	}
+	return g.targets
+}
+
+// GroupName is [binding.GroupName] without the quotes.
+func GroupName(group string) string { return strings.Trim(binding.GroupName(group), `"`) }

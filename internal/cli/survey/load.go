@@ -1,0 +1,99 @@
+package survey
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/informer"
+	"github.com/podgate/podgate/internal/topology"
+)
+
+// The resources that a survey can do without.
+const (
+	namespaces = "namespaces"
+	classes    = "ingressclasses"
+	bindings   = "targetgroupbindings"
+)
+
+// readNamespace gets the one namespace, which a role in it can allow though it allows no list.
+func (s *Survey) readNamespace(ctx context.Context, name string) error {
+	if name == "" {
+		return nil
+	}
+	ns, err := s.Client.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
+	switch {
+	case err == nil:
+		s.Namespace = ns
+		s.Store.Namespaces.Put(topology.TrimNamespace(ns))
+	case apierrors.IsNotFound(err):
+		return fmt.Errorf("namespace %s does not exist: check -n and --context", api.Quote(name))
+	case !apierrors.IsForbidden(err):
+		return fmt.Errorf("cannot read namespace %s: %w", name, err)
+	}
+	return nil
+}
+
+func (s *Survey) load(ctx context.Context, namespace string) error {
+	options := informer.Options{Client: s.Client, Namespace: namespace}
+	if s.Companion {
+		options.Dynamic = s.Client.Dynamic
+	}
+	for _, err := range informer.New(s.Store, options).Load(ctx) {
+		switch resource := refusedResource(err); resource {
+		case namespaces, classes, bindings:
+			s.hidden[resource] = true
+		case "":
+			return err
+		default:
+			return fmt.Errorf("%w; give -n with a namespace in which you may list pods, services, endpointslices and ingresses", err)
+		}
+	}
+	if s.hidden[namespaces] && s.Namespace == nil {
+		s.Namespaces = nil
+		s.Note("you may not read namespaces, so their labels and annotations are not checked")
+	}
+	if s.hidden[classes] {
+		s.assumeClasses()
+	}
+	if s.hidden[bindings] {
+		s.assumeBindings()
+	}
+	return nil
+}
+
+// refusedResource returns the resource that RBAC refused, or "" for any other error.
+func refusedResource(err error) string {
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsForbidden(err) && status.ErrStatus.Details != nil {
+		return status.ErrStatus.Details.Kind
+	}
+	return ""
+}
+
+func (s *Survey) assumeClasses() {
+	for _, ing := range s.Store.Ingresses.All() {
+		s.Note("you may not list IngressClasses, so a class counts as podgate's if it is named %s or the controller has claimed an Ingress of it", api.Name)
+		if name := ing.ClassName; name == api.Name || name != "" && name == ing.Annotations[api.AnnotationClaimedClass] {
+			s.Store.Classes.Put(&topology.IngressClass{Meta: topology.Meta{Name: name}, Controller: api.IngressController})
+		}
+	}
+}
+
+// assumeBindings takes every promise of AWS Load Balancer Controller as kept.
+func (s *Survey) assumeBindings() {
+	for _, svc := range s.Store.Services.All() {
+		for _, promise := range s.Promises(svc) {
+			s.Note("you may not list TargetGroupBindings, so their groups are known only by what the controller has reported")
+			backend := topology.Backend{Service: svc.Name, Port: strconv.Itoa(int(promise.Port.Port))}
+			s.Store.Bindings.Put(&topology.TargetGroupBinding{
+				Meta:    topology.Meta{Namespace: svc.Namespace, Name: "(for " + backend.String() + ")"},
+				Backend: backend, Group: Unnamed, Instance: promise.Instance, Network: promise.Network,
+			})
+		}
+	}
+}

@@ -1,0 +1,78 @@
+package survey
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/cli/cloud"
+	"github.com/podgate/podgate/internal/managed"
+	"github.com/podgate/podgate/internal/topology"
+)
+
+// provisioner asks managed mode's own code, read-only, where AWS can be read. Otherwise it assumes
+// that each backend has its group.
+type provisioner struct {
+	survey *Survey
+	// inspect returns nil if AWS cannot be read.
+	inspect func() *managed.Provisioner
+}
+
+func newProvisioner(ctx context.Context, s *Survey) *provisioner {
+	return &provisioner{survey: s, inspect: sync.OnceValue(func() *managed.Provisioner {
+		reader, err := s.AWS()
+		if s.noteUnread(err); err != nil {
+			return nil
+		}
+		if s.Cluster == "" {
+			s.Note("podgate's cluster name is not known, so its managed groups cannot be found: give --cluster-name")
+			return nil
+		}
+		ctx, cancel := context.WithTimeout(ctx, 3*cloud.CallTimeout)
+		defer cancel()
+		p := managed.New(managed.Options{Scope: s.Scope, ELB: reader.Home()})
+		p.Inspect(ctx)
+		return p
+	})}
+}
+
+func (p *provisioner) Provision(ing *topology.Ingress) binding.Provision {
+	s := p.survey
+	if _, bound := ing.Annotations[api.AnnotationTargetGroups]; bound || s.Standing(ing) != binding.Ours {
+		return binding.Provision{}
+	}
+	if s.hidden[classes] {
+		// The controller warns of an Ingress with no annotation unless its class is managed.
+		events := s.Events(binding.Source{Kind: binding.KindIngress, Key: ing.Key()})
+		if slices.ContainsFunc(events, func(e Event) bool { return e.Reason == api.ReasonInvalidAnnotation }) {
+			return binding.Provision{}
+		}
+		return assumeProvision(ing)
+	}
+	if !api.IsManagedClass(s.Store.Classes.Get("", ing.ClassName).Annotations) {
+		return binding.Provision{}
+	}
+	if inspected := p.inspect(); inspected != nil {
+		provision := inspected.Provision(ing)
+		if !slices.ContainsFunc(slices.Concat(provision.Problems, provision.Notices), func(p binding.Problem) bool { return IsAccessFault(p.Reason) }) {
+			return provision
+		}
+		s.Note("your credentials cannot read the listeners of IngressClass %s, so its groups are as the controller last reported them", ing.ClassName)
+	}
+	return assumeProvision(ing)
+}
+
+func assumeProvision(ing *topology.Ingress) binding.Provision {
+	provision := binding.Provision{Managed: true}
+	for _, b := range ing.Backends {
+		provision.Entries = append(provision.Entries, api.GroupEntry{Service: b.Service, Port: b.Port, Group: Unnamed})
+	}
+	return provision
+}
+
+// IsAccessFault reports whether a reason is about the caller's way into AWS, not about a resource.
+func IsAccessFault(reason api.Reason) bool {
+	return reason == api.ReasonAccessDenied || reason == api.ReasonThrottled || reason == api.ReasonAWSError
+}

@@ -1,0 +1,113 @@
+// Package survey takes one look at a namespace or a cluster, and judges it with the controller's
+// own code. What the user may not read, in the cluster or in AWS, is made up for by what the
+// controller has reported, and named in the notes.
+package survey
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/cli/cloud"
+	"github.com/podgate/podgate/internal/cli/installation"
+	"github.com/podgate/podgate/internal/cli/kube"
+	"github.com/podgate/podgate/internal/topology"
+)
+
+// Surveyor takes surveys, one at a time. Set its fields before the first.
+type Surveyor struct {
+	Client       *kube.Client
+	Installation *installation.Options
+	AWS          *cloud.Options
+	// Namespace is empty for all of them.
+	Namespace string
+
+	connect func() (*cloud.Reader, error)
+}
+
+// Survey is what was seen. It reads AWS as it is asked, with the context that it was taken with.
+type Survey struct {
+	*binding.Resolver
+	Client       *kube.Client
+	Installation *installation.Installation
+	// Namespace is nil in a survey of all namespaces, and if the user may not read it.
+	Namespace *corev1.Namespace
+	Now       time.Time
+	// AWS returns the user's way into AWS, or why there is none.
+	AWS func() (*cloud.Reader, error)
+	// Notes say what could not be seen.
+	Notes []string
+
+	groups  *groups
+	events  map[types.UID][]Event
+	members map[*topology.Service][]*topology.Pod
+	// hidden has the resources that the user may not list.
+	hidden map[string]bool
+}
+
+// Take reads the cluster.
+func (v *Surveyor) Take(ctx context.Context) (_ *Survey, err error) {
+	s := &Survey{Resolver: &binding.Resolver{Scope: binding.Scope{Store: topology.NewStore()}}, Client: v.Client, hidden: map[string]bool{}}
+	if err := s.readNamespace(ctx, v.Namespace); err != nil {
+		return nil, err
+	}
+	if s.Installation, err = v.Installation.Find(ctx, v.Client, s.Store.Namespaces.Get("", v.Namespace)); err != nil {
+		return nil, err
+	}
+	s.Policy = s.Installation.Policy
+	if err := s.load(ctx, v.Namespace); err != nil {
+		return nil, err
+	}
+	s.readEvents(ctx, v.Namespace)
+	if v.connect == nil {
+		region, roles := cmp.Or(s.Installation.Region, cloud.RegionOfCluster(v.Client.Host)), s.Installation.Roles
+		v.connect = sync.OnceValues(func() (*cloud.Reader, error) { return v.AWS.Connect(ctx, region, roles) })
+	}
+	s.Now, s.AWS, s.groups = v.Client.Now(), v.connect, newGroups(ctx, s)
+	s.Groups, s.Provisioner = s.groups, newProvisioner(ctx, s)
+	return s, nil
+}
+
+// Note adds to the notes, once.
+func (s *Survey) Note(format string, args ...any) {
+	if note := fmt.Sprintf(format, args...); !slices.Contains(s.Notes, note) {
+		s.Notes = append(s.Notes, note)
+	}
+}
+
+// Sources returns the Ingresses and TargetGroupBindings that the installation serves.
+func (s *Survey) Sources() (sources []binding.Source) {
+	for _, ing := range s.Store.Ingresses.All() {
+		if standing := s.Standing(ing); standing == binding.Ours || standing == binding.Orphaned {
+			sources = append(sources, binding.Source{Kind: binding.KindIngress, Key: ing.Key()})
+		}
+	}
+	for _, tgb := range s.Store.Bindings.All() {
+		sources = append(sources, binding.Source{Kind: binding.KindCompanion, Key: tgb.Key()})
+	}
+	return sources
+}
+
+// PodsOf returns the pods that belong to a Service and are not leaving.
+func (s *Survey) PodsOf(svc *topology.Service) []*topology.Pod {
+	if s.members == nil {
+		s.members = map[*topology.Service][]*topology.Pod{}
+		for _, p := range slices.DeleteFunc(s.Store.Pods.All(), (*topology.Pod).Leaving) {
+			for _, of := range s.Store.ServicesOf(p) {
+				s.members[of] = append(s.members[of], p)
+			}
+		}
+	}
+	return s.members[svc]
+}
+
+// Ago returns the time since t, as kubectl prints an age.
+func (s *Survey) Ago(t time.Time) string { return duration.HumanDuration(max(0, s.Now.Sub(t))) }

@@ -1,0 +1,114 @@
+package survey
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/cli/output"
+	"github.com/podgate/podgate/internal/gate"
+	"github.com/podgate/podgate/internal/topology"
+)
+
+// Finding is a pod's standing in one binding. The zero Finding means that nothing is known.
+type Finding struct {
+	gate.Verdict
+	// Reported is set if the verdict is from the pod's condition, and was not worked out here.
+	Reported bool
+}
+
+// State returns how the finding is shown.
+func (f Finding) State() output.State {
+	switch {
+	case f.Reason == "":
+		return output.Unknown
+	case f.Reason == api.ReasonTargetHealthy:
+		return output.OK
+	case f.Open:
+		return output.Warning
+	case f.Routine():
+		return output.Waiting
+	}
+	return output.Broken
+}
+
+// Facts gathers what the controller would about a pod.
+func (s *Survey) Facts(p *topology.Pod) *gate.Facts {
+	return gate.Gather(s.Resolver, s.groups, p, s.Now)
+}
+
+// Reported returns what the controller last wrote on a pod's first closed gate, or else its first.
+func Reported(p *topology.Pod) (_ gate.Verdict, found bool) {
+	if len(p.Gates) == 0 {
+		return gate.Verdict{}, false
+	}
+	g := p.Gates[max(0, slices.IndexFunc(p.Gates, func(g topology.Gate) bool { return !g.Open }))]
+	return gate.Verdict{Open: g.Open, Reason: g.Reason, Message: g.Message}, g.Reason != ""
+}
+
+// Judge weighs the survey's own verdict against the controller's. Only the controller knows how
+// its calls fare, and only AWS knows the health of a pod whose gate has opened.
+func (s *Survey) Judge(facts *gate.Facts, m *gate.Membership) Finding {
+	if m.Problem == nil && !topology.IsPodSuitableAsIPTarget(facts.Pod) {
+		return Finding{Verdict: gate.Judge(facts, api.Gate)}
+	}
+	own := withoutGrace(facts, m).JudgeMembership(m)
+	told, found := Reported(facts.Pod)
+	found = found && concerns(told, m)
+	switch live := s.Targets(&m.Binding) != nil; {
+	case !own.Routine():
+	case found && !told.Open && !(live && IsAboutHealth(told.Reason)) && (!told.Routine() || own.Reason != api.ReasonWaitingForBackend):
+		return Finding{Verdict: told, Reported: true}
+	case live || own.Reason != api.ReasonWaitingForHealth:
+	case found && told.Open:
+		return Finding{Verdict: told, Reported: true}
+	default:
+		return Finding{}
+	}
+	return Finding{Verdict: own}
+}
+
+// withoutGrace does not wait for a slice that cannot come, for want of the named port.
+func withoutGrace(facts *gate.Facts, m *gate.Membership) *gate.Facts {
+	target := m.Port.TargetPort
+	if target.Type != intstr.String || slices.ContainsFunc(Ports(facts.Pod), func(p topology.NamedPort) bool { return p.Name == target.StrVal }) {
+		return facts
+	}
+	later := *facts
+	later.Now = later.Now.Add(time.Hour)
+	return &later
+}
+
+// Ports returns the ports that a pod's containers declare.
+func Ports(p *topology.Pod) (ports []topology.NamedPort) {
+	for _, c := range p.Containers {
+		ports = append(ports, c.Ports...)
+	}
+	return ports
+}
+
+// IsAboutHealth reports whether a reason repeats what AWS says of a target.
+func IsAboutHealth(reason api.Reason) bool {
+	return slices.Contains([]api.Reason{
+		api.ReasonTargetHealthy, api.ReasonWaitingForHealth, api.ReasonHealthCheckFailed, api.ReasonHealthCheckTimeout, api.ReasonZoneNotEnabled,
+	}, reason)
+}
+
+// concerns reports whether the pod's one condition speaks of this binding. A gate that opened
+// before the binding was made does not.
+func concerns(told gate.Verdict, m *gate.Membership) bool {
+	switch {
+	case slices.Contains([]api.Reason{api.ReasonNotABackend, api.ReasonReleased, api.ReasonContainersNotReady}, told.Reason):
+		return false
+	case m.Ref.Group != "" && m.Ref.Group != Unnamed && strings.Contains(told.Message, `target group "`):
+		// A condition names three groups at most.
+		return strings.Contains(told.Message, binding.GroupName(m.Ref.Group)) || told.Open && strings.Count(told.Message, `target group "`) >= 3
+	case strings.HasPrefix(told.Message, string(binding.KindIngress)+"/") && !m.Observed():
+		return strings.Contains(told.Message, "/"+m.Source.Name+":") || strings.Contains(told.Message, "/"+m.Source.Name+" ")
+	}
+	return true
+}
