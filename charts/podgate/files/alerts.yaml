@@ -1,0 +1,60 @@
+groups:
+  - name: podgate
+    rules:
+      - alert: PodgateNoLeader
+        expr: absent(leader_election_master_status{job="podgate-metrics"} == 1)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No podgate replica leads, so no gate opens and leaving pods stay registered.
+          description: Run podgate doctor.
+      - alert: PodgateGateStuck
+        expr: max by (namespace, reason) (podgate_oldest_waiting_gate_seconds{job="podgate-metrics",reason!="ContainersNotReady"}) > 600
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: A gate has been closed for over 10 minutes with {{ $labels.reason }}.
+          description: Find it with podgate status -A, then run podgate explain.
+      - alert: PodgateHoldOverrun
+        expr: sum by (namespace) (increase(podgate_hold_overruns_total{job="podgate-metrics"}[10m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A pod was deregistered too late for its hold, so requests may have failed.
+          description: Run kubectl get events -A --field-selector reason=HoldOverrun.
+      - alert: PodgateUnprotectedPods
+        expr: max by (namespace) (podgate_unprotected_pods{job="podgate-metrics"}) > 0
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: Some targets have no gate, so replacing them may drop requests.
+          description: Find them with podgate status -A.
+      - alert: PodgateBindingProblem
+        expr: max by (namespace, reason) (podgate_binding_problems{job="podgate-metrics"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: An Ingress or TargetGroupBinding is not served as written, with {{ $labels.reason }}.
+          description: Run podgate doctor -A.
+      - alert: PodgateAWSCallsFailing
+        expr: |
+          sum by (namespace, operation) (rate(podgate_aws_calls_total{job="podgate-metrics",result=~"error|denied"}[10m]))
+            / sum by (namespace, operation) (rate(podgate_aws_calls_total{job="podgate-metrics"}[10m])) > 0.5
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Most calls of {{ $labels.operation }} fail.
+          description: See podgate's log, and check its IAM role and network.
+      - alert: PodgateAWSThrottled
+        expr: sum by (namespace) (rate(podgate_aws_throttles_total{job="podgate-metrics"}[5m])) > 0.1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: AWS keeps throttling podgate, which slows rollouts.
+          description: Look for other callers of Elastic Load Balancing in the account.
+      - alert: PodgateCertificateExpiring
+        expr: min by (namespace) (podgate_webhook_certificate_expiry_timestamp_seconds{job="podgate-metrics"} > 0) - time() < 4 * 3600
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The webhook's certificate expires within 4 hours, and new pods will then be unprotected.
+          description: Run podgate doctor, and see docs/certificates.md.
