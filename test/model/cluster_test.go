@@ -70,7 +70,7 @@ func (w *world) buildCluster() {
 		w.selectColor(svc, s[2])
 	}
 	if w.Companion {
-		w.bindCompanion()
+		w.bindCompanion(w.addGroup(&group{name: "lbc"}))
 	}
 }
 

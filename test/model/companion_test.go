@@ -21,8 +21,9 @@ type companion struct {
 	lbcBusy      bool
 }
 
-func (w *world) bindCompanion() {
-	g, svc := w.addGroup(&group{name: "lbc", observed: true}), w.services[0]
+func (w *world) bindCompanion(g *group) {
+	svc := w.services[0]
+	g.observed = true
 	w.companionTie = &tie{service: svc, group: g, since: w.nextVersion()}
 	binding := &topology.TargetGroupBinding{
 		Meta: topology.Meta{Namespace: svc.Namespace, Name: "binding"}, Backend: topology.Backend{Service: svc.Name, Port: "80"}, Group: g.arn,

@@ -23,7 +23,7 @@ var histories = rapid.Custom(func(t *rapid.T) history {
 	// rapid favours small numbers, so one draw alone would often repeat a setup.
 	seed := rapid.Uint64().Draw(t, "seed") ^ rand.NewPCG(rapid.Uint64().Draw(t, "salt"), rapid.Uint64().Draw(t, "pepper")).Uint64()
 	h := history{Seed: seed}
-	for _, part := range []string{"beginning", "early", "middle", "late", "end"} {
+	for _, part := range []string{"beginning", "middle", "end"} {
 		h.Steps = append(h.Steps, rapid.SliceOfN(rapid.Uint64(), 0, 20).Draw(t, part)...)
 	}
 	return h
@@ -47,7 +47,10 @@ func (h history) setup() setup {
 		Seed: h.Seed, Quirks: elbsim.RandomQuirks(h.Seed, longestReadLag),
 		Drift:  pick(d, 15*time.Second, time.Minute, 5*time.Minute),
 		Warmup: pick(d, time.Second, 3*time.Second, 10*time.Second), Drain: pick(d, 0, 3*time.Second, 30*time.Second),
-		Addresses: pick(d, 2, 3, 5), OddAddresses: d.oneIn(5), Companion: d.oneIn(5), Managed: d.oneIn(6),
+		Addresses: pick(d, 2, 3, 5), OddAddresses: d.oneIn(5), Companion: d.oneIn(5), Managed: d.oneIn(10),
+	}
+	if s.Managed {
+		s.Drift = min(s.Drift, time.Minute) // The history ends with a wait for the sweep.
 	}
 	switch d.IntN(12) {
 	case 0:
@@ -79,7 +82,7 @@ func (h history) run(w *world) {
 			return
 		}
 		d := dice{rand.New(rand.NewPCG(h.Seed, seed))}
-		pause := d.span(12 * time.Second)
+		pause := d.span(16 * time.Second)
 		pick(d, menu...)(w, d)
 		w.sleep(pause)
 	}

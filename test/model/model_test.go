@@ -5,6 +5,7 @@ import (
 	"flag"
 	"maps"
 	"os"
+	"runtime/debug"
 	"slices"
 	"testing"
 
@@ -22,6 +23,7 @@ func TestMain(m *testing.M) {
 	ctrllog.SetLogger(logr.Discard())
 	// controller-runtime would recover, and retry until the panic went unnoticed.
 	utilruntime.PanicHandlers = append(utilruntime.PanicHandlers, func(_ context.Context, r any) { panic(r) })
+	debug.SetGCPercent(1000) // The heap is a few megabytes.
 	// The command line overrides these.
 	_ = flag.Set("rapid.checks", "300")
 	_ = flag.Set("rapid.nofailfile", "true")
@@ -55,7 +57,7 @@ const (
 
 func gateReason(r api.Reason) state { return state("a gate says " + r) }
 
-// required are the states that a run of a thousand histories must reach. A shorter one may miss the rare ones.
+// A run of 300 histories must reach the common states, and one of 10,000 the rare ones too.
 var (
 	common = []state{
 		nameReused, addressHandedOver, registeredDraining, openedInTwoGroups, openedInCompanion, unboundRemoved, diedInCall, staleStart, managedRoute,

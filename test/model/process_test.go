@@ -57,7 +57,7 @@ func (w *world) start(age time.Duration) {
 
 	o := app.Defaults()
 	o.Cluster, o.Namespace, o.Companion = clusterName, "podgate-system", w.Companion
-	o.DriftInterval, o.ConcurrentSyncs = w.Drift, 2
+	o.DriftInterval, o.ConcurrentSyncs = w.Drift, 1+int(w.Seed%2)
 	outside := &app.World{
 		Store: p.store, FreshSince: p.freshSince,
 		Pods:       func(namespace string) gate.Pods { return podClient{p, namespace} },

@@ -44,6 +44,8 @@ func (w *world) objectToOpening(p *pod, reason api.Reason) string {
 		return "its containers were never ready"
 	case reason == api.ReasonGateTimeout:
 		return unless(p.timesOut && time.Since(p.firstReadyAt) >= gateTimeout-time.Second, "no gate timeout has run out")
+	case reason == api.ReasonNoLoadBalancer && w.Managed && len(ties) == 0:
+		return "" // A managed group outlives its last rule for a while.
 	case reason == api.ReasonNotABackend:
 		return unless(len(ties) == 0 && !p.requireBackend && time.Since(p.created) >= 5*time.Second, "it is a backend, must be one, or is too young to tell")
 	}
