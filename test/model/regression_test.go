@@ -1,0 +1,48 @@
+package model
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/podgate/podgate/test/lab/elbsim"
+)
+
+// scripted plays one history that is written out, under the same invariants as the random ones.
+func scripted(t *testing.T, s setup, script func(*world)) {
+	t.Helper()
+	s.Drift, s.Warmup = 5*time.Minute, 3*time.Second
+	if o := play(t, s, script); o.broken != "" {
+		t.Error(&o)
+	}
+}
+
+func (w *world) expect(holds bool, what string) {
+	if !holds {
+		w.fail(invariant(what), "expected that %s", what)
+	}
+}
+
+// bind ties the Service web to a group.
+func (w *world) bind(ingress string, g *group) *ingressObject {
+	return w.applyIngress(ingress, boundClass, &tie{service: w.services[0], group: g, ref: g.name})
+}
+
+// readyPod makes a pod of the Service web.
+func (w *world) readyPod(name, ip string) *pod {
+	p := w.createPod(podSpec{namespace: home, name: name, color: "red", ip: ip})
+	w.setReady(p, true)
+	return p
+}
+
+func (w *world) has(g *group, address string) bool {
+	return slices.Contains(w.sim.Registered(g.arn), address)
+}
+
+func TestTargetOfAPartlyAppliedBatchIsRemovedWithItsZone(t *testing.T) {
+	scripted(t, setup{Quirks: elbsim.Quirks{PartialBatch: true, DeregisterNeedsZone: true}}, func(w *world) {
+		w.readyPod("inside", "10.0.0.1")
+		w.readyPod("outside", outsideVPC)
+		w.bind("first", w.bound[0])
+	})
+}
