@@ -34,10 +34,11 @@ func (r *Resolver) Fate(u targetgroup.Unclaimed, fresh func() bool) targetgroup.
 }
 
 func (r *Resolver) fateOfPod(u targetgroup.Unclaimed, p *topology.Pod) targetgroup.Fate {
-	// Bindings that have not been declared yet count too, such as that of a renamed Ingress.
+	// Bindings that have not been declared yet count too, such as that of a renamed Ingress, or a
+	// TargetGroupBinding that takes the group over.
 	wanted := slices.ContainsFunc(r.Of(r.Store.ServicesOf(p)), func(b Binding) bool {
-		if b.Observed() || b.Problem != nil {
-			return b.Problem != nil && b.Problem.Pending() && (b.Ref.Group == u.ARN || GroupName(b.Ref.Group) == GroupName(u.ARN))
+		if b.Problem != nil {
+			return b.Problem.Pending() && (b.Ref.Group == u.ARN || GroupName(b.Ref.Group) == GroupName(u.ARN))
 		}
 		return b.Group.ARN == u.ARN && r.mayAnswerAt(&b, p, u.Address)
 	})

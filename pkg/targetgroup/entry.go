@@ -138,6 +138,9 @@ func (g *group) keep(e *entry, now time.Time) {
 			e.zone = allZones
 		}
 	}
+	if e.ours && !g.mayWrite() {
+		e.ours = false // Only observers are left, so the target has passed to whoever they observe.
+	}
 }
 
 // endTenure records that the address is out of the group.

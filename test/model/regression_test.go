@@ -46,3 +46,17 @@ func TestTargetOfAPartlyAppliedBatchIsRemovedWithItsZone(t *testing.T) {
 		w.bind("first", w.bound[0])
 	})
 }
+
+func TestGroupPassesToATargetGroupBinding(t *testing.T) {
+	scripted(t, setup{}, func(w *world) {
+		g, p := w.bound[0], w.readyPod("p", "10.0.0.1")
+		ing := w.bind("first", g)
+		w.sleep(10 * time.Second)
+		w.crash(outage{down: time.Second})
+		w.Companion = true
+		w.bindCompanion(g)
+		w.deleteIngress(ing, false)
+		w.sleep(10 * time.Second)
+		w.expect(w.has(g, p.address()) && len(w.ledger) == 0, "the target stays and is no longer podgate's")
+	})
+}
