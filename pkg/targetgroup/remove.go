@@ -97,12 +97,13 @@ func (g *group) mustGo(e *entry, now time.Time, wanted int) bool {
 	return serving || now.Sub(e.droppedAt) >= handoverLimit || !g.hasSuccessor(e, wanted)
 }
 
-// hasSuccessor reports whether a Superseded target has anything to wait for.
+// hasSuccessor reports whether a Superseded target has anything to wait for. A stranger waits even
+// with nothing claimed yet, since a claim often comes before its first target.
 func (g *group) hasSuccessor(e *entry, wanted int) bool {
 	if c := g.claims[e.claimant]; c != nil {
 		return !c.frozen
 	}
-	return e.claimant == "" && wanted > 0
+	return e.owner == "" || e.claimant == "" && wanted > 0
 }
 
 // follow tracks a target that somebody else registered for our owner, until they remove it.

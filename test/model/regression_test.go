@@ -60,3 +60,16 @@ func TestGroupPassesToATargetGroupBinding(t *testing.T) {
 		w.expect(w.has(g, p.address()) && len(w.ledger) == 0, "the target stays and is no longer podgate's")
 	})
 }
+
+func TestStrangersServeUntilTheFirstPodIsHealthy(t *testing.T) {
+	scripted(t, setup{}, func(w *world) {
+		g, stranger := w.bound[2], strangers+"0.1:80"
+		w.registerByHand(g, stranger)
+		w.bind("first", g)
+		w.sleep(20 * time.Second)
+		w.expect(w.has(g, stranger), "an exclusive group is not emptied")
+		w.readyPod("p", "10.0.0.1")
+		w.sleep(6 * time.Second)
+		w.expect(!w.has(g, stranger), "the stranger goes once a pod is healthy")
+	})
+}
