@@ -135,6 +135,15 @@ func (g *group) full(refused *entry) {
 	}
 }
 
+// madeRoom ends the wait of the targets that a quota refused.
+func (g *group) madeRoom() {
+	for _, e := range g.entries {
+		if IsQuota(e.refusal.err) {
+			e.refusal.until = time.Time{}
+		}
+	}
+}
+
 func describeAll(batch []*entry) []types.TargetDescription {
 	out := make([]types.TargetDescription, len(batch))
 	for i, e := range batch {

@@ -157,6 +157,7 @@ func (g *group) deregister(ctx context.Context) {
 		for _, e := range batch {
 			g.endTenure(e, now)
 		}
+		g.madeRoom()
 	case IsInvalid(err):
 		g.refused(batch, now, err)
 		for _, e := range batch {

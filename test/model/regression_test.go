@@ -73,3 +73,19 @@ func TestStrangersServeUntilTheFirstPodIsHealthy(t *testing.T) {
 		w.expect(!w.has(g, stranger), "the stranger goes once a pod is healthy")
 	})
 }
+
+func TestFreedSlotIsFilledAtOnce(t *testing.T) {
+	scripted(t, setup{Quota: 1}, func(w *world) {
+		g, old := w.bound[0], w.readyPod("old", "10.0.0.1")
+		w.bind("first", g)
+		for i, ip := range []string{"10.0.0.2", "10.0.0.3", "10.0.0.4"} {
+			w.sleep(5 * time.Second)
+			next := w.readyPod("p"+ip, ip)
+			w.sleep(time.Duration(30+3*i) * time.Second)
+			w.deletePod(old, time.Second)
+			w.sleep(time.Second / 2)
+			w.expect(w.has(g, next.address()), "the waiting pod takes the slot")
+			old = next
+		}
+	})
+}
