@@ -47,6 +47,8 @@ type lookup struct {
 	// because one missing group fails a whole call.
 	batch int
 	retry backoff
+	// onRead, if set, is called once after the next read that finds the group.
+	onRead func()
 }
 
 const maxLookupBatch = 20
@@ -131,13 +133,16 @@ func (d *Directory) refresh(l *lookup, since time.Time) {
 	}
 }
 
-// current returns a group as read since the given time, or asks for such a read and returns false.
-func (d *Directory) current(g Group, since time.Time) (Group, bool) {
+// current returns a group as read since the given time. Or else it returns false, asks for such a
+// read, and has onRead called after the next one.
+func (d *Directory) current(g Group, since time.Time, onRead func()) (Group, bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, ref := range []string{g.ARN, g.Name} {
 		if l := d.lookups[ref]; l != nil && l.group.ARN == g.ARN {
-			d.refresh(l, since)
+			if d.refresh(l, since); l.readAt.Before(since) {
+				l.onRead = onRead
+			}
 			return l.group, !l.readAt.Before(since)
 		}
 	}

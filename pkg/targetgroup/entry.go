@@ -177,7 +177,7 @@ func (g *group) status(e *entry) Status {
 func (g *group) explainNotInUse(e *entry, s Status) Status {
 	info, current := g.info, true
 	if d := g.m.opts.Directory; d != nil {
-		info, current = d.current(g.info, e.notInUseAt)
+		info, current = d.current(g.info, e.notInUseAt, g.wake)
 	}
 	switch {
 	case !current:

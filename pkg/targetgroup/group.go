@@ -58,13 +58,16 @@ func newGroup(m *Manager, arn string) *group {
 		m: m, info: Group{ARN: arn},
 		claims: map[string]*claim{}, withdrawn: map[string]bool{}, entries: map[Address]*entry{},
 	}
-	g.timer = time.AfterFunc(time.Hour, func() {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		g.advance()
-	})
+	g.timer = time.AfterFunc(time.Hour, g.wake)
 	g.timer.Stop()
 	return g
+}
+
+// wake is advance for a caller that does not hold the lock.
+func (g *group) wake() {
+	g.m.mu.Lock()
+	defer g.m.mu.Unlock()
+	g.advance()
 }
 
 // advance looks at the whole group, starts the calls that are due, and sets the timer for the next.

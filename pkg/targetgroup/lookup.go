@@ -130,6 +130,10 @@ func (d *Directory) record(batch []*lookup, groups []Group, began time.Time, err
 func (d *Directory) found(l *lookup, g Group, began time.Time) {
 	g.DNSName = d.dnsNames[g.LoadBalancer]
 	l.group, l.err, l.readAt, l.retry, l.batch = g, nil, began, backoff{}, maxLookupBatch
+	if l.onRead != nil {
+		go l.onRead() // It takes the lock that is held around calls of current.
+		l.onRead = nil
+	}
 	if l.due.After(began) {
 		return // Refresh was called during the read.
 	}

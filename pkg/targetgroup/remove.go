@@ -184,7 +184,7 @@ func (g *group) vanished(now time.Time, err error) bool {
 		g.missingSince = now
 	}
 	if d := g.m.opts.Directory; d != nil {
-		d.current(g.info, now)
+		d.current(g.info, now, g.wake)
 	}
 	return now.Sub(g.missingSince) >= readLag
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/test/lab/elbsim"
 )
 
@@ -87,5 +88,16 @@ func TestFreedSlotIsFilledAtOnce(t *testing.T) {
 			w.expect(w.has(g, next.address()), "the waiting pod takes the slot")
 			old = next
 		}
+	})
+}
+
+func TestMissingLoadBalancerIsToldWithoutAnotherPoll(t *testing.T) {
+	scripted(t, setup{}, func(w *world) {
+		w.setDetached(w.bound[0], true)
+		w.bind("first", w.bound[0])
+		w.sleep(10 * time.Second)
+		p := w.readyPod("p", "10.0.0.1")
+		w.sleep(time.Second / 2)
+		w.expect(p.gate.Reason == string(api.ReasonNoLoadBalancer), "the gate opens once the group has been described")
 	})
 }
