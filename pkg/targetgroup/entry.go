@@ -113,7 +113,7 @@ func (e *entry) beginTenure(now time.Time) {
 		e.vacatedAt = now // An observed target was replaced before it was seen to leave.
 	}
 	hasPast := !e.vacatedAt.IsZero() || e.seen.State == Draining || e.present && e.seen.State != Initial
-	e.tenure = tenure{owner: e.want.Owner, untouched: !e.present, clock: healthClock{absentAt: now}}
+	e.tenure = tenure{owner: e.want.Owner, untouched: !e.present, notInUseAt: now, clock: healthClock{absentAt: now}}
 	if hasPast {
 		e.doubtSince = now
 	}

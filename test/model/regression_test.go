@@ -101,3 +101,18 @@ func TestMissingLoadBalancerIsToldWithoutAnotherPoll(t *testing.T) {
 		w.expect(p.gate.Reason == string(api.ReasonNoLoadBalancer), "the gate opens once the group has been described")
 	})
 }
+
+func TestInheritedNotInUseIsExplainedByANewDescription(t *testing.T) {
+	scripted(t, setup{}, func(w *world) {
+		g := w.bound[0]
+		w.setDetached(g, true)
+		w.registerByHand(g, inDisabledZone+":8080")
+		w.bind("first", g)
+		w.sleep(10 * time.Second)
+		w.setDetached(g, false)
+		w.sleep(time.Second)
+		p := w.readyPod("p", inDisabledZone)
+		w.sleep(5 * time.Second)
+		w.expect(p.gate.Reason == string(api.ReasonZoneNotEnabled), "the gate names the zone")
+	})
+}
