@@ -89,12 +89,12 @@ func (g *group) mustGo(e *entry, now time.Time, wanted int) bool {
 	switch {
 	case e.fate == Keep:
 		return false
-	case e.fate == Leaving, e.want != nil, len(g.claims) == 0:
+	case e.fate == Leaving, e.want != nil:
 		return true
 	case e.fate == Unready:
 		return serving && now.Sub(later(e.droppedAt, g.servingSince)) >= unreadyDelay
 	}
-	return serving || now.Sub(e.droppedAt) >= handoverLimit || !g.hasSuccessor(e, wanted)
+	return serving || len(g.claims) == 0 || now.Sub(e.droppedAt) >= handoverLimit || !g.hasSuccessor(e, wanted)
 }
 
 // hasSuccessor reports whether a Superseded target has anything to wait for. A stranger waits even

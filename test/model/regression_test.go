@@ -116,3 +116,18 @@ func TestInheritedNotInUseIsExplainedByANewDescription(t *testing.T) {
 		w.expect(p.gate.Reason == string(api.ReasonZoneNotEnabled), "the gate names the zone")
 	})
 }
+
+func TestRenamedIngressKeepsItsLastUnreadyTarget(t *testing.T) {
+	scripted(t, setup{}, func(w *world) {
+		g, p := w.bound[0], w.readyPod("p", "10.0.0.1")
+		old := w.bind("first", g)
+		w.sleep(10 * time.Second)
+		w.setReady(p, false)
+		w.sleep(2 * time.Second)
+		w.awsStorm = storm{until: time.Now().Add(time.Second), chance: 1, only: throttled}
+		w.applyIngress("second", boundClass, &tie{service: w.services[0], group: g, ref: g.arn})
+		w.deleteIngress(old, false)
+		w.sleep(10 * time.Second)
+		w.expect(w.has(g, p.address()), "the load balancer can still fail open")
+	})
+}
