@@ -16,6 +16,8 @@ type group struct {
 	claims map[string]*claim
 	// claimants lists the keys of claims, sorted.
 	claimants []string
+	// restored are the claimants that the ledger had.
+	restored []string
 	// withdrawn are former claimants whose targets are not all removed yet.
 	withdrawn map[string]bool
 	entries   map[Address]*entry

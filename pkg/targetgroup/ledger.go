@@ -47,6 +47,7 @@ func (m *Manager) Restore(r Record) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	g := m.group(r.ARN)
+	g.restored = r.Claimants
 	for _, claimant := range r.Claimants {
 		g.setClaim(claimant, &claim{frozen: true})
 	}

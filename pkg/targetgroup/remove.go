@@ -2,6 +2,7 @@ package targetgroup
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
@@ -36,7 +37,7 @@ func (g *group) judge(now time.Time, next *earliest) {
 			e.droppedAt = now
 		}
 		e.fate = g.m.opts.Fate(Unclaimed{
-			ARN: g.info.ARN, Address: e.addr, Owner: e.owner, Claimants: g.claimants, Inherited: e.inherited || e.owner == "",
+			ARN: g.info.ARN, Address: e.addr, Owner: e.owner, Claimants: g.claimantsOf(e), Inherited: e.inherited || e.owner == "",
 		})
 		switch {
 		case !e.ours && e.owner != "":
@@ -63,6 +64,15 @@ func (g *group) judge(now time.Time, next *earliest) {
 		g.m.opts.Notify(Event{Kind: LastTargetsKept, ARN: g.info.ARN, Claimant: spared.claimant})
 	}
 	g.keptLast = spared != nil && wanted == 0
+}
+
+// claimantsOf returns those who may answer for an entry. The ledger's claimants count even after
+// they have withdrawn, which a new process may have done from an outdated view.
+func (g *group) claimantsOf(e *entry) []string {
+	if e.inherited {
+		return slices.Concat(g.claimants, g.restored)
+	}
+	return g.claimants
 }
 
 // noteServing updates servingSince and counts the claimed targets.

@@ -131,3 +131,18 @@ func TestRenamedIngressKeepsItsLastUnreadyTarget(t *testing.T) {
 		w.expect(w.has(g, p.address()), "the load balancer can still fail open")
 	})
 }
+
+func TestStaleLeaderSparesTheTargetsOfABrokenIngress(t *testing.T) {
+	for seed := range uint64(10) { // The seed decides which kinds are stale.
+		scripted(t, setup{Seed: seed}, func(w *world) {
+			g, p := w.bound[0], w.readyPod("p", "10.0.0.1")
+			w.sleep(time.Minute)
+			ing := w.bind("first", g)
+			w.sleep(time.Second)
+			w.garble(ing, true)
+			w.crash(outage{down: time.Second, age: 20 * time.Second})
+			w.sleep(30 * time.Second)
+			w.expect(w.has(g, p.address()), "a typing error removes nothing")
+		})
+	}
+}
