@@ -1,0 +1,86 @@
+package cli_test
+
+import (
+	"context"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/podgate/podgate/internal/cli/doctor"
+	"github.com/podgate/podgate/test/lab"
+	"github.com/podgate/podgate/test/lab/elbsim"
+	"github.com/podgate/podgate/test/lab/labtest"
+)
+
+func TestDoctorBeforeInstall(t *testing.T) {
+	e := labtest.New(t, labtest.WithoutPodgate())
+	e.NS = e.NewNamespace("plain", nil)
+	e.Deploy("web", 2)
+	e.Create(
+		lab.Pod(e.NS, "worker", func(t *corev1.PodTemplateSpec) { t.Spec.Containers[0].Ports = nil }),
+		lab.Pod(e.NS, "hooked", lab.WithSleep(1)),
+	)
+	e.AwaitPods("web", 2)
+	u := admin(e)
+	u.flags = append(u.flags, "--ingress-class=podgate")
+	e.Must(u.run("doctor").want(0,
+		"✓ Kubernetes v1.", "! Installation podgate is not installed", "✓ RBAC you may install podgate", "✓ AWS, yours", "✓ Backends 1 binding",
+		"With the label podgate.io/inject=enabled", "deployment/web 2 yes gate and hold", "pod/worker 1 no left alone",
+		`pod/hooked 1 no gate; container "app" keeps its own preStop hook`))
+	e.Must(developer(e).run("doctor").want(0, "? Installation you may not read", "? AWS, yours you have no AWS credentials", "deployment/web 2 yes gate and hold"))
+}
+
+// standIn makes a Deployment that says how the lab's podgate runs, with the name in a ConfigMap as in config/default.
+func standIn(e *labtest.Env, account string, args ...string) *appsv1.Deployment {
+	d := lab.Deployment(e.Podgate.Namespace, "podgate", 2, func(t *corev1.PodTemplateSpec) {
+		t.Spec.ServiceAccountName = account
+		t.Spec.Containers[0].Args = append([]string{"run", "--leader-elect", "--cluster-name=$(CLUSTER_NAME)", "--webhook-cert-dir", "/tls"}, args...)
+		t.Spec.Containers[0].EnvFrom = []corev1.EnvFromSource{{ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: "env"}}}}
+	})
+	d.Labels = map[string]string{"app.kubernetes.io/name": "podgate"}
+	e.Create(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: d.Namespace, Name: "env"}, Data: map[string]string{"CLUSTER_NAME": lab.ClusterName}}, d)
+	e.T.Cleanup(func() { _ = e.Client.Delete(context.WithoutCancel(e.Ctx), d) })
+	e.Eventually(func() error { return e.RolledOut(e.Ctx, lab.App{Namespace: d.Namespace, Name: d.Name}) })
+	return d
+}
+
+func TestDoctorAfterInstall(t *testing.T) {
+	e := labtest.New(t, labtest.Podgate(func(o *lab.PodgateOptions) { o.LeaderElect = true }))
+	deployment := standIn(e, e.Podgate.Account.Name, "--namespace-selector="+lab.OwnerLabel+"="+e.Name, "--hold=5", "--ingress-class=podgate")
+	app := e.Deploy("web", 1)
+	e.AwaitServing(app)
+	u := admin(e)
+	u.flags = nil // The Deployment is found, and says it all.
+
+	e.Must(u.run("doctor").want(0,
+		"✓ Installation deployment/podgate in "+e.Podgate.Namespace+", for cluster lab: 2 of 2 ready", "✓ Leader", "✓ Webhook a dry run in "+e.NS,
+		"✓ Certificate the CA expires in", "✓ RBAC", "✓ AWS, podgate's", "✓ AWS, yours", "✓ Backends", "deployment/web 1 yes already injected"))
+	e.Must(u.run("explain", "deploy/web", "--cluster-name=other").want(2, "TargetGroupNotAllowed", "podgate.io/allow/other"))
+
+	var pods corev1.PodList
+	e.Must(e.Client.List(e.Ctx, &pods))
+	for i := range pods.Items {
+		if pods.Items[i].GenerateName == "podgate-doctor-" {
+			t.Errorf("doctor left pod %s", pods.Items[i].Name)
+		}
+	}
+
+	e.AWS.SetHook(elbsim.Always(elbsim.Fault{Code: "AccessDenied"}).On("RegisterTargets"))
+	denied := lab.Pod(e.NS, "extra", lab.Label(lab.AppLabel, "web"))
+	e.Create(denied)
+	e.AwaitClosed(denied, "AccessDenied")
+	e.Edit(deployment, func() { deployment.Spec.Template.Spec.ServiceAccountName = "powerless" })
+	r := u.run("doctor", "-o", "json")
+	e.Must(r.want(2, "powerless may not list pods", "IAM denies RegisterTargets"))
+	var broken []string
+	for _, c := range decode[doctor.Report](t, r).Checks {
+		if c.State == "broken" {
+			broken = append(broken, c.Name)
+		}
+	}
+	if len(broken) != 2 || broken[0] != "RBAC" || broken[1] != "AWS, podgate's" {
+		t.Errorf("the broken checks are %q", broken)
+	}
+}

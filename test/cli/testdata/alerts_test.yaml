@@ -1,0 +1,126 @@
+rule_files: [../../../charts/podgate/files/alerts.yaml]
+tests:
+  - name: a standby alone is no leader
+    interval: 1m
+    input_series:
+      - series: leader_election_master_status{job="podgate-metrics",namespace="ns",pod="a"}
+        values: 1x10 stale
+      - series: leader_election_master_status{job="podgate-metrics",namespace="ns",pod="b"}
+        values: 0x30
+    alert_rule_test:
+      - {alertname: PodgateNoLeader, eval_time: 12m}
+      - alertname: PodgateNoLeader
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No podgate replica leads, so no gate opens and leaving pods stay registered.
+              description: Run podgate doctor.
+  - name: slow containers are not a stuck gate
+    interval: 1m
+    input_series:
+      - series: podgate_oldest_waiting_gate_seconds{job="podgate-metrics",namespace="ns",reason="HealthCheckFailed"}
+        values: 0+60x30
+      - series: podgate_oldest_waiting_gate_seconds{job="podgate-metrics",namespace="ns",reason="ContainersNotReady"}
+        values: 900+60x30
+    alert_rule_test:
+      - {alertname: PodgateGateStuck, eval_time: 10m}
+      - alertname: PodgateGateStuck
+        eval_time: 13m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ns, reason: HealthCheckFailed}
+            exp_annotations:
+              summary: A gate has been closed for over 10 minutes with HealthCheckFailed.
+              description: Find it with podgate status -A, then run podgate explain.
+  - name: one overrun is enough
+    interval: 1m
+    input_series:
+      - series: podgate_hold_overruns_total{job="podgate-metrics",namespace="ns"}
+        values: 0x10 1x20
+    alert_rule_test:
+      - {alertname: PodgateHoldOverrun, eval_time: 25m}
+      - alertname: PodgateHoldOverrun
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ns}
+            exp_annotations:
+              summary: A pod was deregistered too late for its hold, so requests may have failed.
+              description: Run kubectl get events -A --field-selector reason=HoldOverrun.
+  - name: unprotected pods get an hour to be replaced
+    interval: 1m
+    input_series:
+      - series: podgate_unprotected_pods{job="podgate-metrics",namespace="ns"}
+        values: 2x70
+    alert_rule_test:
+      - {alertname: PodgateUnprotectedPods, eval_time: 50m}
+      - alertname: PodgateUnprotectedPods
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {severity: info, namespace: ns}
+            exp_annotations:
+              summary: Some targets have no gate, so replacing them may drop requests.
+              description: Find them with podgate status -A.
+  - name: only a problem that lasts counts
+    interval: 1m
+    input_series:
+      - series: podgate_binding_problems{job="podgate-metrics",namespace="ns",reason="TargetGroupNotFound"}
+        values: 1x30
+      - series: podgate_binding_problems{job="podgate-metrics",namespace="ns",reason="ServiceNotFound"}
+        values: 1x5 0x25
+    alert_rule_test:
+      - {alertname: PodgateBindingProblem, eval_time: 10m}
+      - alertname: PodgateBindingProblem
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ns, reason: TargetGroupNotFound}
+            exp_annotations:
+              summary: An Ingress or TargetGroupBinding is not served as written, with TargetGroupNotFound.
+              description: Run podgate doctor -A.
+  - name: good reads do not hide denied writes
+    interval: 1m
+    input_series:
+      - series: podgate_aws_calls_total{job="podgate-metrics",namespace="ns",operation="DeregisterTargets",result="denied"}
+        values: 0+6x30
+      - series: podgate_aws_calls_total{job="podgate-metrics",namespace="ns",operation="DescribeTargetHealth",result="ok"}
+        values: 0+600x30
+      - series: podgate_aws_calls_total{job="podgate-metrics",namespace="ns",operation="DescribeTargetHealth",result="error"}
+        values: 0+6x30
+    alert_rule_test:
+      - {alertname: PodgateAWSCallsFailing, eval_time: 10m}
+      - alertname: PodgateAWSCallsFailing
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ns, operation: DeregisterTargets}
+            exp_annotations:
+              summary: Most calls of DeregisterTargets fail.
+              description: See podgate's log, and check its IAM role and network.
+  - name: an odd throttle is normal
+    interval: 1m
+    input_series:
+      - series: podgate_aws_throttles_total{job="podgate-metrics",namespace="ns",operation="RegisterTargets"}
+        values: 0+1x20 50+30x30
+    alert_rule_test:
+      - {alertname: PodgateAWSThrottled, eval_time: 20m}
+      - alertname: PodgateAWSThrottled
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ns}
+            exp_annotations:
+              summary: AWS keeps throttling podgate, which slows rollouts.
+              description: Look for other callers of Elastic Load Balancing in the account.
+  - name: a replica that has no certificate yet is not expiring
+    interval: 1m
+    input_series:
+      - series: podgate_webhook_certificate_expiry_timestamp_seconds{job="podgate-metrics",namespace="ns",pod="a"}
+        values: 15600x40
+      - series: podgate_webhook_certificate_expiry_timestamp_seconds{job="podgate-metrics",namespace="ns",pod="b"}
+        values: 0x40
+    alert_rule_test:
+      - {alertname: PodgateCertificateExpiring, eval_time: 15m}
+      - alertname: PodgateCertificateExpiring
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: ns}
+            exp_annotations:
+              summary: The webhook's certificate expires within 4 hours, and new pods will then be unprotected.
+              description: Run podgate doctor, and see docs/certificates.md.
