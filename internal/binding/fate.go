@@ -3,6 +3,7 @@ package binding
 import (
 	"slices"
 
+	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/topology"
 	"github.com/podgate/podgate/pkg/targetgroup"
 )
@@ -38,12 +39,17 @@ func (r *Resolver) fateOfPod(u targetgroup.Unclaimed, p *topology.Pod) targetgro
 	// TargetGroupBinding that takes the group over.
 	wanted := slices.ContainsFunc(r.Of(r.Store.ServicesOf(p)), func(b Binding) bool {
 		if b.Problem != nil {
-			return b.Problem.Pending() && (b.Ref.Group == u.ARN || GroupName(b.Ref.Group) == GroupName(u.ARN))
+			return unanswered(b.Problem) && (b.Ref.Group == u.ARN || GroupName(b.Ref.Group) == GroupName(u.ARN))
 		}
 		return b.Group.ARN == u.ARN && r.mayAnswerAt(&b, p, u.Address)
 	})
 	member := func(b *Binding) bool { return r.Store.Has(b.Service, p) }
 	return fateOf(wanted || r.frozen(u, member), topology.IsPodSuitableAsIPTarget(p))
+}
+
+// unanswered reports whether a problem is only that AWS has not said what the group is.
+func unanswered(p *Problem) bool {
+	return p.Pending() || p.Reason == api.ReasonThrottled || p.Reason == api.ReasonAWSError || p.Reason == api.ReasonAccessDenied
 }
 
 // mayAnswerAt is also true of a pod that is in no slice: that is pending, not a sign of leaving.
@@ -105,7 +111,7 @@ func (r *Resolver) frozen(u targetgroup.Unclaimed, member func(*Binding) bool) b
 		bindings := r.Plan(ParseSource(claimant)).Bindings
 		accounted := slices.ContainsFunc(bindings, func(b Binding) bool { return b.Group.ARN == u.ARN })
 		return slices.ContainsFunc(bindings, func(b Binding) bool {
-			mayBeThis := b.Group.ARN == u.ARN || b.Group.ARN == "" && (!accounted || b.Service != nil && b.Problem != nil && b.Problem.Pending())
+			mayBeThis := b.Group.ARN == u.ARN || b.Group.ARN == "" && (!accounted || b.Service != nil && b.Problem != nil && unanswered(b.Problem))
 			return b.Problem != nil && !b.Observed() && mayBeThis && (b.Service == nil || member(&b))
 		})
 	})

@@ -146,3 +146,16 @@ func TestStaleLeaderSparesTheTargetsOfABrokenIngress(t *testing.T) {
 		})
 	}
 }
+
+func TestIngressRenamedWhileAWSFailsKeepsItsTargets(t *testing.T) {
+	scripted(t, setup{}, func(w *world) {
+		g, p := w.bound[0], w.readyPod("p", "10.0.0.1")
+		old := w.bind("first", g)
+		w.sleep(10 * time.Second)
+		w.awsStorm = storm{until: time.Now().Add(5 * time.Second), chance: 1, only: failed}
+		w.applyIngress("second", boundClass, &tie{service: w.services[0], group: g, ref: g.arn})
+		w.deleteIngress(old, false)
+		w.sleep(10 * time.Second)
+		w.expect(len(w.sim.History(g.arn)) == 1 && w.has(g, p.address()), "the target is never removed")
+	})
+}
