@@ -154,7 +154,15 @@ func (w *world) onCall(c elbsim.Call) elbsim.Fault {
 		w.note("  %s %v %s", c.Action, c.Names, m)
 		w.checkOtherCall(c)
 	}
-	return w.faultOf(m)
+	delay := w.upTo(longestDelay)
+	if c.IsWrite() {
+		// A write can end a pod's health, so that is sampled just before it takes effect.
+		w.after(awsLatency/2-1, w.sampleHealth)
+		if m == slowCall {
+			w.after(delay+awsLatency/2-1, w.sampleHealth)
+		}
+	}
+	return m.fault(delay)
 }
 
 func (w *world) onTargetWrite(c elbsim.Call, m mishap) {

@@ -23,7 +23,7 @@ const (
 	lastStay      invariant = "an unready target stays while its group has no healthy one"
 	consentHolds  invariant = "nothing is written to a group without consent"
 	ledgerIsFirst invariant = "a target is in the ledger before it is registered"
-	leaversGoFast invariant = "with no fault, a leaving pod is deregistered within a second"
+	leaversGoFast invariant = "with no fault, a leaving pod is deregistered in about a second"
 	converges     invariant = "once faults stop, targets and gates are as they should be"
 	nothingLeaks  invariant = "once every Ingress is deleted, nothing of podgate's is left"
 )
@@ -162,7 +162,8 @@ func (w *world) mayHaveServed(g *group, except *pod) bool {
 // expectRemoval is called when a pod begins to leave.
 func (w *world) expectRemoval(p *pod) {
 	const longestBackoff = 11 * time.Second
-	w.after(time.Second, func() {
+	// A pod that no Service leads to any more is noticed by a check once a second.
+	w.after(1250*time.Millisecond, func() {
 		if !w.calmFor(longestBackoff) || w.podAt(p.ip) != nil && w.podAt(p.ip) != p {
 			return
 		}

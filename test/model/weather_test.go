@@ -87,7 +87,7 @@ func (w *world) befall(s *storm, write bool, halfway time.Duration) mishap {
 	return mishaps[w.dice.IntN(len(mishaps))]
 }
 
-func (w *world) faultOf(m mishap) elbsim.Fault {
+func (m mishap) fault(delay time.Duration) elbsim.Fault {
 	f := elbsim.Fault{Throttle: m == throttled, LoseReply: m == replyLost, EmptyHealth: m == emptyReply, PartialHealth: m == shortReply}
 	switch m {
 	case failed:
@@ -95,9 +95,9 @@ func (w *world) faultOf(m mishap) elbsim.Fault {
 	case denied:
 		f.Code = "AccessDenied"
 	case slowCall:
-		f.Hang = closedAfter(w.upTo(longestDelay))
+		f.Hang = closedAfter(delay)
 	case slowReply:
-		f.HangReply = closedAfter(w.upTo(longestDelay))
+		f.HangReply = closedAfter(delay)
 	default:
 	}
 	return f

@@ -1,0 +1,140 @@
+// Command mutants breaks each of podgate's safeguards in turn, and fails unless the model test
+// notices. Run it from the repository's root, with the names of some mutants or with none for all.
+//
+// The tree is not changed. One test binary is built through an overlay, with every mutant in it
+// behind a switch that an environment variable sets.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const variable = "MODEL_MUTANT"
+
+var (
+	histories = flag.Int("histories", 5000, "how many random histories a mutant gets to be noticed in")
+	seed      = flag.Int("seed", 1, "the first seed of those histories")
+)
+
+func main() {
+	flag.Parse()
+	if err := run(context.Background(), flag.Args()); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, names []string) error {
+	for _, name := range names {
+		if !slices.ContainsFunc(mutants, func(m mutant) bool { return m.name == name }) {
+			return fmt.Errorf("no mutant is called %q: see test/model/mutants/mutants.go", name)
+		}
+	}
+	dir, err := os.MkdirTemp("", "mutants")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir) //nolint:errcheck // a temporary directory
+	binary, err := build(ctx, dir)
+	if err != nil {
+		return err
+	}
+	if broken, err := try(ctx, binary, "", 300); err != nil || broken != "" {
+		return errors.Join(fmt.Errorf("the test fails with no mutant: %s", broken), err)
+	}
+	var survivors []string
+	for _, m := range mutants {
+		if len(names) > 0 && !slices.Contains(names, m.name) {
+			continue
+		}
+		broken, err := try(ctx, binary, m.name, *histories)
+		if err != nil {
+			return err
+		}
+		if broken == "" {
+			broken, survivors = "SURVIVED", append(survivors, m.name)
+		}
+		fmt.Printf("%-24s %s\n", m.name, broken)
+	}
+	if len(survivors) > 0 {
+		return fmt.Errorf("the test did not notice %s", strings.Join(survivors, ", "))
+	}
+	return nil
+}
+
+func build(ctx context.Context, dir string) (binary string, err error) {
+	sources, err := mutate()
+	if err != nil {
+		return "", err
+	}
+	replace := map[string]string{}
+	for file, text := range sources {
+		replace[file] = filepath.Join(dir, strconv.Itoa(len(replace))+".go")
+		if err := os.WriteFile(replace[file], []byte(text), 0o600); err != nil {
+			return "", err
+		}
+	}
+	overlay, binary := filepath.Join(dir, "overlay.json"), filepath.Join(dir, "model.test")
+	text, err := json.Marshal(struct{ Replace map[string]string }{replace})
+	if err = errors.Join(err, os.WriteFile(overlay, text, 0o600)); err != nil {
+		return "", err
+	}
+	if out, err := exec.CommandContext(ctx, "go", "test", "-overlay", overlay, "-vet=off", "-ldflags=-s -w", "-c", "-o", binary, "./test/model").CombinedOutput(); err != nil {
+		return "", fmt.Errorf("cannot build the mutants: %w\n%s", err, out)
+	}
+	return binary, nil
+}
+
+// mutate returns the files to overlay, by path.
+func mutate() (map[string]string, error) {
+	sources := map[string]string{}
+	for _, m := range mutants {
+		if sources[m.file] == "" {
+			text, err := os.ReadFile(m.file)
+			if err != nil {
+				return nil, err
+			}
+			sources[m.file] = string(text)
+		}
+		if n := strings.Count(sources[m.file], m.code); n != 1 {
+			return nil, fmt.Errorf("the code of mutant %s is in %s %d times: update test/model/mutants/mutants.go", m.name, m.file, n)
+		}
+		mutated := strings.NewReplacer("CODE", m.code, "ON", "(mutant == "+strconv.Quote(m.name)+")").Replace(m.becomes)
+		sources[m.file] = strings.Replace(sources[m.file], m.code, mutated, 1)
+		pkg := filepath.Dir(m.file)
+		sources[filepath.Join(pkg, "mutant.go")] = fmt.Sprintf("package %s\nimport \"os\"\nvar mutant = os.Getenv(%q)\n", filepath.Base(pkg), variable)
+	}
+	return sources, nil
+}
+
+var (
+	failedTest = regexp.MustCompile(`--- FAIL: (\w+)`)
+	brokenLine = regexp.MustCompile(`invariant broken: (.*)`)
+)
+
+// try returns the test and the invariant that a mutant breaks, if any. Any other failure is an error.
+func try(ctx context.Context, binary, name string, histories int) (string, error) {
+	cmd := exec.CommandContext(ctx, binary, "-test.cpu=1", "-test.failfast", "-rapid.shrinktime=1ns",
+		"-rapid.checks="+strconv.Itoa(histories), "-rapid.seed="+strconv.Itoa(*seed))
+	cmd.Env = append(os.Environ(), variable+"="+name)
+	out, err := cmd.CombinedOutput()
+	test, broken := failedTest.FindSubmatch(out), brokenLine.FindSubmatch(out)
+	switch {
+	case err == nil:
+		return "", nil
+	case test == nil || broken == nil:
+		return "", fmt.Errorf("the test of mutant %q failed for another reason: %w\n%s", name, err, out)
+	}
+	return fmt.Sprintf("%s: %s", test[1], broken[1]), nil
+}
