@@ -10,6 +10,7 @@ import (
 
 	"github.com/podgate/podgate/test/lab"
 	"github.com/podgate/podgate/test/lab/elbsim"
+	"github.com/podgate/podgate/test/lab/proc"
 )
 
 // longestTried is in seconds. The default hold, less the load balancer's lag, cannot cover it.
@@ -63,6 +64,7 @@ func measureOutages(ctx context.Context, o options) error {
 		return err
 	}
 	defer host.Close()
+	longestStall := proc.WatchStalls(ctx)
 	lines := make([]string, len(outages))
 	trying, ctx := errgroup.WithContext(ctx)
 	for i, kind := range outages {
@@ -79,6 +81,7 @@ func measureOutages(ctx context.Context, o options) error {
 	if err := trying.Wait(); err != nil {
 		return err
 	}
+	say("the machine's longest stall was %.1f s", longestStall().Seconds())
 	fmt.Printf("\nThe longest outage that a leaving pod's hold covers, when the load balancer lags by %s:\n", elbsim.Reference().DeregisterLag)
 	for i, line := range lines {
 		fmt.Printf("  %-45s %s\n", outages[i].title, line)
@@ -88,11 +91,11 @@ func measureOutages(ctx context.Context, o options) error {
 
 // measure gives app i an outage of i+1 seconds, by removing one of its pods that long before the end.
 func (kind outage) measure(ctx context.Context, l *lab.Lab, logs string) (string, error) {
-	s, err := newSite(ctx, l, lab.PodgateOptions{}, longestTried, 2)
+	s, err := newSite(ctx, l, lab.PodgateOptions{}, size{apps: longestTried, replicas: 2, rate: 10})
 	if err != nil {
 		return "", err
 	}
-	if err := errors.Join(kind.suffer(ctx, s), s.saveLogs(logs, kind.name)); err != nil {
+	if err := errors.Join(kind.suffer(ctx, s), s.saveLogs(ctx, logs, kind.name)); err != nil {
 		return "", fmt.Errorf("%s: %w", kind.title, err)
 	}
 	covered, hurt := len(s.loads), 0

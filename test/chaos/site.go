@@ -6,6 +6,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/podgate/podgate/test/lab"
 	"github.com/podgate/podgate/test/lab/traffic"
@@ -21,8 +25,15 @@ type site struct {
 	loads   []*traffic.Generator
 }
 
+// size is a site's apps, and each one's pods and requests a second.
+type size struct {
+	apps     int
+	replicas int32
+	rate     float64
+}
+
 // newSite keeps the load on until ctx ends.
-func newSite(ctx context.Context, l *lab.Lab, options lab.PodgateOptions, apps int, replicas int32) (*site, error) {
+func newSite(ctx context.Context, l *lab.Lab, options lab.PodgateOptions, size size) (*site, error) {
 	s := &site{Lab: l}
 	namespace, err := l.NewNamespace(ctx, "apps", lab.OptedIn())
 	if err != nil {
@@ -32,8 +43,8 @@ func newSite(ctx context.Context, l *lab.Lab, options lab.PodgateOptions, apps i
 	if s.podgate, err = l.StartPodgate(ctx, options); err != nil {
 		return nil, err
 	}
-	for i := range apps {
-		app, err := l.Deploy(ctx, namespace, fmt.Sprint("app-", i), replicas)
+	for i := range size.apps {
+		app, err := l.Deploy(ctx, namespace, fmt.Sprint("app-", i), size.replicas)
 		if err != nil {
 			return nil, err
 		}
@@ -43,7 +54,7 @@ func newSite(ctx context.Context, l *lab.Lab, options lab.PodgateOptions, apps i
 		return nil, err
 	}
 	for _, app := range s.apps {
-		load, err := l.Load(ctx, app.Group)
+		load, err := traffic.Start(ctx, traffic.Config{Rate: size.rate, Transport: l.AWS.GroupProxy(app.Group)})
 		if err != nil {
 			return nil, err
 		}
@@ -62,14 +73,23 @@ func (s *site) traffic() (sum traffic.Result) {
 	return sum
 }
 
-func (s *site) saveLogs(dir, name string) error {
-	var errs []error
+// saveLogs keeps podgate's output, its AWS calls and the Warnings about the apps.
+func (s *site) saveLogs(ctx context.Context, dir, name string) error {
+	files := map[string][]byte{}
 	for i, r := range s.podgate.Replicas {
-		errs = append(errs, os.WriteFile(filepath.Join(dir, fmt.Sprintf("%s-replica-%d.log", name, i)), []byte(r.Process().Log()), 0o600))
+		files[fmt.Sprint("replica-", i)] = []byte(r.Process().Log())
 	}
-	var calls []byte
 	for _, c := range s.AWS.Calls() {
-		calls = fmt.Appendln(calls, c.Time.Format("15:04:05.000"), c.Action, c.ARNs, c.Targets, c.Code)
+		files["aws"] = fmt.Appendln(files["aws"], c.Time.Format("15:04:05.000"), c.Action, c.ARNs, c.Targets, c.Code)
 	}
-	return errors.Join(append(errs, os.WriteFile(filepath.Join(dir, name+"-aws.log"), calls, 0o600))...)
+	var events corev1.EventList
+	errs := []error{s.Client.List(ctx, &events, client.InNamespace(s.apps[0].Namespace), client.MatchingFields{"type": corev1.EventTypeWarning})}
+	files["warnings"] = nil
+	for _, e := range events.Items {
+		files["warnings"] = fmt.Appendln(files["warnings"], e.CreationTimestamp.Format(time.TimeOnly), e.InvolvedObject.Name, e.Reason, e.Message)
+	}
+	for kind, data := range files {
+		errs = append(errs, os.WriteFile(filepath.Join(dir, name+"-"+kind+".log"), data, 0o600))
+	}
+	return errors.Join(errs...)
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/podgate/podgate/test/lab/proc"
 )
 
-const stormApps, stormReplicas = 6, 4
+var stormSize = size{apps: 6, replicas: 4, rate: lab.Rate}
 
 type storm struct {
 	*site
@@ -27,7 +27,7 @@ type storm struct {
 }
 
 func runStorm(ctx context.Context, o options, faults []fault) error {
-	say("storm: %d Deployments of %d roll for %s, each under %d requests a second", stormApps, stormReplicas, o.duration, lab.Rate)
+	say("storm: %d Deployments of %d roll for %s, each under %d requests a second", stormSize.apps, stormSize.replicas, o.duration, lab.Rate)
 	aws := elbsim.Reference()
 	aws.Seed = o.seed
 	l, err := lab.Start(ctx, aws)
@@ -40,7 +40,7 @@ func runStorm(ctx context.Context, o options, faults []fault) error {
 	defer background.Wait()
 	defer cancel()
 	s := &storm{faults: faults, random: rand.New(rand.NewPCG(o.seed, 0)), struck: map[string]int{}}
-	if s.site, err = newSite(ctx, l, lab.PodgateOptions{WholeCluster: true, FailClosed: !o.failOpen}, stormApps, stormReplicas); err != nil {
+	if s.site, err = newSite(ctx, l, lab.PodgateOptions{WholeCluster: true, FailClosed: !o.failOpen}, stormSize); err != nil {
 		return err
 	}
 	for _, r := range s.podgate.Replicas {
@@ -53,7 +53,7 @@ func runStorm(ctx context.Context, o options, faults []fault) error {
 		say("no more faults; the last rollouts finish")
 		err = s.judge(ctx)
 	}
-	return errors.Join(err, s.saveLogs(o.logs, "storm"))
+	return errors.Join(err, s.saveLogs(ctx, o.logs, "storm"))
 }
 
 // blow returns when the faults are over. Rollouts are then still under way.
