@@ -34,10 +34,10 @@ func (p *pass) mayCollect(t *trace, r *reading) bool {
 	return t.tended || r.at.Sub(t.suspected) >= p.opts.DriftInterval
 }
 
-// collectRules goes from the most general rule up, so that no request falls from a rule that has
-// gone to one that is about to.
-func (l *listener) collectRules() {
-	for _, r := range slices.Backward(l.ownRules(l.Listener)) {
+// collectRules deletes those of the rules that nothing needs. It goes from the most general up, so
+// that no request falls from a rule that has gone to one that is about to.
+func (l *listener) collectRules(rules []*inventory.Rule) {
+	for _, r := range slices.Backward(rules) {
 		t, holder := l.traces.at(r.ARN), l.byTag[r.Owner.Ingress]
 		inEffect := l.rules[r.Match] == r
 		claimed := inEffect && slices.ContainsFunc(l.won, func(c claim) bool { return c.match == r.Match })

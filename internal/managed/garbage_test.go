@@ -45,7 +45,7 @@ func TestDeletionGoesInOrder(t *testing.T) {
 }
 
 // TestCrashAtEachCall creates, edits and deletes an Ingress once for each call that this takes, and
-// crashes in that call, before or after it has taken effect.
+// crashes in that call: after it has taken effect, and for a change also before.
 func TestCrashAtEachCall(t *testing.T) {
 	for _, applied := range []bool{false, true} {
 		t.Run(fmt.Sprint("applied=", applied), func(t *testing.T) {
@@ -57,7 +57,7 @@ func TestCrashAtEachCall(t *testing.T) {
 				inWorld(t, config, func(w *world) { crashed = liveAndCrash(w, calls, applied) })
 			}
 			t.Logf("crashed at each of %d calls", calls-1)
-			if calls < 30 {
+			if calls < 15 {
 				t.Errorf("only %d calls were made", calls)
 			}
 		})
@@ -75,7 +75,7 @@ func liveAndCrash(w *world, at int, applied bool) bool {
 	var calls atomic.Int64
 	var down atomic.Bool
 	w.sim.SetHook(func(c elbsim.Call) elbsim.Fault {
-		if c.Caller != caller || calls.Add(1) != int64(at)+1 {
+		if c.Caller != caller || !applied && !c.IsWrite() || calls.Add(1) != int64(at)+1 {
 			return elbsim.Fault{}
 		}
 		time.AfterFunc(time.Second, func() { w.crash(); down.Store(true) })

@@ -58,20 +58,32 @@ func (p *pass) ownRules(l *inventory.Listener) (own []*inventory.Rule) {
 	return own
 }
 
+// converge removes rules before it makes any, to make room. The exception is a rule whose group a
+// new rule needs: a group that is in no rule for a moment has to earn its health again.
 func (l *listener) converge() {
-	l.collectRules()
+	missing := slices.DeleteFunc(slices.Clone(l.won), func(c claim) bool { return l.rules[c.match] != nil })
+	handsOver := func(r *inventory.Rule) bool {
+		g := l.aws.GroupByARN(r.Action.Serving)
+		return g != nil && slices.ContainsFunc(missing, func(c claim) bool { return c.groupName(l.opts.Cluster, l.balancer.ARN) == g.Name })
+	}
+	rules := l.ownRules(l.Listener)
+	l.collectRules(slices.DeleteFunc(slices.Clone(rules), handsOver))
 	if l.class != nil {
-		missing := slices.DeleteFunc(slices.Clone(l.won), func(c claim) bool { return l.rules[c.match] != nil })
-		priorities := l.arrange(missing)
-		for _, c := range l.won {
-			if r := l.rules[c.match]; r != nil {
-				l.update(c, r)
-			} else if priority, placed := priorities[c.match]; placed {
-				l.create(c, priority)
-			}
+		l.serve(missing)
+	}
+	l.collectRules(slices.DeleteFunc(rules, func(r *inventory.Rule) bool { return !handsOver(r) || !slices.Contains(l.Rules, r) }))
+	l.noteUse()
+}
+
+func (l *listener) serve(missing []claim) {
+	priorities := l.arrange(missing)
+	for _, c := range l.won {
+		if r := l.rules[c.match]; r != nil {
+			l.update(c, r)
+		} else if priority, placed := priorities[c.match]; placed {
+			l.create(c, priority)
 		}
 	}
-	l.noteUse()
 }
 
 func (l *listener) step(action string, match route.Match) step {

@@ -86,7 +86,7 @@ func TestOldGroupLingersAfterASwap(t *testing.T) {
 		old := *w.groups()[0].TargetGroupArn
 		w.ingress("web", "/ new")
 		for w.get("x/") == "old" {
-			w.wait(time.Millisecond)
+			w.wait(250 * time.Millisecond)
 		}
 		w.wait(linger - time.Second)
 		w.count("targets in the old group", len(w.sim.Registered(old)), 1)
@@ -140,5 +140,30 @@ func TestGRPCNeedsAnHTTPSListener(t *testing.T) {
 		w.routes("x/", "web")
 		w.noticed(ing, api.ReasonUnsupportedBackend, plain, "HTTPS")
 		w.count("attempts to create a rule", len(w.sim.Calls("CreateRule")), 1)
+	})
+}
+
+func TestRenamedPathKeepsItsTargetsHealthy(t *testing.T) {
+	run(t, func(w *world) {
+		w.apps("web")
+		w.ingress("web", "/a web")
+		w.settle()
+		w.ingress("web", "/b web")
+		w.wait(time.Second)
+		w.routes("x/a", "404", "x/b", "web")
+	})
+}
+
+func TestPathIsRenamedAtTheQuota(t *testing.T) {
+	t.Parallel()
+	config := elbsim.Reference()
+	config.Quotas.RulesPerLoadBalancer = 1
+	inWorld(t, config, func(w *world) {
+		w.apps("web")
+		w.ingress("web", "/a web")
+		w.settle()
+		ing := w.ingress("web", "/b web")
+		w.wait(time.Second)
+		w.served(ing, 1)
 	})
 }

@@ -158,7 +158,7 @@ func (w *world) answer(ing *topology.Ingress) binding.Provision {
 // wait lets time pass, and calls each of the checks at every step.
 func (w *world) wait(d time.Duration, checks ...func()) {
 	for end := time.Now().Add(d); time.Now().Before(end); {
-		time.Sleep(min(max(d/500, 250*time.Millisecond), time.Second))
+		time.Sleep(min(max(d/150, 250*time.Millisecond), 2*time.Second, time.Until(end)))
 		w.control()
 		for _, check := range checks {
 			check()

@@ -62,7 +62,7 @@ func (k *killer) until(check func() error) {
 }
 
 // TestKillAtEachChange is the real process's share of the crash tests. Those in internal/managed
-// also crash at every read, and before each call takes effect.
+// also crash at every read, and before each change takes effect.
 func TestKillAtEachChange(t *testing.T) {
 	e := newEnv(t)
 	e.deploy(1, "web")
