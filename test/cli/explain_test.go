@@ -218,4 +218,7 @@ func TestExplainWhenTheControllerIsNotRunning(t *testing.T) {
 	// Whoever may not read the Lease can tell only once the gate has gone unwritten for a while.
 	e.Must(lab.Sleep(e.Ctx, time.Until(lab.Condition(pod, corev1.ContainersReady).LastTransitionTime.Add(16*time.Second))))
 	e.Must(dev.run("explain", pod.Name).want(2, verdict, "has written nothing on its gate"))
+
+	e.Create(lab.Pod(e.NS, "missed"))
+	e.Must(admin(e).run("explain", "missed").want(2, "WebhookMissed: the pod is newer than its namespace's label"))
 }

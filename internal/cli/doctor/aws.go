@@ -7,6 +7,7 @@ import (
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 
 	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/cli/cloud"
 	"github.com/podgate/podgate/internal/cli/output"
 	"github.com/podgate/podgate/internal/cli/survey"
@@ -79,6 +80,12 @@ func (d *doctor) checkBackends() {
 			if e, warned := d.GroupEvent(b); warned && b.Problem == nil && !survey.IsAccessFault(e.Reason) {
 				d.report(name, output.Warning, "%s had %s %s ago", source, e.Reason, d.Ago(e.At)).Fix = e.Message
 			}
+		}
+	}
+	for _, ing := range d.Store.Ingresses.All() {
+		if _, annotated := ing.Annotations[api.AnnotationTargetGroups]; annotated && d.Standing(ing) == binding.Foreign {
+			d.report(name, output.Warning, "ingress/%s names target groups, and its class %s is not podgate's", ing.Key(), api.Quote(ing.ClassName)).
+				Fix = "set spec.ingressClassName to a class of podgate's"
 		}
 	}
 	switch {

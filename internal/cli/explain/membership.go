@@ -55,6 +55,8 @@ func placeOf(reason api.Reason, m *gate.Membership) int {
 		return atSlice
 	case m.Problem != nil && (m.Service == nil || m.Ref.Group == ""), reason == api.ReasonInvalidAnnotation:
 		return atSource
+	case slices.Contains([]api.Reason{api.ReasonHostNotAllowed, api.ReasonUnsupportedRoute, api.ReasonRouteConflict, api.ReasonInvalidIngressClass}, reason):
+		return atSource
 	case reason == "", survey.IsAboutHealth(reason), reason == api.ReasonContainersNotReady, reason == api.ReasonAddressReused,
 		reason == api.ReasonDeregistrationBehind, reason == api.ReasonTargetRefused, reason == api.ReasonGateTimeout:
 		return atHealth

@@ -88,7 +88,7 @@ func (e *explainer) gate(ctx context.Context, facts *gate.Facts, whole *corev1.P
 	if first(chain, func(l *Link) bool { return l.State == output.Waiting }) != nil {
 		return link
 	}
-	return link.mark(output.Waiting, Problem{Reason: api.ReasonWaitingForHealth, Cause: "nothing is in the way, and podgate has yet to open the gate"})
+	return link.mark(output.Waiting, Problem{Reason: api.ReasonWaitingForHealth, Cause: "no fault is known, and podgate has yet to open the gate"})
 }
 
 func (e *explainer) openGate(facts *gate.Facts, told gate.Verdict) *Link {
@@ -192,7 +192,7 @@ func (e *explainer) lbcGate(p *topology.Pod) *Link {
 		return nil
 	}
 	return ok("gate", "of AWS Load Balancer Controller", "").mark(output.Warning, Problem{
-		ReasonSlowerWithLBCGate, "the pod also waits for AWS Load Balancer Controller's gate, which that polls only every 15s",
+		ReasonSlowerWithLBCGate, "the pod also waits for AWS Load Balancer Controller's gate, which is polled only every 15s",
 		"drop its label from the namespace to make rollouts faster; podgate's gate covers the same groups",
 		output.Command("kubectl", "label", "namespace", p.Namespace, "elbv2.k8s.aws/pod-readiness-gate-inject-"),
 	})

@@ -46,6 +46,9 @@ func (e *explainer) noBackend(facts *gate.Facts) *Link {
 		link.Kind, p.Cause = "ingress", "no Ingress or TargetGroupBinding has service/"+facts.Services[0].Name+" as a backend"
 		p.Fix = "if it should serve, name that Service in an Ingress"
 	}
+	if empty := e.emptyBackends(); len(empty) > 0 {
+		p.Fix += fmt.Sprintf("; if service/%s was meant for it, correct that selector (%s), which matches no pod", empty[0].Name, empty[0].Selector)
+	}
 	if facts.Settings.RequireBackend && facts.Pod.Waiting() {
 		state, p.Reason = output.Broken, api.ReasonBackendRequired
 		p.Cause += ", and " + api.AnnotationRequireBackend + " keeps its gate closed"
@@ -53,12 +56,18 @@ func (e *explainer) noBackend(facts *gate.Facts) *Link {
 	return link.mark(state, p)
 }
 
+// emptyBackends returns the Services that something routes to and that select no pod.
+func (e *explainer) emptyBackends() []*topology.Service {
+	return slices.DeleteFunc(e.Store.Services.In(e.namespace), func(svc *topology.Service) bool {
+		return len(svc.Selector) == 0 || len(e.PodsOf(svc)) > 0 || len(e.Store.IngressesOf(svc.Key()))+len(e.Store.BindingsOf(svc.Key())) == 0
+	})
+}
+
 // meantFor returns the backend with no pods whose selector comes closest to a pod's labels, if any is close.
 func (e *explainer) meantFor(p *topology.Pod) (closest *topology.Service) {
 	best := 0
-	for _, svc := range e.Store.Services.In(p.Namespace) {
-		isBackend := len(e.Store.IngressesOf(svc.Key()))+len(e.Store.BindingsOf(svc.Key())) > 0
-		if score := likeness(svc, p); isBackend && score > best && len(e.PodsOf(svc)) == 0 {
+	for _, svc := range e.emptyBackends() {
+		if score := likeness(svc, p); score > best {
 			closest, best = svc, score
 		}
 	}
@@ -115,7 +124,7 @@ func (*explainer) selectsNothing(svc *topology.Service, closest *topology.Pod) *
 		delete(shown, "pod-template-hash")
 		p.Cause += fmt.Sprintf("; pod %s has %s", closest.Name, cmp.Or(shown.String(), "no labels"))
 	}
-	return ok("service", svc.Name, selectorOf(svc)+": no pods").mark(output.Broken, p)
+	return ok("service", svc.Name, selectorOf(svc)+", and has no pods").mark(output.Broken, p)
 }
 
 // fronts returns what stands in front of a pod through one Service.

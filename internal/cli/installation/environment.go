@@ -38,19 +38,18 @@ func environmentOf(ctx context.Context, client *kube.Client, namespace string, c
 	return env
 }
 
-// expand replaces $(NAME), as the kubelet does. A value that stays unknown becomes empty.
+// expand replaces $(NAME), as the kubelet does. A flag whose value stays unknown is left out.
 func (e environment) expand(args []string) (expanded []string) {
 	for _, arg := range args {
 		for name, value := range e {
 			arg = strings.ReplaceAll(arg, "$("+name+")", value)
 		}
-		if strings.Contains(arg, "$(") {
-			flag, _, _ := strings.Cut(arg, "=")
-			if arg = ""; strings.HasPrefix(flag, "--") {
-				continue
-			}
+		switch {
+		case !strings.Contains(arg, "$("):
+			expanded = append(expanded, arg)
+		case !strings.HasPrefix(arg, "--"):
+			expanded = append(expanded, "") // It is the value of the flag before.
 		}
-		expanded = append(expanded, arg)
 	}
 	return expanded
 }

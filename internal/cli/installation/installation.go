@@ -69,7 +69,7 @@ func (o *Options) Find(ctx context.Context, client *kube.Client, served *topolog
 	}
 	for i := range deployments {
 		next, err := o.read(ctx, client, &deployments[i])
-		if err != nil {
+		if err != nil && deployments[i].Namespace == cmp.Or(o.namespace, defaultNamespace) { // Elsewhere it may be a stranger's.
 			return nil, err
 		}
 		if next != nil && (found.Deployment == nil || !found.Covers(served) && next.Covers(served)) {

@@ -3,6 +3,7 @@ package installation
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -39,7 +40,8 @@ func readLeader(ctx context.Context, client *kube.Client, i *Installation) Leade
 	if age > time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0))*time.Second {
 		return Leader{output.Broken, fmt.Sprintf("%s was last renewed %s ago", name, duration.HumanDuration(age))}
 	}
-	return Leader{output.OK, holder + " leads"}
+	replica, _, _ := strings.Cut(holder, "_") // The rest tells its restarts apart.
+	return Leader{output.OK, "replica " + replica + " leads"}
 }
 
 // Restart says what to do about a controller that does not run, and gives the command to begin with.

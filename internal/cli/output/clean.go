@@ -23,8 +23,8 @@ func Clean(text string) string {
 	return out.String()
 }
 
-// escapeJSON escapes the unsafe characters that JSON lets stand, and changes no value.
-func escapeJSON(text string) string {
+// escapeQuoted escapes the unsafe characters that JSON and YAML let stand in quotes, and changes no value.
+func escapeQuoted(text string) string {
 	var out strings.Builder
 	for _, r := range text {
 		// Those beyond 16 bits are tags and musical marks, which no terminal acts on.

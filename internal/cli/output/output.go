@@ -5,13 +5,12 @@ package output
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
 	"golang.org/x/term"
-	"sigs.k8s.io/yaml"
 )
 
 // Format is the value of --output.
@@ -52,42 +51,77 @@ type Report interface{ Render(*Page) }
 type Printer struct {
 	Out    io.Writer
 	Format Format
-	last   string
+
+	last, lastNotes string
 }
 
-// Print writes a report, unless it reads the same as the one before.
+// Print writes a report, unless it reads the same as the one before. Notes are not repeated either.
 func (p *Printer) Print(r Report) error {
-	text, err := p.encode(r)
-	if err != nil || text == p.last {
+	text, notes, err := p.encode(r)
+	if err != nil || text == p.last && notes == p.lastNotes {
 		return err
 	}
-	var separator string
+	out := text
 	if p.last != "" {
-		separator = map[Format]string{Text: "\n", YAML: "---\n"}[p.Format]
+		out = map[Format]string{Text: "\n", YAML: "---\n"}[p.Format] + text
 	}
-	p.last = text
-	_, err = io.WriteString(p.Out, separator+text)
+	if notes != p.lastNotes {
+		out += notes
+	}
+	p.last, p.lastNotes = text, notes
+	_, err = io.WriteString(p.Out, out)
 	return err
 }
 
-func (p *Printer) encode(r Report) (string, error) {
-	if p.Format == Text {
+func (p *Printer) encode(r Report) (text, notes string, err error) {
+	switch p.Format {
+	case JSON:
+		text, err = toJSON(r)
+	case YAML:
+		text, err = toYAML(r)
+	case Text:
 		page := &Page{Colour: wantsColour(p.Out)}
 		r.Render(page)
-		return page.String(), nil
+		text, notes = page.text.String(), page.notes
 	}
+	return text, notes, err
+}
+
+func toJSON(r Report) (string, error) {
 	var out strings.Builder
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
-	if err := encoder.Encode(r); err != nil {
-		return "", fmt.Errorf("cannot encode the report: %w", err)
+	err := encoder.Encode(r)
+	return escapeQuoted(out.String()), err
+}
+
+// toYAML keeps the order of the JSON, and its quotes around strings, inside which anything can be escaped.
+func toYAML(r Report) (string, error) {
+	text, err := toJSON(r)
+	if err != nil {
+		return "", err
 	}
-	if p.Format == JSON {
-		return escapeJSON(out.String()), nil
+	var document yaml.Node
+	if err := yaml.Unmarshal([]byte(text), &document); err != nil {
+		return "", err
 	}
-	text, err := yaml.JSONToYAML([]byte(escapeJSON(out.String())))
-	return string(text), err
+	toBlocks(&document)
+	var out strings.Builder
+	encoder := yaml.NewEncoder(&out)
+	encoder.SetIndent(2)
+	err = errors.Join(encoder.Encode(&document), encoder.Close())
+	return escapeQuoted(out.String()), err
+}
+
+func toBlocks(n *yaml.Node) {
+	n.Style &^= yaml.FlowStyle
+	for i, child := range n.Content {
+		if isKey := n.Kind == yaml.MappingNode && i%2 == 0; isKey {
+			child.Style = 0
+		}
+		toBlocks(child)
+	}
 }
 
 func wantsColour(out io.Writer) bool {

@@ -2,6 +2,7 @@ package output
 
 import (
 	"encoding/json"
+	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -53,8 +54,24 @@ func TestNothingUnsafeIsPrintedAndNoValueChanges(t *testing.T) {
 }
 
 func TestOnlyChangesArePrinted(t *testing.T) {
-	if got, want := printed(t, YAML, said{"a"}, said{"a"}, said{"b"}), "text: a\n---\ntext: b\n"; got != want {
+	if got, want := printed(t, YAML, said{"a"}, said{"a"}, said{"b"}), "text: \"a\"\n---\ntext: \"b\"\n"; got != want {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestColourOnlyOnATerminal(t *testing.T) {
+	terminal, err := os.OpenFile("/dev/ptmx", os.O_RDWR, 0)
+	if err != nil {
+		t.Skip("no pseudo-terminal:", err)
+	}
+	defer func() { _ = terminal.Close() }()
+	t.Setenv("TERM", "xterm")
+	t.Setenv("NO_COLOR", "")
+	if !wantsColour(terminal) || wantsColour(&strings.Builder{}) {
+		t.Error("want colour on a terminal alone")
+	}
+	if t.Setenv("NO_COLOR", "1"); wantsColour(terminal) {
+		t.Error("NO_COLOR is ignored")
 	}
 }
 

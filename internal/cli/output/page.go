@@ -42,10 +42,8 @@ func (s State) style() (mark, colour string) {
 type Page struct {
 	Colour bool
 	text   strings.Builder
+	notes  string
 }
-
-// String returns what has been written.
-func (p *Page) String() string { return p.text.String() }
 
 // Line writes one line as it is.
 func (p *Page) Line(format string, args ...any) {
@@ -93,12 +91,14 @@ func (p *Page) Table(rows [][]string) {
 	_ = w.Flush()
 }
 
-// Notes writes what a command could not see, after an empty line.
+// Notes ends the page with what a command could not see.
 func (p *Page) Notes(notes []string) {
+	var footer Page
 	if len(notes) > 0 {
-		p.Line("")
+		footer.Line("")
 	}
 	for _, note := range notes {
-		p.Paragraph("Note: ", "      ", note)
+		footer.Paragraph("Note: ", "      ", note)
 	}
+	p.notes = footer.text.String()
 }
