@@ -124,10 +124,9 @@ func (i *installation) startReplica(pod corev1.PodSpec, volumeLag time.Duration)
 func (i *installation) served() (leaves []*x509.Certificate) {
 	i.T.Helper()
 	for _, r := range i.replicas {
-		conn, err := (&tls.Dialer{Config: &tls.Config{ServerName: i.host(), RootCAs: must(certutil.NewPoolFromBytes(i.caBundle()))}}).
-			DialContext(i.Ctx, "tcp", r.webhook)
+		conn, err := tls.Dial("tcp", r.webhook, &tls.Config{ServerName: i.host(), RootCAs: must(certutil.NewPoolFromBytes(i.caBundle()))})
 		i.Must(err)
-		leaves = append(leaves, conn.(*tls.Conn).ConnectionState().PeerCertificates[0])
+		leaves = append(leaves, conn.ConnectionState().PeerCertificates[0])
 		i.Must(conn.Close())
 	}
 	return leaves

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"sync"
@@ -34,7 +35,7 @@ func (i *installation) routeService() {
 	service, config := &corev1.Service{ObjectMeta: i.meta("podgate-webhook")}, i.configuration()
 	i.Edit(service, func() { service.Spec.Type, service.Spec.ExternalName = corev1.ServiceTypeExternalName, "127.0.0.1" })
 	i.Edit(config, func() {
-		config.Webhooks[0].ClientConfig.Service.Port = new(int32(listener.Addr().(*net.TCPAddr).Port))
+		config.Webhooks[0].ClientConfig.Service.Port = new(int32(netip.MustParseAddrPort(listener.Addr().String()).Port()))
 	})
 }
 
