@@ -76,19 +76,26 @@ func (s *Store) EndpointsOf(p *Pod, svc *Service, port ServicePort, ipv6 bool) [
 
 func (s *Store) endpoints(svc *Service, port ServicePort, ipv6 bool, among func(*Slice) []SliceEndpoint) (found []Endpoint, ignored int) {
 	type identity struct {
-		pod  string
+		pod  *Pod
 		port int32
 	}
-	seen := map[identity]bool{}
-	for _, slice := range s.SlicesOf(svc) {
+	all, size := s.SlicesOf(svc), 0
+	for _, slice := range all {
+		size += len(among(slice))
+	}
+	found, seen, selects := make([]Endpoint, 0, size), make(map[identity]bool, size), svc.matcher()
+	s.Pods.mu.RLock()
+	defer s.Pods.mu.RUnlock()
+	pods := s.Pods.objects[svc.Namespace]
+	for _, slice := range all {
 		number, hasPort := slice.port(port.Name)
 		if !hasPort || slice.IPv6 != ipv6 {
 			continue
 		}
 		for _, e := range among(slice) {
-			p, id := s.Pods.Get(svc.Namespace, e.Pod), identity{e.Pod, number}
-			member := e.refersTo(p, slice.HandMade) && (len(svc.Selector) == 0 || svc.Selects(p.Labels))
-			if member && !seen[id] {
+			p := pods[e.Pod]
+			member := e.refersTo(p, slice.HandMade) && selects(p.Labels)
+			if id := (identity{p, number}); member && !seen[id] {
 				seen[id], found = true, append(found, Endpoint{Pod: p, IP: e.IP, Zone: e.Zone, Port: number})
 			} else if !member && slice.HandMade {
 				ignored++

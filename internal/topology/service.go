@@ -63,12 +63,23 @@ func (s *Service) Port(text string) (ServicePort, bool) {
 
 // Selects reports whether the Service has a selector that matches the labels.
 func (s *Service) Selects(podLabels labels.Set) bool {
-	for key, want := range s.Selector {
-		if value, found := podLabels[key]; !found || value != want {
-			return false
-		}
+	return len(s.Selector) > 0 && s.matcher()(podLabels)
+}
+
+// matcher unpacks the selector once, for use on many pods. An empty selector matches them all.
+func (s *Service) matcher() func(labels.Set) bool {
+	pairs := make([][2]string, 0, len(s.Selector))
+	for key, value := range s.Selector {
+		pairs = append(pairs, [2]string{key, value})
 	}
-	return len(s.Selector) > 0
+	return func(podLabels labels.Set) bool {
+		for _, pair := range pairs {
+			if value, found := podLabels[pair[0]]; !found || value != pair[1] {
+				return false
+			}
+		}
+		return true
+	}
 }
 
 // A namespace has many selectors but few distinct sets of keys. For each such set, a pod's labels
