@@ -59,6 +59,11 @@ func TestDoctorAfterInstall(t *testing.T) {
 		"✓ Certificate the CA expires in", "✓ RBAC", "✓ AWS, podgate's", "✓ AWS, yours", "✓ Backends", "deployment/web 1 yes already injected"))
 	e.Must(u.run("explain", "deploy/web", "--cluster-name=other").want(2, "TargetGroupNotAllowed", "podgate.io/allow/other"))
 
+	choosy := u
+	choosy.Env = new(*e)
+	choosy.NS = e.NewNamespace("choosy", map[string]string{lab.InjectLabel: "backends", "pod-security.kubernetes.io/enforce": "restricted"})
+	e.Must(choosy.run("doctor").want(0, "✓ Webhook a dry run in "+choosy.NS))
+
 	var pods corev1.PodList
 	e.Must(e.Client.List(e.Ctx, &pods))
 	for i := range pods.Items {

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -39,22 +40,27 @@ func admin(e *labtest.Env) user {
 	return u
 }
 
-// developer may read the usual kinds in one namespace, and has no AWS credentials.
+// developer has the view role in one namespace, and no AWS credentials.
 func developer(e *labtest.Env) user {
 	e.T.Helper()
 	account, err := e.NewAccount(e.Ctx, e.NS, "developer")
 	e.Must(err)
-	meta := metav1.ObjectMeta{Namespace: e.NS, Name: account.Name}
-	e.Create(&rbacv1.Role{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{{
-		Verbs: []string{"get", "list"}, APIGroups: []string{"", "apps", "discovery.k8s.io", "networking.k8s.io"},
-		Resources: []string{"namespaces", "pods", "services", "events", "deployments", "statefulsets", "endpointslices", "ingresses"},
-	}}}, &rbacv1.RoleBinding{
-		ObjectMeta: meta, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: meta.Name},
+	e.Create(&rbacv1.RoleBinding{
+		ObjectMeta: metav1.ObjectMeta{Namespace: e.NS, Name: account.Name},
+		// These are the rules of "view", which a controller that the lab does not run would copy.
+		RoleRef:  rbacv1.RoleRef{Kind: "ClusterRole", Name: "system:aggregate-to-view"},
 		Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: e.NS, Name: account.Name}},
 	})
-	u := user{Env: e, kubeconfig: account.Kubeconfig, env: admin(e).withoutAWS().env}
-	e.Eventually(func() error { return u.run("status").want(0) })
-	return u
+	e.Eventually(func() error {
+		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+			User: account.User(), ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "list", Resource: "pods", Namespace: e.NS},
+		}}
+		if err := e.Client.Create(e.Ctx, review); err != nil || review.Status.Allowed {
+			return err
+		}
+		return errors.New("the authorizer has not seen the binding")
+	})
+	return user{Env: e, kubeconfig: account.Kubeconfig, env: admin(e).withoutAWS().env}
 }
 
 func (u user) withoutAWS() user {

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/podgate/podgate/internal/cli/status"
@@ -46,7 +47,7 @@ func (u user) follow(args ...string) (awaitLine func(words string), end func(os.
 }
 
 func TestStatus(t *testing.T) {
-	shared := labtest.New(t)
+	shared := labtest.New(t, labtest.Flags("--node-targets"))
 
 	t.Run("table", func(t *testing.T) {
 		e := within(t, shared, lab.OptedIn())
@@ -88,6 +89,16 @@ func TestStatus(t *testing.T) {
 		if code := end(nil); code != 0 {
 			t.Errorf("the exit code is %d", code)
 		}
+	})
+
+	t.Run("nodes", func(t *testing.T) {
+		e := within(t, shared, lab.OptedIn())
+		group := e.NewGroup("nodes", func(g *elbsim.GroupSpec) { g.Instance = true })
+		service := lab.Service(e.NS, "web", func(s *corev1.Service) { s.Spec.Type = corev1.ServiceTypeNodePort })
+		e.Create(service, lab.Ingress(e.NS, "web", group), lab.Deployment(e.NS, "web", 1))
+		e.AwaitOpen(web(e), "InstanceTargets")
+		e.Must(admin(e).run("status", "--wait", "--timeout=80s").want(0, "web:80 nodes 3/3 0 0 Healthy"))
+		e.Must(admin(e).run("explain", "svc/web").want(0, "Warning: InstanceTargets"))
 	})
 
 	t.Run("watch", func(t *testing.T) {

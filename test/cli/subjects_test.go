@@ -53,6 +53,17 @@ func TestExplainSubjects(t *testing.T) {
 		e.Must(admin(e).run("explain", "ing/web").want(2, "Broken: SelectorMatchesNothing", `ServiceNotFound: Service "api" does not exist`))
 	})
 
+	t.Run("only an Event knows", func(t *testing.T) {
+		s := newSite(within(t, shared, lab.OptedIn()))
+		s.AWS.Untag(s.group, lab.AllowTag)
+		s.edits = append(s.edits, lab.Label(lab.InjectLabel, "disabled"))
+		s.create()
+		s.AwaitWarning(s.ingress, "TargetGroupNotAllowed")
+		dev := developer(s.Env)
+		s.Must(dev.run("explain", "deploy/web").want(2, "the controller warned", "TargetGroupNotAllowed: target group"))
+		s.Must(dev.run("status").want(0, "0/1 0 1 TargetGroupNotAllowed"))
+	})
+
 	t.Run("containers not ready", func(t *testing.T) {
 		e := within(t, shared, lab.OptedIn())
 		e.Deploy("slow", 1, lab.Unready())
