@@ -45,12 +45,9 @@ func TestExclusiveGroup(t *testing.T) {
 	theirs := e.NewGroup("theirs", func(g *elbsim.GroupSpec) { g.Tags[lab.ExclusiveTag] = "another" })
 	e.AWS.AddTarget(ours, stranger)
 	e.AWS.AddTarget(theirs, stranger)
-	e.annotate(e.namespace(), requireBackend, "true")
-	e.Create(lab.Service(e.NS, "web"))
+	e.Create(lab.Service(e.NS, "web"), lab.Ingress(e.NS, "web", "ours, theirs"))
+	e.awaitReads(ours, 2)
 	pod := e.pod("web", e.initialIn(ours))
-	e.AwaitClosed(pod)
-	e.awaitSlice("web", 1)
-	e.Create(lab.Ingress(e.NS, "web", "ours, theirs"))
 
 	// The stranger is all that serves until a pod is healthy.
 	e.AwaitRegistered(ours, stranger, lab.Address(pod))
