@@ -40,6 +40,9 @@ type tenure struct {
 	untouched bool
 	// inherited is set for a target from the ledger until it is claimed.
 	inherited bool
+	// goneAlready is set for an inherited target that a read missed before any write of ours: the
+	// ledger lags removals, so its last writer may have removed it.
+	goneAlready bool
 	// claimedAt is when the owner was last found claimed after not being so.
 	claimedAt time.Time
 
@@ -131,7 +134,8 @@ func (g *group) keep(e *entry, now time.Time) {
 	if !e.droppedAt.IsZero() && !e.inherited {
 		e.seen, e.claimedAt, e.attempt = Status{}, now, attempt{zone: e.zone} // Its health is from before it dropped out.
 	}
-	e.droppedAt, e.removeAt, e.inherited, e.claimant = time.Time{}, time.Time{}, false, e.wantedBy
+	e.droppedAt, e.removeAt, e.claimant = time.Time{}, time.Time{}, e.wantedBy
+	e.inherited, e.goneAlready = false, false
 	if e.writable && !e.ours {
 		e.ours, e.zone = true, g.zoneStep.zone(e.want)
 		if e.present && e.seen.Zone == allZones {
@@ -145,7 +149,7 @@ func (g *group) keep(e *entry, now time.Time) {
 
 // endTenure records that the address is out of the group.
 func (g *group) endTenure(e *entry, now time.Time) {
-	if e.fate == Leaving && e.owner != "" && !e.untouched {
+	if e.fate == Leaving && e.owner != "" && !e.untouched && !e.goneAlready {
 		g.m.opts.Notify(Event{Kind: Deregistered, ARN: g.info.ARN, Owner: e.owner, Claimant: e.claimant})
 	}
 	if !e.untouched {

@@ -62,6 +62,9 @@ func (g *group) planRead(now time.Time, next *earliest) {
 		if g.listedAt.IsZero() && e.want != nil && (e.want.Waiting || !e.held()) {
 			ask(now, g.priorityOf(e, PriorityPoll))
 		}
+		if g.listedAt.IsZero() && e.inherited && e.removing() {
+			ask(now, PriorityPoll) // The removal does not wait for it; see goneAlready.
+		}
 		if !e.verifyAt.IsZero() {
 			ask(later(e.verifyAt, g.polledAt.Add(fastPoll)), PriorityBacklog)
 		}

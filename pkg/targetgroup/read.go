@@ -96,6 +96,9 @@ func (g *group) absorb(reply []types.TargetHealthDescription, named []*entry, be
 // observe applies what a read that began at the given time said of one address.
 func (g *group) observe(e *entry, s Status, at time.Time) {
 	gone := s.State == Unregistered || s.State == Draining
+	if e.inherited && e.writtenAt.IsZero() {
+		e.goneAlready = gone
+	}
 	switch {
 	case e.inFlight || at.Before(e.writtenAt):
 		return

@@ -87,6 +87,7 @@ const (
 	// StatusChanged: [Manager.Status] of Owner's target has a new State, Reason or Err.
 	StatusChanged EventKind = iota
 	// Deregistered: the target of a Leaving Owner is out of the group. Claimant last claimed it.
+	// It is not sent for a target from the ledger that a read found gone already.
 	Deregistered
 	// Cleaned: a group that Claimant gave up is rid of its targets; see [Manager.Cleaning].
 	Cleaned
