@@ -49,8 +49,8 @@ func (f *Facts) judgeMissingEndpoint(m *Membership) Verdict {
 		return Verdict{Reason: api.ReasonWaitingForBackend, Message: "waiting for the pod to appear in the slices of service/" + m.Service.Name, Until: until}
 	}
 	fix := "check that the Service has the group's address family, and that kube-controller-manager runs"
-	if target := m.Port.TargetPort; target.Type == intstr.String {
-		fix = "a container needs a port named " + api.Quote(target.StrVal) + ", and the Service the group's address family"
+	if target := m.Port.TargetPort; target.Type == intstr.String && !f.Pod.HasPortNamed(target.StrVal) {
+		fix = "a container needs a port named " + api.Quote(target.StrVal)
 	}
 	return closed(api.ReasonNoEndpoint, "no slice has an address of this pod for %s: %s", m.Backend, fix)
 }

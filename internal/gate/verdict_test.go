@@ -7,6 +7,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 	"github.com/aws/smithy-go"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/binding"
@@ -40,6 +42,15 @@ func TestJudge(t *testing.T) {
 	lbc := func(mode string) func(tt.Cluster) {
 		return func(c tt.Cluster) { c.Ingress("web", "web:80", "", tt.InClass("alb", topology.LBCTargetType, mode)) }
 	}
+	namedPort := func(declared string) func(tt.Cluster) {
+		return func(c tt.Cluster) {
+			c.Service("web", func(s *corev1.Service) { s.Spec.Ports[0].TargetPort = intstr.FromString("http") })
+			c.Pod("web-0", "10.0.0.1", func(p *corev1.Pod) {
+				p.Spec.Containers = []corev1.Container{{Ports: []corev1.ContainerPort{{Name: declared, ContainerPort: 8080}}}}
+			})
+			c.Slice("web", nil)
+		}
+	}
 	for _, c := range []struct {
 		name, groups, gate string
 		age                time.Duration
@@ -65,6 +76,8 @@ func TestJudge(t *testing.T) {
 		{name: "a mistyped annotation", groups: "wbe=healthy", age: time.Hour, reason: api.ReasonInvalidAnnotation},
 		{name: "not in a slice yet", groups: "healthy", change: func(c tt.Cluster) { c.Slice("web", nil) }, reason: api.ReasonWaitingForBackend},
 		{name: "never in a slice", groups: "healthy", age: time.Hour, change: func(c tt.Cluster) { c.Slice("web", nil) }, reason: api.ReasonNoEndpoint},
+		{name: "no port of that name", groups: "healthy", age: time.Hour, change: namedPort("web"), reason: api.ReasonNoEndpoint, says: `a port named "http"`},
+		{name: "the named port, and late slices", groups: "healthy", age: time.Hour, change: namedPort("http"), reason: api.ReasonNoEndpoint, says: "kube-controller-manager"},
 		{name: "no backend, but young", age: 5 * time.Second, reason: api.ReasonWaitingForBackend},
 		{name: "no backend", age: gate.Settle, open: isOpen, reason: api.ReasonNotABackend},
 		{name: "a backend is required", age: time.Hour, change: annotate(api.AnnotationRequireBackend, "true"), reason: api.ReasonBackendRequired},

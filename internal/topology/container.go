@@ -1,6 +1,8 @@
 package topology
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
@@ -37,6 +39,13 @@ const (
 	ProbeGRPC  ProbeProtocol = "GRPC"
 	ProbeTCP   ProbeProtocol = "TCP"
 )
+
+// HasPortNamed reports whether one of the pod's containers declares a port of that name.
+func (p *Pod) HasPortNamed(name string) bool {
+	return slices.ContainsFunc(p.Containers, func(c Container) bool {
+		return slices.ContainsFunc(c.Ports, func(port NamedPort) bool { return port.Name == name })
+	})
+}
 
 func containersOf(spec *corev1.PodSpec) (out []Container) {
 	add := func(in *corev1.Container) {
