@@ -21,8 +21,12 @@ import (
 	"github.com/podgate/podgate/internal/topology"
 )
 
-// confirmAfter is when a pod is looked at again after a write, in case its event is lost.
-const confirmAfter = 5 * time.Second
+const (
+	// confirmAfter is when a pod is looked at again after a write, in case its event is lost.
+	confirmAfter = 5 * time.Second
+	// longWait is when a routine wait gets an Event: "kubectl describe" shows no condition's reason.
+	longWait = time.Minute
+)
 
 // Targets knows the health of targets, and paces the release of healthy ones.
 type Targets interface {
@@ -58,6 +62,8 @@ type wait struct {
 	pacedAt time.Time
 	// writtenOver is the version of the pod that the last write was made for.
 	writtenOver string
+	// noted is the last routine reason that had an Event.
+	noted api.Reason
 }
 
 // NewGates returns Gates that do nothing until Run.
@@ -100,6 +106,9 @@ func (g *Gates) decide(facts *gate.Facts, w *wait) (changes []gate.Change, again
 		v, worthWriting := g.pace(facts, w, gate.Judge(facts, current.Type))
 		if !v.Open && waitingFor == "" {
 			waitingFor = v.Reason
+			if worthWriting {
+				again = queue.Sooner(again, g.noteLongWait(facts, w, v))
+			}
 		}
 		if !v.Until.IsZero() {
 			again = queue.Sooner(again, v.Until.Sub(facts.Now))
@@ -110,6 +119,19 @@ func (g *Gates) decide(facts *gate.Facts, w *wait) (changes []gate.Change, again
 	}
 	g.opts.Metrics.Waiting(facts.Pod.Key(), waitingFor, facts.WaitingSince())
 	return changes, again
+}
+
+// noteLongWait tells of a routine wait that lasts, and returns when it will have lasted, or zero.
+func (g *Gates) noteLongWait(facts *gate.Facts, w *wait, v gate.Verdict) time.Duration {
+	if !v.Routine() || v.Reason == api.ReasonContainersNotReady || v.Reason == w.noted {
+		return 0
+	}
+	if left := longWait - facts.Now.Sub(facts.WaitingSince()); left > 0 {
+		return left
+	}
+	w.noted = v.Reason
+	g.opts.Events.Note(event.Pod(&facts.Pod.Meta), v.Reason, v.Message)
+	return 0
 }
 
 // differs leaves out a first condition that would only repeat the kubelet's own.

@@ -1,10 +1,14 @@
 package app_test
 
 import (
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"k8s.io/client-go/tools/record"
+
+	"github.com/podgate/podgate/internal/event"
 	"github.com/podgate/podgate/test/lab/elbsim"
 )
 
@@ -18,4 +22,25 @@ func TestDeregistrationKeepsUpWithAFleet(t *testing.T) {
 			t.Error(out)
 		}
 	})
+}
+
+func TestOnlyALongWaitGetsAnEvent(t *testing.T) {
+	for healthyAfter, want := range map[time.Duration]int{30 * time.Second: 0, 5 * time.Minute: 2} {
+		synctest.Test(t, func(t *testing.T) {
+			cfg := elbsim.Reference()
+			cfg.HealthyMin, cfg.HealthyMax = healthyAfter, healthyAfter
+			f, o := newFleet(cfg)
+			w, sink := f.world(o), record.NewFakeRecorder(100)
+			w.Events = event.NewRecorder(sink)
+			rollFleet(t, f, w, o, 1, 1, func(d *deployment) { f.Ingress(d.name, d.name+":80", d.group) })
+			if len(sink.Events) != want {
+				t.Errorf("two pods, each healthy after %s, got %d Events; want %d", healthyAfter, len(sink.Events), want)
+			}
+			for range len(sink.Events) {
+				if told := <-sink.Events; !strings.HasPrefix(told, "Normal WaitingForTargetHealth") {
+					t.Errorf("got the Event %q", told)
+				}
+			}
+		})
+	}
 }
