@@ -94,7 +94,7 @@ func (c *Controller) replayClass(name string) {
 }
 
 func (c *Controller) concerns(ing *topology.Ingress) bool {
-	return ing.Finalized || c.opts.Resolver.Standing(ing) != binding.Foreign
+	return ing.Finalized || c.opts.Resolver.Standing(ing) != binding.Foreign || c.opts.Resolver.Misclassed(ing)
 }
 
 // reconcile declares targets before it writes to Kubernetes, so that no removal waits for that.

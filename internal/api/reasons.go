@@ -51,10 +51,11 @@ const (
 
 // Reasons that appear only on Events.
 const (
-	ReasonInvalidLabel     Reason = "InvalidLabel"
-	ReasonUnprotectedPods  Reason = "UnprotectedPods"
-	ReasonEndpointsIgnored Reason = "EndpointsIgnored"
-	ReasonLastTargetsKept  Reason = "LastTargetsKept"
-	ReasonHoldOverrun      Reason = "HoldOverrun"
-	ReasonCleanupDeferred  Reason = "CleanupDeferred"
+	ReasonWrongIngressClass Reason = "WrongIngressClass"
+	ReasonInvalidLabel      Reason = "InvalidLabel"
+	ReasonUnprotectedPods   Reason = "UnprotectedPods"
+	ReasonEndpointsIgnored  Reason = "EndpointsIgnored"
+	ReasonLastTargetsKept   Reason = "LastTargetsKept"
+	ReasonHoldOverrun       Reason = "HoldOverrun"
+	ReasonCleanupDeferred   Reason = "CleanupDeferred"
 )

@@ -27,6 +27,11 @@ func (r *Resolver) planIngress(source Source) Plan {
 	case standing == Orphaned && !ing.Deleting():
 		r.hold(&plan, ing.Backends, Problemf(api.ReasonIngressClassMissing,
 			"IngressClass %s is gone, so targets stay as they are and no pod is added: restore it", api.Quote(ing.ClassName)))
+	case r.Misclassed(ing):
+		r.addManaged(&plan, nil, provision)
+		plan.Notices = append(plan.Notices, *Problemf(api.ReasonWrongIngressClass,
+			"the class %s is not podgate's, so the annotation %s has no effect: set spec.ingressClassName to a class of the controller %s, or remove the annotation",
+			api.Quote(ing.ClassName), api.AnnotationTargetGroups, api.IngressController))
 	case standing != Ours || ing.Deleting():
 		r.addManaged(&plan, nil, provision)
 	case annotated:

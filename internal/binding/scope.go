@@ -72,6 +72,12 @@ func (s *Scope) Standing(ing *topology.Ingress) Standing {
 	return Ours
 }
 
+// Misclassed reports whether an Ingress names target groups although it is another controller's.
+func (s *Scope) Misclassed(ing *topology.Ingress) bool {
+	_, annotated := ing.Annotations[api.AnnotationTargetGroups]
+	return annotated && !ing.Deleting() && s.Standing(ing) == Foreign && s.Serves(ing.Namespace)
+}
+
 // Settings returns a pod's annotations merged over its namespace's. The webhook reports bad ones.
 func (s *Scope) Settings(p *topology.Pod) api.Settings {
 	var inherited map[string]string

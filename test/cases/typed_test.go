@@ -80,6 +80,12 @@ func TestCase38Mistakes(t *testing.T) {
 		namespace.Namespace = e.NS // Its Events are inside it, where its users can see them.
 		e.AwaitWarning(namespace, "InvalidLabel", `"true"`, `"enabled"`)
 	})
+	e.run("the class is another controller's", func(e env) {
+		ingress := lab.Ingress(e.NS, "misclassed", e.NewGroup("misclassed"), "web")
+		ingress.Spec.IngressClassName = new("alb")
+		e.Create(ingress)
+		e.AwaitWarning(ingress, "WrongIngressClass", `"alb"`, "spec.ingressClassName")
+	})
 	e.run("a hold says soon", func(e env) {
 		_, warnings, err := e.dryRun(lab.Pod(e.NS, "soon", lab.Annotate(lab.HoldAnnotation, "soon")))
 		e.Must(err)

@@ -25,7 +25,6 @@ const (
 	ReasonOwnPreStopKept         api.Reason = "OwnPreStopKept"
 	ReasonSelectorMatchesNothing api.Reason = "SelectorMatchesNothing"
 	ReasonWrongTargetPort        api.Reason = "WrongTargetPort"
-	ReasonWrongIngressClass      api.Reason = "WrongIngressClass"
 	ReasonNotRegistered          api.Reason = "NotRegistered"
 	ReasonSlowerWithLBCGate      api.Reason = "SlowerWithLBCGate"
 )

@@ -46,7 +46,7 @@ func (e *explainer) unbound(ing *topology.Ingress, svc *topology.Service, served
 }
 
 func (e *explainer) wrongClass(ing *topology.Ingress) Problem {
-	p := Problem{Reason: ReasonWrongIngressClass, Fix: "set spec.ingressClassName to " + e.ourClass()}
+	p := Problem{Reason: api.ReasonWrongIngressClass, Fix: "set spec.ingressClassName to " + e.ourClass()}
 	switch class := e.Store.Classes.Get("", ing.ClassName); {
 	case ing.ClassName == "":
 		p.Cause = "ingress/" + ing.Name + " has no class, so podgate ignores it"
