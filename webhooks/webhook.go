@@ -45,7 +45,7 @@ type Injector struct {
 }
 
 // Handle implements [admission.Handler].
-func (i *Injector) Handle(ctx context.Context, req admission.Request) admission.Response { //nolint:gocritic // the interface's signature
+func (i *Injector) Handle(ctx context.Context, req admission.Request) admission.Response {
 	response := admission.Response{AdmissionResponse: admissionv1.AdmissionResponse{Allowed: true}}
 	if req.Operation != admissionv1.Create || req.SubResource != "" || req.Namespace == i.OwnNamespace || req.Namespace == metav1.NamespaceSystem {
 		return response
@@ -59,7 +59,7 @@ func (i *Injector) Handle(ctx context.Context, req admission.Request) admission.
 	}
 	if response.Warnings = c.warnings; len(c.operations) > 0 {
 		// The operations are plain data, which always encodes.
-		response.Patch, _ = json.Marshal(c.operations) //nolint:errchkjson // see above
+		response.Patch, _ = json.Marshal(c.operations)
 		response.PatchType = new(admissionv1.PatchTypeJSONPatch)
 	}
 	return response

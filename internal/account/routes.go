@@ -34,10 +34,11 @@ type Routes struct {
 // role in the account of its ARN, or else podgate's identity. The error is a *[binding.Problem].
 func (r *Routes) Find(ref binding.Ref) (int, error) {
 	parsed, err := arn.Parse(ref.Group)
+	isARN := err == nil
 	switch {
 	case ref.Group == "":
 		return 0, binding.Problemf(api.ReasonGroupNotFound, "no target group is named: set targetGroupARN or targetGroupName")
-	case err == nil && parsed.Region != r.Region:
+	case isARN && parsed.Region != r.Region:
 		return 0, binding.Problemf(api.ReasonInvalidAnnotation, "target group %s is in region %s, and podgate runs in %s: use a group of that region",
 			binding.GroupName(ref.Group), api.Quote(parsed.Region), r.Region)
 	case ref.Role != "":
@@ -46,7 +47,7 @@ func (r *Routes) Find(ref binding.Ref) (int, error) {
 		}
 		return 0, binding.Problemf(api.ReasonRoleNotAllowed, "podgate may not assume role %s to read target group %s: an administrator can list it with --allowed-role",
 			api.Quote(ref.Role), binding.GroupName(ref.Group))
-	case err != nil:
+	case !isARN:
 		return 0, nil
 	}
 	return max(0, slices.IndexFunc(r.Accesses, func(a Access) bool { return accountOf(a.Role) == parsed.AccountID })), nil

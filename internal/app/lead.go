@@ -72,7 +72,7 @@ func Lead(ctx context.Context, o *Options, w *World) error {
 	book := ledger.New(w.ConfigMaps)
 	records := t.load(ctx, book)
 	if ctx.Err() != nil {
-		return nil
+		return nil //nolint:nilerr // The process is shutting down.
 	}
 	t.build(book)
 	provision := t.provision()

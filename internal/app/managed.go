@@ -16,8 +16,9 @@ import (
 
 // provision sets the resolver's Provisioner, and returns what runs it.
 func (t *term) provision() func(context.Context) error {
+	elb := t.accounts.Home().API.(inventory.API) //nolint:forcetypeassert // It is the SDK's client.
 	provisioner := managed.New(managed.Options{
-		Scope: t.resolver.Scope, ELB: t.accounts.Home().API.(inventory.API), EC2: t.ec2(), //nolint:forcetypeassert // It is the SDK's client.
+		Scope: t.resolver.Scope, ELB: elb, EC2: t.ec2(),
 		Fresh: t.fresh, DriftInterval: t.opts.DriftInterval, Linger: t.opts.Hold,
 		Changed:      func(key topology.Key) { t.watcher.PlanChanged(binding.Source{Kind: binding.KindIngress, Key: key}) },
 		GroupChanged: func(arn string) { t.accounts.Refresh(binding.Ref{Group: arn}, time.Now()) },

@@ -33,13 +33,13 @@ type Scope struct {
 type Standing int
 
 const (
-	// Foreign: another controller's.
+	// Foreign is another controller's.
 	Foreign Standing = iota
-	// Ours: served here.
+	// Ours is served here.
 	Ours
-	// Orphaned: served here until its IngressClass was deleted, as by an uninstall. Its targets stay.
+	// Orphaned was served here until its IngressClass was deleted, as by an uninstall. Its targets stay.
 	Orphaned
-	// Sibling: another podgate installation's.
+	// Sibling is another podgate installation's.
 	Sibling
 )
 

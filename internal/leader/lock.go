@@ -44,12 +44,12 @@ func (l *Lock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []b
 }
 
 // Create implements [resourcelock.Interface].
-func (l *Lock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error { //nolint:gocritic // the interface's signature
+func (l *Lock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
 	return l.write(record.HolderIdentity, func() error { return l.Interface.Create(ctx, record) })
 }
 
 // Update implements [resourcelock.Interface].
-func (l *Lock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error { //nolint:gocritic // the interface's signature
+func (l *Lock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
 	return l.write(record.HolderIdentity, func() error { return l.Interface.Update(ctx, record) })
 }
 

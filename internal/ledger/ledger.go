@@ -92,7 +92,7 @@ func (l *Ledger) Save(ctx context.Context, r targetgroup.Record) error {
 
 // Delete removes a group's record, if it has one.
 func (l *Ledger) Delete(ctx context.Context, arn string) error {
-	if l.unreadable[Name(arn)] != nil {
+	if _, unreadable := l.unreadable[Name(arn)]; unreadable {
 		return nil
 	}
 	if err := l.client.Delete(ctx, Name(arn), metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {

@@ -127,7 +127,7 @@ func (b *backoff) fail(now time.Time, err error) {
 	}
 	wait := min(first<<min(b.failures, 10), most)
 	b.failures++
-	b.until, b.err = now.Add(wait-rand.N(wait/4)), err //nolint:gosec // jitter
+	b.until, b.err = now.Add(wait-rand.N(wait/4)), err
 }
 
 // persistent returns the error once it is worth telling.

@@ -44,7 +44,7 @@ func (g *group) read(ctx context.Context) {
 	if len(named) == 0 {
 		// A little early and at random, so that groups drift apart and none is late.
 		interval := g.m.opts.DriftInterval
-		g.listedAt, g.driftAt = began, began.Add(interval-rand.N(interval/10+1)) //nolint:gosec // jitter
+		g.listedAt, g.driftAt = began, began.Add(interval-rand.N(interval/10+1))
 	}
 }
 

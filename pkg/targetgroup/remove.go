@@ -29,7 +29,7 @@ func (g *group) judge(now time.Time, next *earliest) {
 		if e.held() || e.inFlight {
 			continue
 		}
-		if e.owner == "" && !(exclusive && e.present && e.want == nil) {
+		if intruder := exclusive && e.present && e.want == nil; e.owner == "" && !intruder {
 			e.tenure = tenure{}
 			continue
 		}

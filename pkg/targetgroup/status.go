@@ -84,14 +84,14 @@ func (s Status) NotInUse() bool {
 type EventKind int
 
 const (
-	// StatusChanged: [Manager.Status] of Owner's target has a new State, Reason or Err.
+	// StatusChanged says that [Manager.Status] of Owner's target has a new State, Reason or Err.
 	StatusChanged EventKind = iota
-	// Deregistered: the target of a Leaving Owner is out of the group. Claimant last claimed it.
+	// Deregistered says that the target of a Leaving Owner is out of the group. Claimant last claimed it.
 	// It is not sent for a target from the ledger that a read found gone already.
 	Deregistered
-	// Cleaned: a group that Claimant gave up is rid of its targets; see [Manager.Cleaning].
+	// Cleaned says that a group that Claimant gave up is rid of its targets; see [Manager.Cleaning].
 	Cleaned
-	// LastTargetsKept: Claimant's group holds Unready targets because it has no healthy one.
+	// LastTargetsKept says that Claimant's group holds Unready targets because it has no healthy one.
 	LastTargetsKept
 )
 

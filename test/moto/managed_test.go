@@ -37,7 +37,7 @@ func (m *moto) account() (a account) {
 }
 
 func (a account) String() string {
-	text, _ := json.Marshal(a) //nolint:errchkjson // plain data
+	text, _ := json.Marshal(a)
 	return string(text)
 }
 

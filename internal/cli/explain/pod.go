@@ -82,7 +82,8 @@ func (e *explainer) gate(ctx context.Context, facts *gate.Facts, whole *corev1.P
 	if first(chain, shown) != nil || !topology.IsPodSuitableAsIPTarget(p) {
 		return link
 	}
-	if found && !told.Routine() && !(survey.IsAboutHealth(told.Reason) && first(chain, isLiveHealth) != nil) {
+	outdated := survey.IsAboutHealth(told.Reason) && first(chain, isLiveHealth) != nil
+	if found && !told.Routine() && !outdated {
 		return link.mark(output.Broken, problemOf(told.Reason, told.Message))
 	}
 	if first(chain, func(l *Link) bool { return l.State == output.Waiting }) != nil {

@@ -101,7 +101,7 @@ func (o *Options) read(ctx context.Context, client *kube.Client, d *appsv1.Deplo
 	containers := d.Spec.Template.Spec.Containers
 	i := slices.IndexFunc(containers, func(c corev1.Container) bool { return slices.Contains(slices.Concat(c.Command, c.Args), "run") })
 	if i < 0 {
-		return nil, nil //nolint:nilnil // see above
+		return nil, nil
 	}
 	env := environmentOf(ctx, client, d.Namespace, &containers[i])
 	settings, err := o.settingsOf(env.expand(slices.Concat(containers[i].Command, containers[i].Args)), Settings{})

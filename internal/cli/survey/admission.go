@@ -38,7 +38,7 @@ func (s *Survey) Admit(ctx context.Context, pod *corev1.Pod) Admission {
 		Scope: &s.Scope, Namespaces: labelled{s.Namespace}, OwnNamespace: s.Installation.Namespace,
 		Hold: s.Installation.Hold, NetworkHold: s.Installation.NetworkHold, CanSleep: s.CanSleep(),
 	}
-	raw, _ := json.Marshal(pod) //nolint:errchkjson // It was decoded from the API server.
+	raw, _ := json.Marshal(pod) // It was decoded from the API server.
 	response := injector.Handle(ctx, admission.Request{AdmissionRequest: admissionv1.AdmissionRequest{
 		Operation: admissionv1.Create, Namespace: pod.Namespace, Object: runtime.RawExtension{Raw: raw},
 	}})

@@ -59,9 +59,11 @@ func (s *Survey) Judge(facts *gate.Facts, m *gate.Membership) Finding {
 	own := withoutGrace(facts, m).JudgeMembership(m)
 	told, found := Reported(facts.Pod)
 	found = found && concerns(told, m)
-	switch live := s.Targets(&m.Binding) != nil; {
+	live := s.Targets(&m.Binding) != nil
+	outdated := live && IsAboutHealth(told.Reason)
+	switch {
 	case !own.Routine():
-	case found && !told.Open && !(live && IsAboutHealth(told.Reason)) && (!told.Routine() || own.Reason != api.ReasonWaitingForBackend):
+	case found && !told.Open && !outdated && (!told.Routine() || own.Reason != api.ReasonWaitingForBackend):
 		return Finding{Verdict: told, Reported: true}
 	case live || own.Reason != api.ReasonWaitingForHealth:
 	case found && told.Open:

@@ -163,7 +163,7 @@ func lockDir(path string) (*os.File, error) {
 
 // replace never leaves half a file.
 func replace(path, text string) error {
-	if err := os.WriteFile(path+".new", []byte(text), 0o644); err != nil { //nolint:gosec // These are published.
+	if err := os.WriteFile(path+".new", []byte(text), 0o644); err != nil { // These are published.
 		return err
 	}
 	return os.Rename(path+".new", path)

@@ -119,7 +119,8 @@ func TestTimeToHealthyFollowsTheSeedAndNotTheCaller(t *testing.T) {
 
 func TestBuckets(t *testing.T) {
 	admitted := func(call func() string) (n int) {
-		for ; n < 1000 && call() != "Throttling"; n++ {
+		for n < 1000 && call() != "Throttling" {
+			n++
 		}
 		return n
 	}

@@ -133,7 +133,7 @@ func (s *Sim) newTransport() *http.Transport {
 		MaxIdleConnsPerHost: 64,
 		IdleConnTimeout:     time.Minute,
 		DisableCompression:  true,
-		TLSClientConfig:     &tls.Config{InsecureSkipVerify: true}, //nolint:gosec // A load balancer does not verify its targets.
+		TLSClientConfig:     &tls.Config{InsecureSkipVerify: true}, // A load balancer does not verify its targets.
 	}
 }
 

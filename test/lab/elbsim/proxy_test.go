@@ -22,7 +22,10 @@ import (
 func spread(p http.RoundTripper, n int) map[string]int {
 	counts := map[string]int{}
 	for range n {
-		resp := must(p.RoundTrip(httptest.NewRequestWithContext(context.Background(), http.MethodGet, "/", nil)))
+		resp, err := p.RoundTrip(httptest.NewRequestWithContext(context.Background(), http.MethodGet, "/", nil))
+		if err != nil {
+			panic(err)
+		}
 		_, _ = io.Copy(io.Discard, resp.Body)
 		_ = resp.Body.Close()
 		counts[strings.TrimSpace(fmt.Sprint(resp.StatusCode, " ", resp.Header.Get(elbsim.TargetHeader)))]++
@@ -127,6 +130,10 @@ func BenchmarkProxy(bench *testing.B) {
 	s.AddTarget(arn, a)
 	p, req := s.GroupProxy(arn), httptest.NewRequestWithContext(bench.Context(), http.MethodGet, "/", nil)
 	for bench.Loop() {
-		_ = must(p.RoundTrip(req)).Body.Close()
+		resp, err := p.RoundTrip(req)
+		if err != nil {
+			bench.Fatal(err)
+		}
+		_ = resp.Body.Close()
 	}
 }

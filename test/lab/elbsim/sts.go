@@ -61,7 +61,7 @@ func principal(c Call) string {
 	return fmt.Sprintf("arn:aws:iam::%s:user/%s", c.Account, cmp.Or(c.Caller, "test"))
 }
 
-//nolint:revive,staticcheck // The field names are the wire's.
+//nolint:revive // The field names are the wire's.
 type (
 	assumeRoleInput  struct{ RoleArn, ExternalId string }
 	assumeRoleOutput struct {

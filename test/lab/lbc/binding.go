@@ -18,7 +18,7 @@ import (
 const (
 	// GatePrefix and a binding's name make LBC's readiness gate.
 	GatePrefix = "target-health.elbv2.k8s.aws/"
-	// InjectLabel, set to "enabled" on a namespace, makes the real LBC add its gates.
+	// InjectLabel makes the real LBC add its gates in a namespace where it is "enabled".
 	InjectLabel = "elbv2.k8s.aws/pod-readiness-gate-inject"
 )
 

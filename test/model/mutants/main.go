@@ -45,7 +45,7 @@ func run(ctx context.Context, names []string) error {
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(dir) //nolint:errcheck // a temporary directory
+	defer os.RemoveAll(dir)
 	binary, err := build(ctx, dir)
 	if err != nil {
 		return err
