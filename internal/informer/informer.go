@@ -38,9 +38,9 @@ type Informer struct{ feeds []feed }
 type feed interface {
 	load(context.Context) error
 	run(context.Context)
-	// listedSince reports whether the table holds a list that began at that time or later. If
-	// relist is set and it does not, such a list is made.
-	listedSince(t time.Time, relist bool) bool
+	// listedSince reports whether the table is as new as a list that began at that time or later. If
+	// check is set and that is not known, such a list is made.
+	listedSince(t time.Time, check bool) bool
 }
 
 // New returns an Informer that has read nothing yet.
@@ -93,13 +93,13 @@ func (i *Informer) AwaitSynced(ctx context.Context) error {
 }
 
 // FreshSince reports whether the Store has everything that happened before the given time. If that
-// is not certain, it starts to list again and returns false. It does not block.
+// is not certain, it starts to find out and returns false. It does not block.
 func (i *Informer) FreshSince(t time.Time) bool { return i.all(t, true) }
 
-func (i *Informer) all(t time.Time, relist bool) bool {
+func (i *Informer) all(t time.Time, check bool) bool {
 	all := true
 	for _, f := range i.feeds {
-		all = f.listedSince(t, relist) && all
+		all = f.listedSince(t, check) && all
 	}
 	return all
 }

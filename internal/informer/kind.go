@@ -38,36 +38,29 @@ type kind[L runtime.Object, In metav1.Object, T any] struct {
 	table    *topology.Table[T]
 	trim     func(In) *T
 
-	mu       sync.Mutex
+	// doubts carries the times since which the table must be shown to be complete.
+	doubts chan time.Time
+
+	mu sync.Mutex
+	// listedAt is when the last list began that the table is known not to be behind.
 	listedAt time.Time
-	// startedAt is when the running Reflector began, and restart ends it.
-	startedAt time.Time
-	restart   context.CancelFunc
+	// watched is the resource version of the last event in the table.
+	watched string
 }
 
 func newKind[L runtime.Object, In metav1.Object, T any](name string, r resource[L], table *topology.Table[T], trim func(In) *T) feed {
-	return &kind[L, In, T]{name: name, resource: r, table: table, trim: trim, restart: func() {}}
+	return &kind[L, In, T]{name: name, resource: r, table: table, trim: trim, doubts: make(chan time.Time, 1)}
 }
 
 func (k *kind[L, In, T]) run(ctx context.Context) {
 	for ctx.Err() == nil {
-		round, cancel := context.WithCancel(ctx)
-		k.mu.Lock()
-		k.startedAt, k.restart = time.Now(), cancel
-		k.mu.Unlock()
+		round, restart := context.WithCancel(ctx)
+		var checker sync.WaitGroup
+		checker.Go(func() { k.check(round, restart) })
 		cache.NewReflectorWithOptions(k, nil, k, cache.ReflectorOptions{Name: k.name, TypeDescription: k.name, Backoff: new(retry)}).RunWithContext(round)
-		cancel()
+		restart()
+		checker.Wait()
 	}
-}
-
-func (k *kind[L, In, T]) listedSince(t time.Time, relist bool) bool {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	fresh := !k.listedAt.IsZero() && !k.listedAt.Before(t)
-	if !fresh && relist && k.startedAt.Before(t) {
-		k.restart()
-	}
-	return fresh
 }
 
 // listing is a whole trimmed list. It passes through the Reflector as the one item of a list.

@@ -41,6 +41,7 @@ func (k *kind[L, In, T]) Add(object any) error { return k.Update(object) }
 func (k *kind[L, In, T]) Update(object any) error {
 	if in, ok := object.(In); ok {
 		k.table.Put(k.trim(in))
+		k.noteEvent(in.GetResourceVersion())
 	}
 	return nil
 }
@@ -48,6 +49,7 @@ func (k *kind[L, In, T]) Update(object any) error {
 func (k *kind[L, In, T]) Delete(object any) error {
 	if in, ok := object.(In); ok {
 		k.table.Remove(topology.Key{Namespace: in.GetNamespace(), Name: in.GetName()})
+		k.noteEvent(in.GetResourceVersion())
 	}
 	return nil
 }
@@ -57,7 +59,7 @@ func (k *kind[L, In, T]) Replace(items []any, _ string) error {
 	k.table.Replace(all.objects)
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.listedAt = all.began
+	k.listedAt, k.watched = all.began, all.ResourceVersion
 	return nil
 }
 

@@ -96,6 +96,21 @@ func (t *Table[T]) Replace(objects []*T) {
 	}
 }
 
+// Holds reports whether the table has these very versions of these objects, and no others.
+func (t *Table[T]) Holds(objects []*T) bool {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	size := 0
+	for _, inNamespace := range t.objects {
+		size += len(inNamespace)
+	}
+	return size == len(objects) && !slices.ContainsFunc(objects, func(object *T) bool {
+		m := metaIn(object)
+		held := t.objects[m.Namespace][m.Name]
+		return held == nil || metaIn(held).ResourceVersion != m.ResourceVersion
+	})
+}
+
 func (t *Table[T]) swap(key Key, after *T) {
 	t.mu.Lock()
 	before := t.objects[key.Namespace][key.Name]

@@ -1,0 +1,62 @@
+package informer
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+)
+
+func (k *kind[L, In, T]) listedSince(t time.Time, check bool) bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	fresh := !k.listedAt.IsZero() && !k.listedAt.Before(t)
+	if !fresh && check && !k.listedAt.IsZero() {
+		select {
+		case k.doubts <- t:
+		default:
+		}
+	}
+	return fresh
+}
+
+// check answers each doubt by comparing the table with a new list, and starts over only if it is
+// behind. The watch goes on meanwhile: a large cluster takes seconds to list, and a pod that left
+// unseen would spend them out of its hold.
+func (k *kind[L, In, T]) check(ctx context.Context, restart func()) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case since := <-k.doubts:
+			if k.listedSince(since, false) {
+				continue
+			}
+			if all, err := k.list(ctx); err == nil && !k.confirm(all) {
+				restart()
+				return
+			} else if err != nil {
+				time.Sleep(retry.Duration)
+			}
+		}
+	}
+}
+
+// confirm reports whether the table has all that a list has, and if so records it.
+func (k *kind[L, In, T]) confirm(all *listing[T]) bool {
+	same := k.table.Holds(all.objects)
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	order, err := resourceversion.CompareResourceVersion(k.watched, all.ResourceVersion)
+	current := same || err == nil && order >= 0
+	if current && all.began.After(k.listedAt) {
+		k.listedAt = all.began
+	}
+	return current
+}
+
+func (k *kind[L, In, T]) noteEvent(version string) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.watched = version
+}
