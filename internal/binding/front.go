@@ -87,7 +87,7 @@ func networkPromises(svc *topology.Service) (promises []Promise) {
 	if kind == "nlb-ip" {
 		kind, mode = "external", "ip"
 	}
-	byLBC := svc.LoadBalancerClass == topology.LBCLoadBalancerClass || kind == "external" && mode != ""
+	byLBC := svc.LoadBalancerClass == topology.LBCLoadBalancerClass || svc.LoadBalancerClass == "" && kind == "external" && mode != ""
 	if svc.Type != corev1.ServiceTypeLoadBalancer || !byLBC || svc.Deleting() {
 		return nil
 	}

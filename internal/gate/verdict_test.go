@@ -42,6 +42,14 @@ func TestJudge(t *testing.T) {
 	lbc := func(mode string) func(tt.Cluster) {
 		return func(c tt.Cluster) { c.Ingress("web", "web:80", "", tt.InClass("alb", topology.LBCTargetType, mode)) }
 	}
+	nlb := func(class *string) func(tt.Cluster) {
+		return func(c tt.Cluster) {
+			c.Service("web", func(s *corev1.Service) {
+				s.Spec.Type, s.Spec.LoadBalancerClass = corev1.ServiceTypeLoadBalancer, class
+				s.Annotations = map[string]string{topology.LBCServiceType: "external", topology.LBCServiceTargetType: "ip"}
+			})
+		}
+	}
 	namedPort := func(declared string) func(tt.Cluster) {
 		return func(c tt.Cluster) {
 			c.Service("web", func(s *corev1.Service) { s.Spec.Ports[0].TargetPort = intstr.FromString("http") })
@@ -86,6 +94,8 @@ func TestJudge(t *testing.T) {
 		{name: "LBC has yet to bind", age: time.Hour, change: lbc("ip"), reason: api.ReasonWaitingForBinding},
 		{name: "LBC has bound", change: func(c tt.Cluster) { lbc("ip")(c); c.Binding("web", "healthy", "") }, open: isOpen, reason: api.ReasonTargetHealthy},
 		{name: "LBC sends to nodes", change: lbc("instance"), open: isOpen, reason: api.ReasonInstanceTargets},
+		{name: "LBC has yet to bind a Service", age: time.Hour, change: nlb(nil), reason: api.ReasonWaitingForBinding},
+		{name: "another controller's Service", age: time.Hour, change: nlb(new("eks.amazonaws.com/nlb")), open: isOpen, reason: api.ReasonNotABackend},
 		{name: "LBC's role", change: func(c tt.Cluster) { c.Binding("web", "initial", `"iamRoleArnToAssume":"r",`) }, open: isOpen, reason: api.ReasonRoleNotAllowed},
 		{name: "v1, any", gate: api.V1AnyGate, groups: "initial,healthy", open: isOpen, reason: api.ReasonTargetHealthy},
 		{name: "v1, named", gate: api.V1GatePrefix + "web_web_http", groups: "healthy", open: isOpen, reason: api.ReasonTargetHealthy},
