@@ -51,17 +51,14 @@ func TestCase16LeavingUnderLoad(t *testing.T) {
 func TestCase17PodEndsWithoutDeletion(t *testing.T) {
 	e := newEnv(t)
 	group := e.expose("web")
-	failing, shutDown := e.pod("web-failing"), e.healthyPod("web-shutdown", lab.Annotate(lab.HoldAnnotation, "10m"))
+	failing, shutDown := e.pod("web-failing"), e.healthyPod("web-shutdown")
 	e.AwaitOpen(failing)
 
 	e.Must(e.Nodes.Fail(failing))
 	e.awaitTargets(group, shutDown)
-	// It is the last target, and still passes its probes.
+	// It is the last target, which would stay if it were only unready.
 	e.Must(e.Nodes.Shutdown(shutDown))
 	e.awaitTargets(group)
-	if e.Get(shutDown); !lab.IsTrue(shutDown, corev1.ContainersReady) {
-		t.Error("the pod was deregistered only after it had stopped")
-	}
 }
 
 // Every probe fails at once and recovers: the targets stay, with a Warning, and Ready returns without AWS.

@@ -78,14 +78,14 @@ func TestADeletedPodServesUntilItsSleepOrGraceEnds(t *testing.T) {
 
 func TestAPodCanEndWithoutBeingDeleted(t *testing.T) {
 	e := labtest.New(t, labtest.WithoutPodgate())
-	failing, leaving := lab.Pod(e.NS, "failing"), lab.Pod(e.NS, "leaving", lab.WithSleep(600))
+	failing, leaving := lab.Pod(e.NS, "failing"), lab.Pod(e.NS, "leaving", lab.WithSleep(1))
 	e.Create(failing, leaving)
 	e.AwaitCondition(failing, corev1.PodReady, corev1.ConditionTrue)
 	e.AwaitCondition(leaving, corev1.PodReady, corev1.ConditionTrue)
 	e.Must(errors.Join(e.Nodes.Fail(failing), e.Nodes.Shutdown(leaving)))
 	e.AwaitCondition(failing, corev1.ContainersReady, corev1.ConditionFalse)
 	e.AwaitCondition(leaving, corev1.DisruptionTarget, corev1.ConditionTrue)
-	if failing.Status.Phase != corev1.PodFailed || !lab.IsTrue(leaving, corev1.ContainersReady) {
+	if failing.Status.Phase != corev1.PodFailed || leaving.Status.Phase != corev1.PodFailed {
 		t.Errorf("failing: %v\nleaving: %v", failing.Status, leaving.Status)
 	}
 }

@@ -68,8 +68,8 @@ func (n *Nodes) Fail(pod *corev1.Pod) error {
 	})
 }
 
-// Shutdown does what a node that is powering off does: it marks the pod DisruptionTarget, runs its
-// preStop sleep and leaves it Failed, with no deletion timestamp.
+// Shutdown does what a node that is powering off does: it runs the pod's preStop sleep, and only
+// then marks it DisruptionTarget and Failed, with no deletion timestamp.
 func (n *Nodes) Shutdown(pod *corev1.Pod) error {
 	return n.control(pod, func(s *sandbox) {
 		s.failed, s.disrupted = true, true

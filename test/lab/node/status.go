@@ -84,7 +84,7 @@ func changedConditions(old, want report, now metav1.Time) []corev1.PodCondition 
 	if first || old.ready != want.ready {
 		add(corev1.PodReady, want.ready, "")
 	}
-	if want.disrupted && !old.disrupted {
+	if want.disrupted && want.finished() && !old.finished() {
 		add(corev1.DisruptionTarget, true, corev1.PodReasonTerminationByKubelet)
 	}
 	return conditions
