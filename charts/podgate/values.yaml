@@ -1,4 +1,5 @@
 # Required. Target groups admit this cluster by the tag podgate.io/allow/<clusterName>.
+# No other cluster in the account and region may have the same name.
 clusterName: ""
 # AWS region. IRSA and EKS Pod Identity supply it; set it when you use neither.
 region: ""

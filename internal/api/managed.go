@@ -27,6 +27,9 @@ const (
 	TagCluster = "podgate.io/cluster"
 	// TagClass names the IngressClass that it was made for.
 	TagClass = "podgate.io/class"
+	// TagInstallation is podgate's own namespace, on a security-group rule. Such a rule belongs to
+	// no one namespace of users, so nothing else tells installations that are split by those apart.
+	TagInstallation = "podgate.io/installation"
 	// TagService is a group's backend, as NAMESPACE/SERVICE:PORT.
 	TagService = "podgate.io/service"
 	// TagIngress is the Ingress that holds a listener rule, as NAMESPACE/NAME.

@@ -18,7 +18,7 @@ import (
 func (t *term) provision() func(context.Context) error {
 	elb := t.accounts.Home().API.(inventory.API) //nolint:forcetypeassert // It is the SDK's client.
 	provisioner := managed.New(managed.Options{
-		Scope: t.resolver.Scope, ELB: elb, EC2: t.ec2(),
+		Scope: t.resolver.Scope, Installation: t.opts.Namespace, ELB: elb, EC2: t.ec2(),
 		Fresh: t.fresh, DriftInterval: t.opts.DriftInterval, Linger: t.opts.Hold,
 		Changed:      func(key topology.Key) { t.watcher.PlanChanged(binding.Source{Kind: binding.KindIngress, Key: key}) },
 		GroupChanged: func(arn string) { t.accounts.Refresh(binding.Ref{Group: arn}, time.Now()) },

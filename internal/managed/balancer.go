@@ -66,6 +66,13 @@ func checkListener(ing *ingress, arn string, l *inventory.Listener) bool {
 	return false
 }
 
+func (p *pass) canUseListeners(c *class) bool {
+	return !slices.ContainsFunc(c.Listeners, func(named api.Listener) bool {
+		b := p.aws.Balancers[named.LoadBalancer]
+		return b == nil || b.Listener(named.ARN) == nil || b.Listener(named.ARN).OwnedByLBC
+	})
+}
+
 // listenersOn returns the sorted ARNs of a load balancer's listeners that some class names.
 func (in *intent) listenersOn(balancer string) (arns []string) {
 	for _, c := range in.classes {

@@ -138,5 +138,9 @@ func (c claim) lose(winner *ingress) {
 	case c.match == everything && len(c.by.fallbacks) > 0:
 		message = fmt.Sprintf("the default backend serves only this Ingress's own hosts: Ingress %s claimed the rest first", winner.Key())
 	}
-	c.by.add(problem{backend: c.backend, reason: api.ReasonRouteConflict, message: message})
+	// A copy of the winner's route, as in a rename, is served all the same.
+	isCopy := winner != c.by && winner.Namespace == c.by.Namespace && slices.ContainsFunc(slices.Concat(winner.claims, winner.fallbacks), func(theirs claim) bool {
+		return theirs.match == c.match && theirs.Service == c.Service && theirs.number == c.number
+	})
+	c.by.add(problem{backend: c.backend, reason: api.ReasonRouteConflict, message: message, notice: isCopy})
 }

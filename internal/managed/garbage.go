@@ -58,8 +58,9 @@ func (l *listener) collectRules(rules []*inventory.Rule) {
 }
 
 func (l *listener) stillNeeds(holder *ingress, r *inventory.Rule, inEffect bool) bool {
-	refused := l.class == nil && holder.class != nil && holder.class.names(l.ARN)
-	return holder.frozen || refused || inEffect && l.awaitsSuccessor(r, holder)
+	// A rule leaves a listener only once all those that its class now names can be used.
+	stranded := l.class == nil && holder.class != nil && !l.canUseListeners(holder.class)
+	return !l.isRevoked(r, holder) && (holder.frozen || stranded || inEffect && l.awaitsSuccessor(r, holder))
 }
 
 // collectGroups deletes the groups that nothing wants or uses, once their targets are out.

@@ -238,6 +238,18 @@ func TestFirewallFollowsTheIngresses(t *testing.T) {
 	})
 }
 
+func TestFirewallLeavesTheRuleOfAnotherInstallation(t *testing.T) {
+	run(t, func(w *world) {
+		w.sim.AddIngressRule(w.podFirewall, elbsim.IngressRule{
+			Permission: elbsim.Permission{Protocol: "tcp", FromPort: 9000, ToPort: 9000, Source: w.balancerFirewall},
+			Tags:       map[string]string{api.TagCluster: cluster, api.TagClass: className, api.TagInstallation: "another"},
+		})
+		w.class(api.AnnotationSecurityGroups, w.podFirewall)
+		w.wait(3 * drift)
+		w.openPorts(9000)
+	})
+}
+
 func TestFirewallLeavesAnEqualRuleOfAnothers(t *testing.T) {
 	run(t, func(w *world) {
 		theirs := w.sim.AddIngressRule(w.podFirewall, elbsim.IngressRule{Permission: elbsim.Permission{Protocol: "tcp", FromPort: 8080, ToPort: 8080, Source: w.balancerFirewall}})

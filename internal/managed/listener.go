@@ -25,22 +25,28 @@ type listener struct {
 
 func (p *pass) newListener(b *inventory.Balancer, of *inventory.Listener) *listener {
 	l := &listener{pass: p, Listener: of, balancer: b, reading: p.balancers[b.ARN], rules: map[route.Match]*inventory.Rule{}}
+	if !of.OwnedByLBC {
+		l.class = p.classOf(of.ARN)
+	}
 	holders := map[route.Match]*ingress{}
 	for _, r := range p.ownRules(of) {
 		if r.HasMatch && l.rules[r.Match] == nil {
 			l.rules[r.Match] = r
-			if holder := p.byTag[r.Owner.Ingress]; holder != nil {
+			if holder := p.byTag[r.Owner.Ingress]; holder != nil && !l.isRevoked(r, holder) {
 				holders[r.Match] = holder
 			}
 		}
-	}
-	if !of.OwnedByLBC {
-		l.class = p.classOf(of.ARN)
 	}
 	if l.class != nil {
 		l.won = settle(slices.DeleteFunc(slices.Clone(p.ingresses), func(ing *ingress) bool { return ing.class != l.class }), holders)
 	}
 	return l
+}
+
+// isRevoked reports whether the administrator has taken a rule's host from its namespace. Nothing
+// that the holder does to its Ingress keeps such a rule.
+func (l *listener) isRevoked(r *inventory.Rule, holder *ingress) bool {
+	return l.class != nil && l.class.Name == r.Owner.Class && !l.class.Hosts.Allows(holder.Namespace, r.Match.Host)
 }
 
 // ownRules returns the rules that podgate may touch, by priority: those with its tags that are in
@@ -103,16 +109,22 @@ func (l *listener) owner(c claim) inventory.Owner {
 	return inventory.Owner{Class: l.class.Name, Ingress: c.by.tag, Priorities: l.class.Priorities}
 }
 
-// create makes a rule. One whose backend is missing answers 503, or its requests would go to a
-// shorter prefix's backend.
+// create makes a rule. One whose backend is missing answers 503, unless its namespace serves those
+// requests already: a Service is often applied just after its Ingress.
 func (l *listener) create(c claim, priority int32) {
 	r := &inventory.Rule{Priority: priority, Match: c.match, Owner: l.owner(c)}
+	from := l.servingNow(c.match)
 	if c.spec != nil {
 		g := l.ensureGroup(c)
 		if g == nil {
 			return
 		}
-		r.Action = l.towards(c, g, l.servingNow(c.match, g))
+		// One action may not be allowed to mix gRPC with other groups.
+		if r.Action.Serving = g.ARN; from != nil && from.GRPC == g.GRPC {
+			r.Action = l.towards(c, g, from.ARN)
+		}
+	} else if from != nil && from.Service.Namespace == c.by.Namespace {
+		r.Action.Serving = from.ARN
 	}
 	err := l.change(l.reading, l.step("create rule", c.match), func() error { return l.aws.CreateRule(l.ctx, l.Listener, r) })
 	if l.fail(c, err, fmt.Sprintf("cannot create the rule for %s", c.match)); err == nil {

@@ -23,8 +23,10 @@ const (
 // Options configures a [Provisioner].
 type Options struct {
 	binding.Scope
-	ELB inventory.API
-	EC2 *firewall.EC2
+	// Installation is podgate's own namespace.
+	Installation string
+	ELB          inventory.API
+	EC2          *firewall.EC2
 	// DriftInterval is how often AWS is read again, and so the pace of the sweep. The default is 5 minutes.
 	DriftInterval time.Duration
 	// Linger is how long a group keeps its targets after traffic was moved away from it.
@@ -76,7 +78,9 @@ func New(opts Options) *Provisioner {
 	p := &Provisioner{opts: opts, wake: make(chan struct{}, 1)}
 	p.state = state{
 		opts: &p.opts, aws: inventory.New(opts.ELB, opts.Cluster), balancers: map[string]*reading{},
-		firewall: firewall.New(firewall.Options{EC2: opts.EC2, Cluster: opts.Cluster, Serves: opts.ServesClass, DriftInterval: opts.DriftInterval}),
+		firewall: firewall.New(firewall.Options{
+			EC2: opts.EC2, Cluster: opts.Cluster, Installation: opts.Installation, Serves: opts.ServesClass, DriftInterval: opts.DriftInterval,
+		}),
 	}
 	return p
 }

@@ -1,7 +1,6 @@
 package managed_test
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -92,67 +91,6 @@ func TestChangeTouchesOnlyItsOwnRules(t *testing.T) {
 	})
 }
 
-func TestOldestClaimWins(t *testing.T) {
-	run(t, func(w *world) {
-		w.stop()
-		w.apps("first", "other/second")
-		first, second := w.ingress("z", "/same/ first"), w.ingress("other/a", "/same second", "/own second")
-		w.start()
-		w.settle()
-		w.routes("x/same", "first", "x/own", "second")
-		w.served(first, 1)
-		w.noticed(second, api.ReasonRouteConflict, "/same", "shop/z")
-
-		w.ingress("z", "/same first", "/own first")
-		w.restart()
-		w.settle(w.reaches("x/own", "second"))
-		w.noticed(first, api.ReasonRouteConflict, "/own", "other/a")
-	})
-}
-
-func TestLoserTakesOverWithNoGap(t *testing.T) {
-	run(t, func(w *world) {
-		w.apps("first", "other/second")
-		first, second := w.ingress("a", "/ first"), w.ingress("other/b", "/ second")
-		w.settle()
-		w.held(second, api.ReasonRouteConflict)
-		w.delete(first)
-		w.settle(w.reaches("x/", "first", "second"))
-		w.routes("x/", "second")
-		w.served(second, 1)
-		w.count("groups", len(w.groups()), 1)
-		w.count("Ingresses", len(w.store.Ingresses.All()), 1)
-	})
-}
-
-func TestHostsNeedAGrant(t *testing.T) {
-	run(t, func(w *world) {
-		w.class(api.AnnotationHosts, "shop=*.shop.example.com, other=other.example.com")
-		w.apps("web", "fallback", "other/thief")
-		shop := w.ingress("web", "www.shop.example.com/app web", "default fallback")
-		thief := w.ingress("other/thief", "www.shop.example.com/app/login thief", "/ thief", "*.example.com/ thief", "default thief")
-		w.settle()
-		w.served(shop, 2)
-		w.held(thief, api.ReasonHostNotAllowed, "other=www.shop.example.com")
-		w.routes("www.shop.example.com/app/login", "web", "www.shop.example.com/", "fallback", "x.example.com/", "404")
-
-		w.class(api.AnnotationHosts, "other=other.example.com")
-		w.wait(5 * time.Second)
-		w.count("rules after the grant went", len(w.rules()), 0)
-	})
-}
-
-func TestSecondDefaultBackendKeepsItsOwnHosts(t *testing.T) {
-	run(t, func(w *world) {
-		w.apps("a", "b")
-		w.ingress("a", "default a")
-		second := w.ingress("b", "b.example.com/x a", "default b")
-		w.settle()
-		w.routes("b.example.com/", "b", "c.example.com/", "a", "b.example.com/x", "a")
-		w.noticed(second, api.ReasonRouteConflict, "only this Ingress's own hosts")
-	})
-}
-
 func TestBadRoutesSpareTheRest(t *testing.T) {
 	run(t, func(w *world) {
 		w.apps("web", "api")
@@ -171,18 +109,17 @@ func TestBadRoutesSpareTheRest(t *testing.T) {
 }
 
 func TestUnreadableWishesLeaveRulesAlone(t *testing.T) {
-	var tooMany []string
-	for i := range 501 {
-		tooMany = append(tooMany, fmt.Sprintf("/%d web", i))
-	}
 	for name, tc := range map[string]struct {
 		spoil  func(*world)
 		reason api.Reason
 	}{
-		"bad range":      {func(w *world) { w.class(api.AnnotationRulePriorities, "many") }, api.ReasonInvalidIngressClass},
-		"bad listener":   {func(w *world) { w.class(api.AnnotationListeners, w.balancer) }, api.ReasonInvalidIngressClass},
+		"bad range":    {func(w *world) { w.class(api.AnnotationRulePriorities, "many") }, api.ReasonInvalidIngressClass},
+		"bad listener": {func(w *world) { w.class(api.AnnotationListeners, w.balancer) }, api.ReasonInvalidIngressClass},
+		"wrong listener": {func(w *world) {
+			w.class(api.AnnotationListeners, w.listener+"0", api.AnnotationSecurityGroups, w.podFirewall)
+		}, api.ReasonListenerNotFound},
 		"deleted class":  {func(w *world) { w.store.Classes.Remove(topology.Key{Name: className}) }, ""},
-		"too many paths": {func(w *world) { w.ingress("web", tooMany...) }, api.ReasonUnsupportedRoute},
+		"too many paths": {func(w *world) { w.ingress("web", tooManyRoutes()...) }, api.ReasonUnsupportedRoute},
 		"mistyped name":  {func(w *world) { w.ingress("web", "/ wbe") }, api.ReasonServiceNotFound},
 		"bad annotation": {func(w *world) { w.service("web", api.AnnotationBackendProtocol, "gopher") }, api.ReasonInvalidAnnotation},
 		"LBC took over":  {func(w *world) { w.sim.Tag(w.balancer, api.TagLBCCluster, "x") }, api.ReasonListenerOwnedByLBC},
@@ -200,7 +137,9 @@ func TestUnreadableWishesLeaveRulesAlone(t *testing.T) {
 					w.restart()
 					w.wait(3 * drift)
 				}
-				w.count("changes", len(w.writes()), 0)
+				if writes := w.writes(); len(writes) > 0 {
+					w.t.Fatalf("want no change, have %+v", writes)
+				}
 				w.routes("x/", "web")
 				if a := w.answer(ing); tc.reason != "" {
 					w.find(slices.Concat(a.Problems, a.Notices), tc.reason, nil)

@@ -49,9 +49,10 @@ func (p *pass) health(arn string) *poll {
 // mayServe counts unhealthy targets too, since a load balancer with no better ones uses them.
 func (h *poll) mayServe() bool { return h.err != nil || h.Healthy+h.Unhealthy > 0 }
 
-// canTakeOver does not let the first healthy pod take the traffic of a whole backend.
+// canTakeOver does not let the first healthy pod take the traffic of a whole backend. spec is nil
+// for a backend that is missing.
 func (h *poll) canTakeOver(spec *group.Spec) bool {
-	return h.Healthy > 0 && (h.Healthy >= spec.Pods && h.Initial == 0 || time.Since(h.healthySince) >= patience)
+	return h.Healthy > 0 && (spec == nil || h.Healthy >= spec.Pods && h.Initial == 0 || time.Since(h.healthySince) >= patience)
 }
 
 // towards returns the next action of a rule whose traffic goes to the group from, and should go to g.
@@ -72,8 +73,8 @@ func (l *listener) towards(c claim, g *inventory.Group, from string) inventory.A
 }
 
 // servingNow returns the group that gets the requests of a match that has no rule yet, if that is
-// one of ours. The new rule starts from there, or it would turn them away until g is healthy.
-func (l *listener) servingNow(match route.Match, g *inventory.Group) string {
+// one of ours. The new rule starts from there, or it would turn them away until its own is healthy.
+func (l *listener) servingNow(match route.Match) *inventory.Group {
 	var first *inventory.Rule
 	for _, r := range l.rules {
 		if r.Match.Covers(match) && route.Compare(match, r.Match) < 0 && (first == nil || r.Priority < first.Priority) {
@@ -81,13 +82,9 @@ func (l *listener) servingNow(match route.Match, g *inventory.Group) string {
 		}
 	}
 	if first == nil {
-		return ""
+		return nil
 	}
-	// One action may not be allowed to mix gRPC with other groups.
-	if from := l.aws.GroupByARN(first.Action.Serving); from != nil && from.GRPC == g.GRPC {
-		return from.ARN
-	}
-	return ""
+	return l.aws.GroupByARN(first.Action.Serving)
 }
 
 // awaitsSuccessor reports whether some requests of a rule that its Ingress has dropped are meant
@@ -97,7 +94,7 @@ func (l *listener) awaitsSuccessor(old *inventory.Rule, holder *ingress) bool {
 		return false
 	}
 	for _, c := range l.won {
-		if c.by != holder || c.spec == nil || !c.match.Overlaps(old.Match) || l.isShielded(old, c) {
+		if c.by != holder || !c.match.Overlaps(old.Match) || l.isShielded(old, c) {
 			continue
 		}
 		next := l.rules[c.match]

@@ -18,20 +18,40 @@ func TestEditsLeaveNoGap(t *testing.T) {
 		"replaced by the default":   {[]string{"/api old"}, []string{"default new"}},
 		"partly replaced":           {[]string{"a.example.com/ old"}, []string{"/api new"}},
 	} {
-		t.Run(name, func(t *testing.T) {
-			run(t, func(w *world) {
-				w.apps("old", "new")
-				ing := w.ingress("web", tc.before...)
-				w.settle()
-				w.ingress("web", tc.after...)
-				w.settle(w.reaches("a.example.com/api", "old", "new"))
-				w.routes("a.example.com/api", "new")
-				w.served(ing, len(tc.after))
-				w.count("rules", len(w.rules()), len(tc.after))
-				w.count("groups", len(w.groups()), len(tc.after))
+		for order, serviceAfter := range map[string]time.Duration{"Service first": 0, "Ingress first": 5 * time.Second} {
+			t.Run(name+", "+order, func(t *testing.T) {
+				run(t, func(w *world) {
+					w.apps("old")
+					ing := w.ingress("web", tc.before...)
+					w.settle()
+					if serviceAfter > 0 {
+						w.ingress("web", tc.after...)
+						w.wait(serviceAfter, w.reaches("a.example.com/api", "old"))
+					}
+					w.apps("new")
+					w.ingress("web", tc.after...)
+					w.settle(w.reaches("a.example.com/api", "old", "new"))
+					w.routes("a.example.com/api", "new")
+					w.served(ing, len(tc.after))
+					w.count("rules", len(w.rules()), len(tc.after))
+					w.count("groups", len(w.groups()), len(tc.after))
+				})
 			})
-		})
+		}
 	}
+}
+
+func TestStickyGroupIsSwapped(t *testing.T) {
+	run(t, func(w *world) {
+		w.apps("old", "new", "api")
+		w.ingress("web", "/ old")
+		w.settle()
+		w.sim.MakeSticky(*w.groups()[0].TargetGroupArn)
+		ing := w.ingress("web", "/ new", "/api api")
+		w.settle(w.reaches("x/", "old", "new"), w.reaches("x/api", "old", "api"))
+		w.routes("x/", "new", "x/api", "api")
+		w.served(ing, 2)
+	})
 }
 
 func TestSwapWaitsForAHealthyBackend(t *testing.T) {

@@ -3,6 +3,7 @@ package install
 import (
 	"encoding/base64"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -12,7 +13,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 
+	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/test/lab"
+	"github.com/podgate/podgate/test/lab/labtest"
+	"github.com/podgate/podgate/test/lab/tool"
 )
 
 const listener = "arn:aws:elasticloadbalancing:us-west-2:111122223333:listener/app/web/1/2"
@@ -97,6 +101,19 @@ managed: {listeners: [%q], rulePriorities: 10 - 19, securityGroups: [sg-1, sg-2]
 			t.Errorf("%s is %q, want %q", name, have, want)
 		}
 	}
+}
+
+func TestManagedExampleIsValid(t *testing.T) {
+	e := labtest.New(t, labtest.WithoutPodgate())
+	values, app := root+"examples/managed/values.yaml", root+"examples/managed/app.yaml"
+	class := find[networkingv1.IngressClass](t, render(t, string(must(os.ReadFile(values)))), "IngressClass/podgate")
+	ingress := find[networkingv1.Ingress](t, parse(string(must(os.ReadFile(app)))), "Ingress/web")
+	managed, err := api.ParseManagedClass(class.Annotations)
+	if err != nil || *ingress.Spec.IngressClassName != class.Name || !managed.Hosts.Allows(ingress.Namespace, ingress.Spec.Rules[0].Host) {
+		t.Errorf("the example's class does not serve its Ingress: %v", err)
+	}
+	_, err = run(t, e.Kubeconfig, must(tool.Path("kubectl")), "apply", "--validate=strict", "-f", app)
+	e.Must(err)
 }
 
 func TestCABundleMayBePEMOrBase64(t *testing.T) {

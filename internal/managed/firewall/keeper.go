@@ -1,5 +1,5 @@
 // Package firewall keeps the security-group rules that let a load balancer reach its targets. It
-// revokes only rules that carry this cluster's tag.
+// revokes only rules that carry this installation's tags.
 package firewall
 
 import (
@@ -39,9 +39,10 @@ type Need struct {
 
 // Options configures a [Keeper].
 type Options struct {
-	EC2     *EC2
-	Cluster string
-	// Serves reports whether a class is this installation's, and not another's in the same cluster.
+	EC2 *EC2
+	// Cluster and Installation are the tags that make a rule ours.
+	Cluster, Installation string
+	// Serves reports whether a class is still this installation's.
 	Serves        func(class string) bool
 	DriftInterval time.Duration
 }
@@ -131,7 +132,7 @@ func (k *Keeper) refresh(ctx context.Context, needs map[string]Need) {
 		s.ruleID, s.foreign = "", false
 	}
 	for _, r := range rules {
-		if !r.Egress && r.tag(api.TagCluster) == k.opts.Cluster && k.opts.Serves(r.tag(api.TagClass)) {
+		if !r.Egress && r.tag(api.TagCluster) == k.opts.Cluster && r.tag(api.TagInstallation) == k.opts.Installation && k.opts.Serves(r.tag(api.TagClass)) {
 			k.adopt(r, needs)
 		}
 	}
@@ -188,7 +189,7 @@ func (k *Keeper) converge(ctx context.Context, o Opening, s *state) {
 }
 
 func (k *Keeper) open(ctx context.Context, o Opening, s *state) (err error) {
-	s.ruleID, err = k.opts.EC2.authorize(ctx, o, api.TagCluster, k.opts.Cluster, api.TagClass, s.class)
+	s.ruleID, err = k.opts.EC2.authorize(ctx, o, api.TagCluster, k.opts.Cluster, api.TagInstallation, k.opts.Installation, api.TagClass, s.class)
 	if s.foreign = targetgroup.Code(err) == "InvalidPermission.Duplicate"; s.foreign {
 		return nil
 	}

@@ -100,14 +100,30 @@ func (a Action) actions() []types.Action {
 	return []types.Action{{Type: types.ActionTypeEnumForward, ForwardConfig: &types.ForwardActionConfig{TargetGroups: groups}}}
 }
 
+// send makes a call with the action. AWS refuses a second group beside one with sticky sessions
+// unless the action is sticky too. That adds a cookie to each response, so it is only a second try.
+func (a Action) send(try func([]types.Action) error) error {
+	actions := a.actions()
+	err := try(actions)
+	if a.Warming == "" || targetgroup.Code(err) != "InvalidConfigurationRequest" && targetgroup.Code(err) != "ValidationError" {
+		return err
+	}
+	actions[0].ForwardConfig.TargetGroupStickinessConfig = &types.TargetGroupStickinessConfig{Enabled: new(true), DurationSeconds: aws.Int32(1)}
+	return try(actions)
+}
+
 func (r *Rule) setAction(a Action) {
 	r.Action, r.Altered, r.Groups = a, false, slices.DeleteFunc([]string{a.Serving, a.Warming}, func(arn string) bool { return arn == "" })
 }
 
 // CreateRule adds a rule with the Priority, Match, Action and Owner of r, and completes r.
 func (inv *Inventory) CreateRule(ctx context.Context, l *Listener, r *Rule) error {
-	out, err := call(ctx, inv.api.CreateRule, &elbv2.CreateRuleInput{
-		ListenerArn: &l.ARN, Priority: &r.Priority, Conditions: r.Match.Conditions(), Actions: r.Action.actions(), Tags: r.Owner.tags(inv.cluster),
+	var out *elbv2.CreateRuleOutput
+	err := r.Action.send(func(actions []types.Action) (err error) {
+		out, err = call(ctx, inv.api.CreateRule, &elbv2.CreateRuleInput{
+			ListenerArn: &l.ARN, Priority: &r.Priority, Conditions: r.Match.Conditions(), Actions: actions, Tags: r.Owner.tags(inv.cluster),
+		})
+		return err
 	})
 	if err != nil {
 		return err
@@ -123,7 +139,10 @@ func (inv *Inventory) CreateRule(ctx context.Context, l *Listener, r *Rule) erro
 
 // SetAction changes where a rule sends its traffic.
 func (inv *Inventory) SetAction(ctx context.Context, r *Rule, action Action) error {
-	_, err := call(ctx, inv.api.ModifyRule, &elbv2.ModifyRuleInput{RuleArn: &r.ARN, Actions: action.actions()})
+	err := action.send(func(actions []types.Action) error {
+		_, err := call(ctx, inv.api.ModifyRule, &elbv2.ModifyRuleInput{RuleArn: &r.ARN, Actions: actions})
+		return err
+	})
 	if err == nil {
 		r.setAction(action)
 	}

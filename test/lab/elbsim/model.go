@@ -18,6 +18,7 @@ import (
 const (
 	attrDrainDelay = "deregistration_delay.timeout_seconds"
 	attrCrossZone  = "load_balancing.cross_zone.enabled"
+	attrSticky     = "stickiness.enabled"
 )
 
 type group struct {

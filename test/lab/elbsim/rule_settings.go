@@ -29,6 +29,9 @@ func (s *Sim) define(r *rule, conditions []types.RuleCondition, actions []types.
 		if err := s.checkForward(r, forwardedTo(newActions), now); err != nil {
 			return err
 		}
+		if err := s.checkStickiness(newActions[0].ForwardConfig); err != nil {
+			return err
+		}
 	}
 	r.conditions, r.actions = newConditions, newActions
 	clear(r.credit[:])
@@ -94,6 +97,19 @@ func (s *Sim) checkForward(r *rule, groups []types.TargetGroupTuple, now time.Ti
 		used[g] = true
 	}
 	return s.checkGroupQuotas(r, used, now)
+}
+
+// checkStickiness wants an action that has a sticky group beside others to be sticky itself.
+func (s *Sim) checkStickiness(forward *types.ForwardActionConfig) error {
+	if forward == nil || len(forward.TargetGroups) == 1 || aws.ToBool(forward.TargetGroupStickinessConfig.Enabled) {
+		return nil
+	}
+	for _, to := range forward.TargetGroups {
+		if s.groups[*to.TargetGroupArn].attributes[attrSticky] == "true" {
+			return apiError("InvalidConfigurationRequest", "You must enable group stickiness on a rule if you enabled target stickiness on one of its target groups")
+		}
+	}
+	return nil
 }
 
 // checkGroupQuotas counts the load balancer's groups as they would be with r forwarding to used.

@@ -187,6 +187,11 @@ func (s *Sim) Tag(arn, key, value string) {
 	})
 }
 
+// MakeSticky turns on a group's sticky sessions. That changes only which actions are valid.
+func (s *Sim) MakeSticky(groupARN string) {
+	s.locked(func(time.Time) { must(s.groups, groupARN).attributes[attrSticky] = "true" })
+}
+
 // Untag removes tags.
 func (s *Sim) Untag(arn string, keys ...string) {
 	s.locked(func(time.Time) { s.untag(arn, keys) })
