@@ -1,4 +1,5 @@
-VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || echo v0.1.0)
+# The default is the tag that the chart pulls.
+VERSION ?= $(shell awk '/^appVersion:/ {print $$2}' charts/podgate/Chart.yaml)
 IMAGE ?= ghcr.io/podgate/podgate
 ARCHES ?= amd64 arm64
 PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
