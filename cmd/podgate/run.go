@@ -60,14 +60,14 @@ func (f *runFlags) addScope(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.LeaderElect, "leader-elect", true, "Write only while holding the lease. Turn it off only if a second replica can never run.")
 	flags.BoolVar(&f.Companion, "companion", false, "Also gate and hold the pods of AWS Load Balancer Controller's TargetGroupBindings.")
 	flags.BoolVar(&f.Nodes, "node-targets", false, "Watch nodes, and register them in target groups of type instance.")
-	flags.BoolVar(&f.AllowUntagged, "allow-untagged-target-groups", false, "Let any namespace use a group that has no allow tag for this cluster. For single-team clusters.")
+	flags.BoolVar(&f.AllowUntagged, "allow-untagged-target-groups", false, "Let any namespace use a group that has no allow tag for this cluster. For single-team clusters; its IAM policy must then do without the tag condition.")
 	flags.StringArrayVar(&f.roles, "allowed-role", nil, "IAM role that podgate may assume for groups in another account, as ARN or ARN=EXTERNAL_ID. Repeatable.")
 	flags.StringSliceVar(&f.Classes, "ingress-class", nil, "Serve only this IngressClass of podgate's. Repeatable. For several installations in one cluster.")
 	flags.StringVar(&f.selector, "namespace-selector", "", "Serve only namespaces that match this label selector. For several installations in one cluster.")
 }
 
 func (f *runFlags) addTiming(flags *pflag.FlagSet) {
-	flags.Var((*holdFlag)(&f.Hold), "hold", "How long a leaving pod keeps serving. It must cover deregistration, the load balancer's lag and a failover. 0 turns it off.")
+	flags.Var((*holdFlag)(&f.Hold), "hold", "How long a leaving pod keeps serving. It must cover deregistration, the load balancer's lag and a failover. 0 turns it off, except where --nlb-hold applies.")
 	flags.Var((*holdFlag)(&f.NetworkHold), "nlb-hold", "The hold for pods known to be behind a Network Load Balancer, which lags far longer.")
 	flags.DurationVar(&f.MinSyncInterval, "min-sync-interval", f.MinSyncInterval,
 		"Least time between two syncs of one Ingress; the first change never waits. Raise it to save CPU on very large groups.")
