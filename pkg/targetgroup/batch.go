@@ -64,7 +64,7 @@ func (g *group) takeBatch(ready func(*entry) bool) []*entry {
 	}
 	var due []*entry
 	now := time.Now()
-	for _, e := range g.entries {
+	for _, e := range g.active {
 		if ready(e) && !e.refusal.until.After(now) {
 			due = append(due, e)
 		}
@@ -128,7 +128,7 @@ func (g *group) refused(batch []*entry, now time.Time, err error) {
 
 // full spares the other missing targets the call that would only tell them the same.
 func (g *group) full(refused *entry) {
-	for _, e := range g.entries {
+	for _, e := range g.active {
 		if e.missing() {
 			e.batch, e.refusal = 1, refused.refusal
 		}
@@ -137,7 +137,7 @@ func (g *group) full(refused *entry) {
 
 // madeRoom ends the wait of the targets that a quota refused.
 func (g *group) madeRoom() {
-	for _, e := range g.entries {
+	for _, e := range g.active {
 		if IsQuota(e.refusal.err) {
 			e.refusal.until = time.Time{}
 		}

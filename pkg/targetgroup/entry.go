@@ -29,6 +29,8 @@ type entry struct {
 	// saved is this address in the stored ledger record.
 	saved RecordedTarget
 	told  told
+	// active is set while the entry is in its group's list of that name.
+	active bool
 }
 
 // tenure is the part of an entry that belongs to one owner and ends with it.
@@ -91,15 +93,11 @@ func (e *entry) removing() bool { return !e.removeAt.IsZero() }
 
 func (e *entry) healthy() bool { return e.seen.State == Healthy && e.doubtSince.IsZero() }
 
-// assign gives free addresses to the owners wanted there, and forgets addresses of no interest.
+// assign gives free addresses to the owners wanted there.
 func (g *group) assign(now time.Time) {
-	for addr, e := range g.entries {
+	for _, e := range g.active {
 		switch {
-		case e.inFlight:
-		case e.want == nil:
-			if e.forgettable(now) {
-				delete(g.entries, addr)
-			}
+		case e.inFlight, e.want == nil:
 		case e.held():
 			g.keep(e, now)
 		case !e.ours && !g.listedAt.IsZero():
@@ -210,7 +208,7 @@ func (g *group) obstacle(e *entry) error {
 
 // report tells the caller of each waiting target whose status changed.
 func (g *group) report() {
-	for _, e := range g.entries {
+	for _, e := range g.active {
 		if e.want == nil || !e.want.Waiting {
 			e.told = told{}
 			continue

@@ -21,6 +21,9 @@ type group struct {
 	// withdrawn are former claimants whose targets are not all removed yet.
 	withdrawn map[string]bool
 	entries   map[Address]*entry
+	// active has every entry that is not at rest, and wanted counts those that are claimed.
+	active []*entry
+	wanted int
 
 	remover, adder, reader, saver task
 	// writing is set while a register or deregister call is in flight.
@@ -72,7 +75,7 @@ func (g *group) wake() {
 	g.advance()
 }
 
-// advance looks at the whole group, starts the calls that are due, and sets the timer for the next.
+// advance starts the calls that are due, and sets the timer for the next.
 // Every change ends in it, so what it does depends on state alone.
 func (g *group) advance() {
 	if g.m.ctx == nil || g.m.groups[g.info.ARN] != g {
@@ -88,6 +91,7 @@ func (g *group) advance() {
 	g.planRead(now, &next)
 	g.report()
 	g.retire()
+	g.rest()
 	if next.at.IsZero() {
 		g.timer.Stop()
 	} else {
@@ -175,11 +179,15 @@ func (g *group) mergeClaims() {
 	for _, e := range g.entries {
 		e.want, e.writable = nil, false
 	}
+	g.wanted = 0
 	for _, claimant := range g.claimants {
 		c := g.claims[claimant]
 		for i := range c.Targets {
 			t := &c.Targets[i]
 			e := g.entry(t.Address)
+			if e.want == nil {
+				g.wanted++
+			}
 			if e.want == nil || t.Owner != e.want.Owner && t.Since.After(e.want.Since) {
 				e.want, e.writable, e.wantedBy = t, false, claimant
 			}
@@ -191,6 +199,7 @@ func (g *group) mergeClaims() {
 			}
 		}
 	}
+	g.stirAll()
 }
 
 // mayWrite reports whether any claimant has this Manager register targets here.
@@ -218,10 +227,8 @@ func (g *group) retire() {
 	if len(g.withdrawn) == 0 && len(g.claims) > 0 {
 		return
 	}
-	for _, e := range g.entries {
-		if e.ours && (e.removing() || len(g.claims) == 0) {
-			return
-		}
+	if g.anyEntry(func(e *entry) bool { return e.ours && (e.removing() || len(g.claims) == 0) }) {
+		return
 	}
 	if len(g.claims) == 0 {
 		if g.stored || g.writing || g.saver.running {

@@ -61,6 +61,7 @@ func (m *Manager) Restore(r Record) {
 		}
 	}
 	g.stored, g.staleSince = true, time.Time{}
+	g.stirAll()
 	g.advance()
 }
 
@@ -83,9 +84,7 @@ func (g *group) planSave(now time.Time, next *earliest) {
 		return
 	}
 	var due earliest
-	anyOurs := false
-	for _, e := range g.entries {
-		anyOurs = anyOurs || e.ours
+	for _, e := range g.active {
 		switch {
 		case e.saved == e.record():
 		case e.ours && (e.saved.Owner != e.owner || !e.present && e.held()):
@@ -94,7 +93,7 @@ func (g *group) planSave(now time.Time, next *earliest) {
 			g.markStale(now)
 		}
 	}
-	needed := anyOurs || g.mayWrite()
+	needed := g.mayWrite() || slices.ContainsFunc(g.active, func(e *entry) bool { return e.ours }) // With no writer, none rests.
 	switch {
 	case !needed && !g.stored:
 		g.staleSince = time.Time{}
@@ -131,6 +130,7 @@ func (g *group) save(needed bool) {
 			g.saver.backoff, g.stored = backoff{}, needed
 			g.remember(r)
 		}
+		g.stirAll()
 		g.advance()
 	})
 }

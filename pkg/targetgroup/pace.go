@@ -63,7 +63,7 @@ func (m *Manager) Release(arn string) bool {
 // oldestRemoval leaves out a group whose removals AWS refuses outright when it counts towards the
 // account: that is the group's own trouble, and no sign of a shortage of calls.
 func (g *group) oldestRemoval(now time.Time) (age time.Duration, outstanding bool) {
-	for _, e := range g.entries {
+	for _, e := range g.active {
 		if e.removing() && now.Sub(e.removeAt) < backlogLimit {
 			age, outstanding = max(age, now.Sub(e.removeAt)), true
 		}

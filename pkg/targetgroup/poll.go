@@ -58,7 +58,7 @@ func (g *group) planRead(now time.Time, next *earliest) {
 		ask(later(g.driftAt, g.m.started), PriorityDrift)
 	}
 	w, waiting := g.window(), false
-	for _, e := range g.entries {
+	for e := range g.pollable() {
 		if g.listedAt.IsZero() && e.want != nil && (e.want.Waiting || !e.held()) {
 			ask(now, g.priorityOf(e, PriorityPoll))
 		}

@@ -54,7 +54,7 @@ func (g *group) pollTargets(now time.Time) (named []*entry) {
 	if len(g.entries) <= smallGroup || g.needsList(now) || g.reader.failures > 0 {
 		return nil
 	}
-	for _, e := range g.entries {
+	for e := range g.pollable() {
 		if g.isPolled(e) || !e.verifyAt.IsZero() {
 			if !e.present || !e.ours || len(named) == maxBatch {
 				return nil
@@ -76,6 +76,7 @@ func (g *group) absorb(reply []types.TargetHealthDescription, named []*entry, be
 		listed[e] = true
 		if d.TargetHealth != nil {
 			g.observe(e, StatusOf(d), began)
+			g.stir(e)
 		}
 	}
 	if len(named) == 0 {
@@ -84,6 +85,7 @@ func (g *group) absorb(reply []types.TargetHealthDescription, named []*entry, be
 				g.observe(e, Status{State: Unregistered}, began)
 			}
 		}
+		g.stirAll()
 		return
 	}
 	for _, e := range named {

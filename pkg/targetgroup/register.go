@@ -24,7 +24,7 @@ func (e *entry) registerFrom() time.Time {
 func (g *group) planRegistration(now time.Time, next *earliest) {
 	var due earliest
 	priority := PriorityBackfill
-	for _, e := range g.entries {
+	for _, e := range g.active {
 		if e.missing() {
 			due.offer(later(e.registerFrom(), e.claimedAt))
 			if g.m.isLive(e.want) && e.refusal.failures == 0 {

@@ -21,11 +21,11 @@ const (
 
 // judge decides which unclaimed targets are to be removed.
 func (g *group) judge(now time.Time, next *earliest) {
-	wanted := g.noteServing(now)
+	g.noteServing(now)
 	exclusive := g.exclusive()
 	g.needsHealthy = false
 	var spared *entry
-	for _, e := range g.entries {
+	for _, e := range g.active {
 		if e.held() || e.inFlight {
 			continue
 		}
@@ -45,7 +45,7 @@ func (g *group) judge(now time.Time, next *earliest) {
 		case e.fate != Keep && e.untouched:
 			g.endTenure(e, now)
 			next.offer(now)
-		case g.mustGo(e, now, wanted):
+		case g.mustGo(e, now):
 			if !e.removing() {
 				e.removeAt, e.attempt = now, attempt{zone: e.zone}
 			}
@@ -60,10 +60,10 @@ func (g *group) judge(now time.Time, next *earliest) {
 			}
 		}
 	}
-	if spared != nil && !g.keptLast && wanted == 0 {
+	if spared != nil && !g.keptLast && g.wanted == 0 {
 		g.m.opts.Notify(Event{Kind: LastTargetsKept, ARN: g.info.ARN, Claimant: spared.claimant})
 	}
-	g.keptLast = spared != nil && wanted == 0
+	g.keptLast = spared != nil && g.wanted == 0
 }
 
 // claimantsOf returns those who may answer for an entry. The ledger's claimants count even after
@@ -75,26 +75,20 @@ func (g *group) claimantsOf(e *entry) []string {
 	return g.claimants
 }
 
-// noteServing updates servingSince and counts the claimed targets.
-func (g *group) noteServing(now time.Time) (wanted int) {
-	serving := false
-	for _, e := range g.entries {
-		if e.want != nil {
-			wanted++
-			// A group that no load balancer uses has nothing to hand over.
-			serving = serving || e.held() && (e.healthy() || e.seen.NotInUse() && g.info.LoadBalancer == "")
-		}
-	}
+func (g *group) noteServing(now time.Time) {
+	// A group that no load balancer uses has nothing to hand over.
+	serving := g.anyEntry(func(e *entry) bool {
+		return e.held() && (e.healthy() || e.seen.NotInUse() && g.info.LoadBalancer == "")
+	})
 	switch {
 	case !serving:
 		g.servingSince = time.Time{}
 	case g.servingSince.IsZero():
 		g.servingSince = now
 	}
-	return wanted
 }
 
-func (g *group) mustGo(e *entry, now time.Time, wanted int) bool {
+func (g *group) mustGo(e *entry, now time.Time) bool {
 	serving := !g.servingSince.IsZero()
 	switch {
 	case e.fate == Keep:
@@ -104,16 +98,16 @@ func (g *group) mustGo(e *entry, now time.Time, wanted int) bool {
 	case e.fate == Unready:
 		return serving && now.Sub(later(e.droppedAt, g.servingSince)) >= unreadyDelay
 	}
-	return serving || len(g.claims) == 0 || now.Sub(e.droppedAt) >= handoverLimit || !g.hasSuccessor(e, wanted)
+	return serving || len(g.claims) == 0 || now.Sub(e.droppedAt) >= handoverLimit || !g.hasSuccessor(e)
 }
 
 // hasSuccessor reports whether a Superseded target has anything to wait for. A stranger waits even
 // with nothing claimed yet, since a claim often comes before its first target.
-func (g *group) hasSuccessor(e *entry, wanted int) bool {
+func (g *group) hasSuccessor(e *entry) bool {
 	if c := g.claims[e.claimant]; c != nil {
 		return !c.frozen
 	}
-	return e.owner == "" || e.claimant == "" && wanted > 0
+	return e.owner == "" || e.claimant == "" && g.wanted > 0
 }
 
 // follow tracks a target that somebody else registered for our owner, until they remove it.
@@ -132,7 +126,7 @@ func (e *entry) condemned() bool { return e.removing() && (e.ours || e.owner == 
 func (g *group) planRemoval(now time.Time, next *earliest) {
 	var due earliest
 	behind := false
-	for _, e := range g.entries {
+	for _, e := range g.active {
 		behind = behind || e.removing()
 		if e.condemned() {
 			due.offer(later(e.removeAt.Add(removalBatchDelay), e.refusal.until))
