@@ -57,7 +57,8 @@ func (m *Manager) Restore(r Record) {
 		e.tenure = tenure{owner: t.Owner, ours: true, inherited: true, attempt: attempt{zone: t.Zone}}
 		e.saved, e.present = t, true
 		if t.Doubted {
-			e.doubtSince = now
+			// The earlier owner may have been removed just now, and this one not yet registered.
+			e.doubtSince, e.vacatedAt, e.verifyAt = now, now, now.Add(readLag)
 		}
 	}
 	g.stored, g.staleSince = true, time.Time{}

@@ -159,3 +159,18 @@ func TestIngressRenamedWhileAWSFailsKeepsItsTargets(t *testing.T) {
 		w.expect(len(w.sim.History(g.arn)) == 1 && w.has(g, p.address()), "the target is never removed")
 	})
 }
+
+func TestNewLeaderDistrustsReadsOfAnAddressThatWasJustVacated(t *testing.T) {
+	for life := time.Second; life < 4*time.Second; life += time.Second / 4 { // One ends just after the pod turns healthy.
+		scripted(t, setup{Quirks: elbsim.Quirks{ReadLag: longestReadLag}}, func(w *world) {
+			w.bind("first", w.bound[0])
+			old := w.readyPod("old", "10.0.0.1")
+			w.sleep(life)
+			w.deletePod(old, 0)
+			w.sleep(time.Second / 10)
+			w.readyPod("new", "10.0.0.1")
+			w.sleep(time.Second / 4)
+			w.crash(outage{down: time.Second / 10})
+		})
+	}
+}
