@@ -112,6 +112,13 @@ func (g *group) planSave(now time.Time, next *earliest) {
 func (g *group) save(needed bool) {
 	r, staleSince, ctx := g.snapshot(), g.staleSince, g.m.ctx
 	g.saver.running, g.stored, g.staleSince = true, true, time.Time{}
+	// Until the call succeeds, it may or may not have been applied, so no registration can rely on
+	// what differs between the two records.
+	for _, e := range g.active {
+		if e.saved != e.record() {
+			e.saved = RecordedTarget{}
+		}
+	}
 	g.m.calls.Go(func() {
 		g.m.mu.Lock()
 		defer g.m.mu.Unlock()
@@ -126,7 +133,7 @@ func (g *group) save(needed bool) {
 			return
 		}
 		if err != nil {
-			g.saveFailed(r, staleSince, err)
+			g.saveFailed(staleSince, err)
 		} else {
 			g.saver.backoff, g.stored = backoff{}, needed
 			g.remember(r)
@@ -136,20 +143,12 @@ func (g *group) save(needed bool) {
 	})
 }
 
-// saveFailed allows for a write that was applied although it failed: whatever differs between the
-// two records is unknown, and must be written again before a registration relies on it.
-func (g *group) saveFailed(r Record, staleSince time.Time, err error) {
+func (g *group) saveFailed(staleSince time.Time, err error) {
 	now := time.Now()
-	g.m.opts.Logger.Error(err, "Could not write the ledger", "group", r.ARN)
+	g.m.opts.Logger.Error(err, "Could not write the ledger", "group", g.info.ARN)
 	g.saver.fail(now, fmt.Errorf("%w: %w", ErrLedger, err))
 	g.staleSince = staleSince
 	g.markStale(now)
-	for _, e := range g.entries {
-		i, found := slices.BinarySearchFunc(r.Targets, e.addr, func(t RecordedTarget, a Address) int { return t.compare(a) })
-		if !found || r.Targets[i] != e.saved {
-			e.saved = RecordedTarget{}
-		}
-	}
 }
 
 func (g *group) remember(r Record) {

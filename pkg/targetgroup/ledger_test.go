@@ -3,6 +3,7 @@ package targetgroup_test
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -33,6 +34,51 @@ func TestOnlyARestoredTargetThatWasStillThereIsAnnounced(t *testing.T) {
 		m.Run(ctx)
 		if left := aws.Registered(arn); len(left) > 0 || !slices.Equal(announced, []string{"still there"}) {
 			t.Errorf("announced %q and left %v", announced, left)
+		}
+	})
+}
+
+// slowLedger applies a save at once, and answers a second later.
+type slowLedger struct {
+	targetgroup.Ledger
+	targets atomic.Int64
+}
+
+func (l *slowLedger) Save(_ context.Context, r targetgroup.Record) error {
+	l.targets.Store(int64(len(r.Targets)))
+	time.Sleep(time.Second)
+	return nil
+}
+
+func TestATargetThatASaveIsDroppingIsNotRegistered(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		aws, ledger := elbsim.New(elbsim.Reference()), &slowLedger{}
+		group, err := targetgroup.Describe(t.Context(), aws, aws.AddGroup(elbsim.GroupSpec{Name: "web"}))
+		if err != nil {
+			t.Fatal(err)
+		}
+		aws.SetHook(func(c elbsim.Call) elbsim.Fault {
+			if c.Action == "RegisterTargets" && ledger.targets.Load() == 0 {
+				t.Error("a target was registered while the ledger did not have it")
+			}
+			return elbsim.Fault{}
+		})
+		m := targetgroup.New(targetgroup.Options{API: aws, Ledger: ledger})
+		claim := func(targets ...targetgroup.Target) {
+			m.Declare(targetgroup.Declaration{Claimant: "web", Claims: []targetgroup.Claim{{Group: group, Targets: targets}}})
+		}
+		target := targetgroup.Target{Address: targetgroup.NewAddress("10.0.0.1", 80), Owner: "flapping"}
+		go m.Run(t.Context())
+		// It drops out before its first save returns, and is back during the save that forgets it.
+		claim(target)
+		time.Sleep(time.Second / 2)
+		for claim(); ledger.targets.Load() > 0; {
+			time.Sleep(time.Second / 10)
+		}
+		claim(target)
+		time.Sleep(time.Minute)
+		if len(aws.Registered(group.ARN)) != 1 {
+			t.Error("the target was never registered")
 		}
 	})
 }
