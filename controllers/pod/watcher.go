@@ -23,9 +23,8 @@ func (w *Watcher) Start() {
 	store.Pods.Watch(w.PodChanged)
 	store.Slices.Watch(w.sliceChanged)
 	store.Services.Watch(func(before, after *topology.Service) {
-		service := topology.Either(before, after).Key()
-		w.syncSourcesOf(service)
-		w.judgeAll(store.WaitingIn(service))
+		w.syncSourcesOf(topology.Either(before, after).Key())
+		w.judgeAll(slices.Concat(store.WaitingIn(before), store.WaitingIn(after)))
 	})
 	store.Ingresses.Watch(func(before, after *topology.Ingress) {
 		w.judgeBehind(before)
@@ -123,7 +122,7 @@ func (w *Watcher) PlanChanged(source binding.Source) {
 	}
 	w.judgeBehind(w.Resolver.Store.Ingresses.Get(source.Namespace, source.Name))
 	for _, service := range w.Resolver.Lingering(source.Key) {
-		w.judgeAll(w.Resolver.Store.WaitingIn(topology.Key{Namespace: source.Namespace, Name: service}))
+		w.judgeIn(source.Namespace, service)
 	}
 }
 
@@ -138,14 +137,19 @@ func (w *Watcher) judgeBehind(ing *topology.Ingress) {
 		return
 	}
 	for _, backend := range ing.Backends {
-		w.judgeAll(w.Resolver.Store.WaitingIn(topology.Key{Namespace: ing.Namespace, Name: backend.Service}))
+		w.judgeIn(ing.Namespace, backend.Service)
 	}
 }
 
 func (w *Watcher) judgeBound(tgb *topology.TargetGroupBinding) {
 	if tgb != nil {
-		w.judgeAll(w.Resolver.Store.WaitingIn(topology.Key{Namespace: tgb.Namespace, Name: tgb.Backend.Service}))
+		w.judgeIn(tgb.Namespace, tgb.Backend.Service)
 	}
+}
+
+func (w *Watcher) judgeIn(namespace, service string) {
+	store := w.Resolver.Store
+	w.judgeAll(store.WaitingIn(store.Services.Get(namespace, service)))
 }
 
 func (w *Watcher) judgeAll(pods []*topology.Pod) {

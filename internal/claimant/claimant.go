@@ -87,7 +87,7 @@ func (s *Syncer) recheckConsent(plan *binding.Plan, isNew bool) (again time.Dura
 			continue
 		}
 		interval := consentRecheck
-		if len(s.Resolver.Store.WaitingIn(b.Service.Key())) > 0 {
+		if len(s.Resolver.Store.WaitingIn(b.Service)) > 0 {
 			interval = urgentConsentRecheck
 		}
 		maxAge := interval / 2

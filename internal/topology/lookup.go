@@ -105,16 +105,12 @@ func (s *Store) endpoints(svc *Service, port ServicePort, ipv6 bool, among func(
 	return found, ignored
 }
 
-// WaitingIn returns the waiting pods that the slices of a Service name.
-func (s *Store) WaitingIn(service Key) (pods []*Pod) {
-	for _, slice := range s.Slices.find(byService, service.Namespace, service.Name) {
-		for _, e := range slice.Endpoints {
-			if p := s.Pods.Get(service.Namespace, e.Pod); p.Waiting() {
-				pods = append(pods, p)
-			}
-		}
+// WaitingIn returns the waiting pods that belong to a Service, which may be nil.
+func (s *Store) WaitingIn(svc *Service) []*Pod {
+	if svc == nil {
+		return nil
 	}
-	return pods
+	return slices.DeleteFunc(s.WaitingPods(svc.Namespace), func(p *Pod) bool { return !s.Has(svc, p) })
 }
 
 // AllWaitingPods is WaitingPods for every namespace.

@@ -174,3 +174,16 @@ func TestNewLeaderDistrustsReadsOfAnAddressThatWasJustVacated(t *testing.T) {
 		})
 	}
 }
+
+func TestPodIsJudgedWhenItsServiceChangesAfterItsSlice(t *testing.T) {
+	scripted(t, setup{}, func(w *world) {
+		w.bind("first", w.bound[0])
+		p := w.createPod(podSpec{namespace: home, name: "p", color: "red", ip: "10.0.0.1", sick: true})
+		w.setReady(p, true)
+		w.sleep(20 * time.Second)
+		w.stall(serviceKind, 5*time.Second)
+		w.selectColor(w.services[0], "green")
+		w.sleep(10 * time.Second)
+		w.expect(p.open(), "a pod that no Service selects is released")
+	})
+}
