@@ -53,7 +53,11 @@ func (w *world) routedTo(host, path string) (groups []*group) {
 		if !hasCondition(&rule, host) || !hasCondition(&rule, path) {
 			continue
 		}
-		for _, to := range rule.Actions[0].ForwardConfig.TargetGroups {
+		forward := rule.Actions[0].ForwardConfig
+		if forward == nil {
+			break // It answers 503.
+		}
+		for _, to := range forward.TargetGroups {
 			if aws.ToInt32(to.Weight) > 0 {
 				groups = append(groups, w.group(*to.TargetGroupArn))
 			}
