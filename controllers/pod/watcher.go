@@ -122,7 +122,7 @@ func (w *Watcher) PlanChanged(source binding.Source) {
 	}
 	w.judgeBehind(w.Resolver.Store.Ingresses.Get(source.Namespace, source.Name))
 	for _, service := range w.Resolver.Lingering(source.Key) {
-		w.judgeIn(source.Namespace, service)
+		w.JudgePodsOf(topology.Key{Namespace: source.Namespace, Name: service})
 	}
 }
 
@@ -137,19 +137,20 @@ func (w *Watcher) judgeBehind(ing *topology.Ingress) {
 		return
 	}
 	for _, backend := range ing.Backends {
-		w.judgeIn(ing.Namespace, backend.Service)
+		w.JudgePodsOf(topology.Key{Namespace: ing.Namespace, Name: backend.Service})
 	}
 }
 
 func (w *Watcher) judgeBound(tgb *topology.TargetGroupBinding) {
 	if tgb != nil {
-		w.judgeIn(tgb.Namespace, tgb.Backend.Service)
+		w.JudgePodsOf(topology.Key{Namespace: tgb.Namespace, Name: tgb.Backend.Service})
 	}
 }
 
-func (w *Watcher) judgeIn(namespace, service string) {
+// JudgePodsOf queues the waiting pods of a Service.
+func (w *Watcher) JudgePodsOf(service topology.Key) {
 	store := w.Resolver.Store
-	w.judgeAll(store.WaitingIn(store.Services.Get(namespace, service)))
+	w.judgeAll(store.WaitingIn(store.Services.Get(service.Namespace, service.Name)))
 }
 
 func (w *Watcher) judgeAll(pods []*topology.Pod) {

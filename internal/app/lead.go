@@ -110,7 +110,7 @@ func (t *term) build(book targetgroup.Ledger) {
 		Fate:   func(u targetgroup.Unclaimed) targetgroup.Fate { return t.resolver.Fate(u, t.fresh) },
 		Notify: t.notify, Changed: t.watcher.PlanChanged,
 	})
-	t.resolver.Groups = t.accounts
+	t.resolver.Groups, t.resolver.Untracked = t.accounts, t.watcher.JudgePodsOf
 	t.departures = pod.NewDepartures(t.Store, t.Events, t.Metrics)
 	t.gates = pod.NewGates(pod.Options{
 		Resolver: t.resolver, Targets: t.accounts, Client: t.Pods, Events: t.Events, Metrics: t.Metrics,

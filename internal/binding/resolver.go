@@ -20,6 +20,9 @@ type Resolver struct {
 	Groups Groups
 	// Provisioner may be nil.
 	Provisioner Provisioner
+	// Untracked, if set, is called with each Service that an Ingress has stopped sending to, some
+	// time after it stopped naming it.
+	Untracked func(service topology.Key)
 
 	mu sync.Mutex
 	// lingering has, for an Ingress, the Services that it still sends to but no longer names.
@@ -65,14 +68,24 @@ func (r *Resolver) Track(plan *Plan) {
 			}
 		}
 	}
+	for _, service := range r.swapLingering(plan.Source.Key, services) {
+		if r.Untracked != nil && !slices.Contains(services, service) {
+			r.Untracked(topology.Key{Namespace: plan.Source.Namespace, Name: service})
+		}
+	}
+}
+
+func (r *Resolver) swapLingering(ingress topology.Key, services []string) (before []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if delete(r.lingering, plan.Source.Key); len(services) > 0 {
+	before = r.lingering[ingress]
+	if delete(r.lingering, ingress); len(services) > 0 {
 		if r.lingering == nil {
 			r.lingering = map[topology.Key][]string{}
 		}
-		r.lingering[plan.Source.Key] = services
+		r.lingering[ingress] = services
 	}
+	return before
 }
 
 // Of returns the bindings, usable or not, of the Services that a pod belongs to.

@@ -187,3 +187,20 @@ func TestPodIsJudgedWhenItsServiceChangesAfterItsSlice(t *testing.T) {
 		w.expect(p.open(), "a pod that no Service selects is released")
 	})
 }
+
+func TestPodOfAFormerBackendIsJudgedWhenTheIngressVanishes(t *testing.T) {
+	scripted(t, setup{Managed: true}, func(w *world) {
+		route := func(s *service) *ingressObject {
+			return w.applyIngress("first", managedClass, &tie{service: s, group: w.managedGroup(s)})
+		}
+		route(w.services[0])
+		p := w.createPod(podSpec{namespace: home, name: "p", color: "red", ip: refusedByAWS})
+		w.setReady(p, true)
+		w.sleep(2 * time.Minute)
+		ing := route(w.services[1])
+		w.sleep(time.Second)
+		w.deleteIngress(ing, true)
+		w.sleep(10 * time.Second)
+		w.expect(p.open(), "a pod that is no backend any more is released")
+	})
+}
