@@ -117,6 +117,7 @@ func (p *process) freshSince(time.Time) bool {
 
 func (p *process) relist() {
 	w, left := p.w, kinds
+	w.disturb(3 * time.Second) // An inherited target whose pod is gone waits for this, and is then asked about again.
 	for k := range kinds {
 		w.after(w.upTo(2*time.Second), func() {
 			p.deliver(k, len(w.watches[k]), true)

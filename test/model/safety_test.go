@@ -127,6 +127,9 @@ func (w *world) checkRemoval(g *group, address string) {
 	if p == nil || p.leaving() || owner != nil && owner != p || !slices.Contains(w.sim.Registered(g.arn), address) {
 		return
 	}
+	if owner == nil && g.byHand[address] && first(w.pods, func(earlier *pod) bool { return earlier.ip == ip }) != p {
+		return // It may have been adopted for an earlier pod, and not yet recorded.
+	}
 	known := w.process.knows
 	if owner == p && !known(podKind, p.firstSuitable) {
 		// An earlier leader registered it, and this one has to read the cluster anew before it judges.
