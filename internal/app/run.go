@@ -29,6 +29,7 @@ import (
 	"github.com/podgate/podgate/internal/gate"
 	"github.com/podgate/podgate/internal/informer"
 	"github.com/podgate/podgate/internal/leader"
+	"github.com/podgate/podgate/internal/ledger"
 	"github.com/podgate/podgate/internal/metrics"
 	"github.com/podgate/podgate/internal/topology"
 )
@@ -162,7 +163,7 @@ func (p *process) lead(ctx context.Context) error {
 		Store: p.store, FreshSince: p.informer.FreshSince,
 		Pods:       func(namespace string) gate.Pods { return c.typed.CoreV1().Pods(namespace) },
 		Ingresses:  func(namespace string) ingress.Ingresses { return c.typed.NetworkingV1().Ingresses(namespace) },
-		ConfigMaps: c.typed.CoreV1().ConfigMaps(p.opts.Namespace),
+		ConfigMaps: ledger.Client(c.typed.CoreV1(), p.opts.Namespace),
 		Dynamic:    c.dynamic,
 		Routes:     account.Connect(cloud, p.opts.Roles, p.opts.Rates, p.metrics),
 		AWS:        cloud,

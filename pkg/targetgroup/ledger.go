@@ -152,9 +152,6 @@ func (g *group) saveFailed(staleSince time.Time, err error) {
 }
 
 func (g *group) remember(r Record) {
-	for _, e := range g.entries {
-		e.saved = RecordedTarget{}
-	}
 	for _, t := range r.Targets {
 		g.entry(t.Address).saved = t
 	}
@@ -167,6 +164,7 @@ func (g *group) snapshot() Record {
 			r.Claimants = append(r.Claimants, claimant)
 		}
 	}
+	r.Targets = slices.Grow(r.Targets, g.wanted)
 	for _, e := range g.entries {
 		if e.ours {
 			r.Targets = append(r.Targets, e.record())

@@ -114,7 +114,7 @@ func (p *population) setAWS(to elbsim.Config) {
 func (p *population) timePerPod(ctx context.Context) (time.Duration, error) {
 	const echo = 300 * time.Millisecond // for the watch events that follow the gate
 	var samples []float64
-	for i := range p.scaled(15, 3) {
+	for i := range p.scaled(41, 3) {
 		before, err := p.process().Usage()
 		if err != nil {
 			return 0, err
