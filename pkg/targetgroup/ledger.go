@@ -164,6 +164,10 @@ func (g *group) snapshot() Record {
 			r.Claimants = append(r.Claimants, claimant)
 		}
 	}
+	if slices.ContainsFunc(g.active, func(e *entry) bool { return e.inherited }) {
+		// They still answer for those targets, to the next process too; see claimantsOf.
+		r.Claimants = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.Claimants, g.restored))))
+	}
 	r.Targets = slices.Grow(r.Targets, g.wanted)
 	for _, e := range g.entries {
 		if e.ours {

@@ -12,7 +12,8 @@
 //   - A gate opens only for a pod that was healthy in all its groups while it passed the check
 //     itself. The exceptions are a pod that is no backend and 5 s old, a gate timeout, and a group
 //     with no load balancer. An address's old health may also open a gate once AWS has left
-//     targets out of a successful reply about that group.
+//     targets out of a successful reply about that group, or if somebody else registered the
+//     address since podgate last read the group.
 //   - An open gate never closes.
 //   - No stranger's target is removed, except from an exclusive group.
 //   - No target of a suitable, bound pod is removed, unless an earlier pod's registration is being

@@ -204,3 +204,20 @@ func TestPodOfAFormerBackendIsJudgedWhenTheIngressVanishes(t *testing.T) {
 		w.expect(p.open(), "a pod that is no backend any more is released")
 	})
 }
+
+func TestStaleLeaderPassesTheLedgersClaimantsOn(t *testing.T) {
+	for seed := range uint64(10) {
+		scripted(t, setup{Seed: seed}, func(w *world) {
+			g, p := w.bound[0], w.readyPod("p", "10.0.0.1")
+			w.sleep(time.Minute)
+			ing := w.bind("first", g)
+			w.sleep(time.Second)
+			w.garble(ing, true)
+			w.crash(outage{down: time.Second, age: 20 * time.Second})
+			w.sleep(10 * time.Second)
+			w.crash(outage{down: time.Second})
+			w.sleep(30 * time.Second)
+			w.expect(w.has(g, p.address()), "a typing error removes nothing")
+		})
+	}
+}

@@ -104,6 +104,8 @@ func (w *world) checkRegistration(g *group, address string) {
 	if !ever || noticed {
 		w.fail(consentHolds, "%s does not allow %s", g, p)
 	}
+	// podgate registers only what it believes absent, so it has not seen that somebody else did.
+	g.misreported = g.misreported || g.byHand[address] && slices.Contains(w.sim.Registered(g.arn), address)
 	health := w.sim.HealthOf(g.arn, address)
 	w.reach(registeredDraining, health == elbsim.Draining)
 	w.reach(registeredOutsideVPC, p.ip == outsideVPC)
