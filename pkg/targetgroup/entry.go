@@ -113,7 +113,8 @@ func (e *entry) beginTenure(now time.Time) {
 	if e.owner != "" {
 		e.vacatedAt = now // An observed target was replaced before it was seen to leave.
 	}
-	hasPast := !e.vacatedAt.IsZero() || e.seen.State == Draining || e.present && e.seen.State != Initial
+	// Where somebody else registers, anything may have happened since the last read.
+	hasPast := !e.writable || !e.vacatedAt.IsZero() || e.seen.State == Draining || e.present && e.seen.State != Initial
 	e.tenure = tenure{owner: e.want.Owner, untouched: !e.present, notInUseAt: now, clock: healthClock{absentAt: now}}
 	if hasPast {
 		e.doubtSince = now

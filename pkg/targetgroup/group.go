@@ -16,8 +16,9 @@ type group struct {
 	claims map[string]*claim
 	// claimants lists the keys of claims, sorted.
 	claimants []string
-	// restored are the claimants that the ledger had.
-	restored []string
+	// restored are the claimants that the ledger had, at restoredAt.
+	restored   []string
+	restoredAt time.Time
 	// withdrawn are former claimants whose targets are not all removed yet.
 	withdrawn map[string]bool
 	entries   map[Address]*entry

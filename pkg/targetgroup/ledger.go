@@ -46,12 +46,12 @@ const lazySaveDelay = 5 * time.Second
 func (m *Manager) Restore(r Record) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	g := m.group(r.ARN)
+	g, now := m.group(r.ARN), time.Now()
+	g.restoredAt = now
 	g.restored = r.Claimants
 	for _, claimant := range r.Claimants {
 		g.setClaim(claimant, &claim{frozen: true})
 	}
-	now := time.Now()
 	for _, t := range r.Targets {
 		e := g.entry(t.Address)
 		e.tenure = tenure{owner: t.Owner, ours: true, inherited: true, attempt: attempt{zone: t.Zone}}
@@ -165,7 +165,7 @@ func (g *group) snapshot() Record {
 		}
 	}
 	if slices.ContainsFunc(g.active, func(e *entry) bool { return e.inherited }) {
-		// They still answer for those targets, to the next process too; see claimantsOf.
+		// They still answer for those targets, to the next process too; see answerable.
 		r.Claimants = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.Claimants, g.restored))))
 	}
 	r.Targets = slices.Grow(r.Targets, g.wanted)

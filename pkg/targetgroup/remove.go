@@ -37,7 +37,7 @@ func (g *group) judge(now time.Time, next *earliest) {
 			e.droppedAt = now
 		}
 		e.fate = g.m.opts.Fate(Unclaimed{
-			ARN: g.info.ARN, Address: e.addr, Owner: e.owner, Claimants: g.claimantsOf(e), Inherited: e.inherited || e.owner == "",
+			ARN: g.info.ARN, Address: e.addr, Owner: e.owner, Claimants: g.answerable(), Inherited: e.inherited || e.owner == "",
 		})
 		switch {
 		case !e.ours && e.owner != "":
@@ -66,13 +66,10 @@ func (g *group) judge(now time.Time, next *earliest) {
 	g.keptLast = spared != nil && g.wanted == 0
 }
 
-// claimantsOf returns those who may answer for an entry. The ledger's claimants count even after
+// answerable returns those who may answer for a target. The ledger's claimants count even after
 // they have withdrawn, which a new process may have done from an outdated view.
-func (g *group) claimantsOf(e *entry) []string {
-	if e.inherited {
-		return slices.Concat(g.claimants, g.restored)
-	}
-	return g.claimants
+func (g *group) answerable() []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(g.claimants, g.restored))))
 }
 
 func (g *group) noteServing(now time.Time) {

@@ -88,8 +88,7 @@ type Unclaimed struct {
 	Address
 	// Owner is empty for a stranger in an exclusive group.
 	Owner string
-	// Claimants are those of the group, and for a target from the ledger also those recorded with
-	// it. The slice must not be changed or kept.
+	// Claimants are those of the group, and those that its restored record had.
 	Claimants []string
 	// Inherited is true when no claim made to this Manager ever named the target.
 	Inherited bool

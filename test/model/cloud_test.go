@@ -44,7 +44,8 @@ type group struct {
 	managedFor          *service
 	exclusive, observed bool
 	// consentEnds is, by namespace, when consent ended; a zero time while it holds.
-	consentEnds map[string]time.Time
+	consentEnds   map[string]time.Time
+	consentLapsed bool
 	// detachedUntil is when the group last gained a load balancer.
 	detached      bool
 	detachedUntil time.Time
@@ -197,7 +198,7 @@ func (w *world) setConsent(g *group, namespace string, given bool) {
 	if given {
 		g.consentEnds[namespace] = time.Time{}
 	} else if g.allows(namespace) {
-		g.consentEnds[namespace] = time.Now()
+		g.consentEnds[namespace], g.consentLapsed = time.Now(), true
 	}
 	allowed := slices.DeleteFunc([]string{home, away}, func(n string) bool { return !g.allows(n) })
 	w.sim.Tag(g.arn, api.TagAllowPrefix+clusterName, strings.Join(allowed, " "))

@@ -153,7 +153,7 @@ func (w *world) checkRemoval(g *group, address string) {
 
 // alwaysSound reports whether podgate can have no reason to think a tie broken.
 func (w *world) alwaysSound(t *tie) bool {
-	return t.sound() && w.process.knows(ingressKind, t.ingress.version) && len(t.group.formerARN) == 0
+	return t.sound() && w.process.knows(ingressKind, t.ingress.version) && len(t.group.formerARN) == 0 && !t.group.consentLapsed
 }
 
 // mayHaveServed reports whether podgate can believe that another pod is healthy in a group.
