@@ -151,7 +151,7 @@ func (g *group) endTenure(e *entry, now time.Time) {
 	if e.fate == Leaving && e.owner != "" && !e.untouched && !e.goneAlready {
 		g.m.opts.Notify(Event{Kind: Deregistered, ARN: g.info.ARN, Owner: e.owner, Claimant: e.claimant})
 	}
-	if !e.untouched {
+	if !e.untouched || !e.doubtSince.IsZero() {
 		e.vacatedAt = now
 	}
 	e.tenure, e.present, e.seen = tenure{}, false, Status{}

@@ -48,3 +48,27 @@ func TestHealthThatAnotherWriterLeftIsNotBelievedAtOnce(t *testing.T) {
 		r.await(g, target)
 	})
 }
+
+func TestADrainingAddressIsStillDoubtedAfterAnOwnerThatNeverRegistered(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cfg := elbsim.Reference()
+		cfg.Quirks.Reregister = elbsim.Revive
+		r := newRig(t, cfg)
+		g, target := r.newGroup("web"), r.newTarget()
+		r.declare(g, target)
+		r.await(g, target)
+		r.Declare(targetgroup.Declaration{Claimant: g.Name}) // The Manager forgets the group.
+		time.Sleep(3 * time.Second)
+		r.declare(g)
+		time.Sleep(time.Second)
+
+		target.Owner = "fleeting"
+		r.declare(g, target)
+		target.Owner = "next"
+		r.declare(g, target)
+		time.Sleep(4 * time.Second)
+		if state := r.Status(g.ARN, target).State; state != targetgroup.Probation {
+			t.Errorf("the target is %q", state)
+		}
+	})
+}
