@@ -90,8 +90,8 @@ func (g *group) write(ctx context.Context, batch []*entry, call func(context.Con
 		e.inFlight = true
 	}
 	err := g.m.unlocked(ctx, call)
-	g.writing = false
 	now := time.Now()
+	g.writing, g.writtenAt = false, now
 	for _, e := range batch {
 		e.inFlight, e.writtenAt = false, now
 	}

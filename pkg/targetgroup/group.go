@@ -27,8 +27,9 @@ type group struct {
 	wanted int
 
 	remover, adder, reader, saver task
-	// writing is set while a register or deregister call is in flight.
-	writing bool
+	// writing is set while a register or deregister call is in flight; the last returned at writtenAt.
+	writing   bool
+	writtenAt time.Time
 	// listedAt is when the last complete read began, and zero before the first.
 	listedAt, polledAt, driftAt time.Time
 	missingSince                time.Time
@@ -91,7 +92,7 @@ func (g *group) advance() {
 	g.planRegistration(now, &next)
 	g.planRead(now, &next)
 	g.report()
-	g.retire()
+	g.retire(now, &next)
 	g.rest()
 	if next.at.IsZero() {
 		g.timer.Stop()
@@ -224,7 +225,7 @@ func (g *group) anyClaim(is func(*claim) bool) bool {
 }
 
 // retire lets go of former claimants whose targets are gone, and of a group with nothing left.
-func (g *group) retire() {
+func (g *group) retire(now time.Time, next *earliest) {
 	if len(g.withdrawn) == 0 && len(g.claims) > 0 {
 		return
 	}
@@ -235,10 +236,14 @@ func (g *group) retire() {
 		if g.stored || g.writing || g.saver.running {
 			return
 		}
-		delete(g.m.groups, g.info.ARN)
-		delete(g.m.pace.behind, g)
-		delete(g.m.polls.waiting, g)
-		g.reader.stop()
+		if settled := g.writtenAt.Add(readLag); now.Before(settled) {
+			next.offer(settled) // A new claim would have to know which reads to distrust.
+		} else {
+			delete(g.m.groups, g.info.ARN)
+			delete(g.m.pace.behind, g)
+			delete(g.m.polls.waiting, g)
+			g.reader.stop()
+		}
 	}
 	for claimant := range g.withdrawn {
 		delete(g.withdrawn, claimant)

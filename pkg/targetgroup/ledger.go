@@ -164,8 +164,8 @@ func (g *group) snapshot() Record {
 			r.Claimants = append(r.Claimants, claimant)
 		}
 	}
-	if slices.ContainsFunc(g.active, func(e *entry) bool { return e.inherited }) {
-		// They still answer for those targets, to the next process too; see answerable.
+	if slices.ContainsFunc(g.active, func(e *entry) bool { return e.ours && !e.held() }) {
+		// They may still answer for unclaimed targets, to the next process too; see answerable.
 		r.Claimants = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.Claimants, g.restored))))
 	}
 	r.Targets = slices.Grow(r.Targets, g.wanted)

@@ -72,3 +72,22 @@ func TestADrainingAddressIsStillDoubtedAfterAnOwnerThatNeverRegistered(t *testin
 		}
 	})
 }
+
+func TestAGroupThatIsClaimedAgainAtOnceRemembersItsRemovals(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cfg := elbsim.Reference()
+		cfg.Quirks.ReadLag, cfg.HealthyMin, cfg.HealthyMax = 1900*time.Millisecond, 3*time.Second, 3*time.Second
+		r := newRig(t, cfg)
+		g, target := r.newGroup("web"), r.newTarget()
+		r.declare(g, target)
+		time.Sleep(4 * time.Second)
+		r.Declare(targetgroup.Declaration{Claimant: g.Name})
+		time.Sleep(200 * time.Millisecond)
+
+		target.Owner = "next"
+		r.declare(g, target)
+		if r.await(g, target); len(r.aws.Healthy(g.ARN)) != 1 {
+			t.Error("a lagging read of the earlier owner was believed")
+		}
+	})
+}

@@ -112,7 +112,7 @@ func (w *world) targetsAmiss(g *group) string {
 		case wanted && i < 0:
 			return fmt.Sprintf("%s is not in %s", p, g)
 		case i < 0:
-		case wanted || w.anyBroken() || w.inRule(g) && g.managedFor.selects(p) && !bound:
+		case wanted || w.anyBroken() || w.inRule(g) && (g.managedFor.selects(p) || g.managedFor.color == "") && !bound:
 			serving = serving || wanted && !p.sick && slices.Contains(healthy, p.address())
 			registered = slices.Delete(registered, i, i+1)
 		case bound:
