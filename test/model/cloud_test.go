@@ -237,6 +237,8 @@ func (w *world) recreate(g *group) {
 	g.formerARN, g.arn = append(g.formerARN, g.arn), w.sim.RecreateGroup(g.arn)
 	g.byHand, w.driftNeeded = map[string]bool{}, true
 	for _, t := range w.ties() {
-		t.served = t.served && t.group != g // A name leads to the old group until it is read again.
+		if t.group == g {
+			t.served = nil // A name leads to the old group until it is read again.
+		}
 	}
 }

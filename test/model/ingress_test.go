@@ -35,8 +35,8 @@ type tie struct {
 	// ingress is nil for the TargetGroupBinding. The tie has held since that version of its object.
 	ingress *ingressObject
 	since   int
-	// served is set once podgate has registered a target for the tie while it was sound.
-	served bool
+	// served are the pods that podgate has registered for the tie while it was sound.
+	served []*pod
 }
 
 func (t *tie) String() string { return t.service.Name + "=" + t.group.name }

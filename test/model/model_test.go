@@ -17,7 +17,7 @@ import (
 	"github.com/podgate/podgate/internal/api"
 )
 
-var keepGoing = flag.Bool("model.keep-going", false, "run every history, then show the shortest failure of each invariant")
+var keepGoing = flag.Bool("model.keep-going", false, "run every history, and show each that fails")
 
 func TestMain(m *testing.M) {
 	ctrllog.SetLogger(logr.Discard())
@@ -87,6 +87,8 @@ func TestHistories(t *testing.T) {
 		o := play(t, h.setup(), h.run)
 		if sum.add(&o); o.broken != "" && !*keepGoing {
 			rt.Fatal(o.broken)
+		} else if o.broken != "" {
+			t.Logf("one of the histories failed:\n%s", &o)
 		}
 	})
 }

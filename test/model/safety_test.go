@@ -42,6 +42,8 @@ func (w *world) objectToOpening(p *pod, reason api.Reason) string {
 	switch {
 	case p.firstReadyAt.IsZero():
 		return "its containers were never ready"
+	case p.stopped && !w.process.knows(podKind, p.suitableSince):
+		return "" // podgate may take its successor's health for its own, but it can never be Ready.
 	case reason == api.ReasonGateTimeout:
 		return unless(p.timesOut && time.Since(p.firstReadyAt) >= gateTimeout-time.Second, "no gate timeout has run out")
 	case reason == api.ReasonNoLoadBalancer && w.Managed && len(ties) == 0:
@@ -111,7 +113,7 @@ func (w *world) checkRegistration(g *group, address string) {
 	w.reach(registeredOutsideVPC, p.ip == outsideVPC)
 	for _, t := range w.firmTies(p, w.process.knows) {
 		if t.group == g && t.sound() && slices.Contains(w.ledger[ledger.Name(g.arn)].Claimants, "ingress/"+t.ingress.Key.String()) {
-			t.served = true
+			t.served = append(t.served, p)
 		}
 	}
 }
@@ -138,7 +140,9 @@ func (w *world) checkRemoval(g *group, address string) {
 		known = func(_ kind, version int) bool { return version <= w.process.electedAt }
 	}
 	// A tie that is broken protects what podgate registered for it while it was sound.
-	bound := slices.ContainsFunc(w.firmTies(p, known), func(t *tie) bool { return t.group == g && (t.served || w.alwaysSound(t)) })
+	bound := slices.ContainsFunc(w.firmTies(p, known), func(t *tie) bool {
+		return t.group == g && (slices.Contains(t.served, p) || w.alwaysSound(t))
+	})
 	switch {
 	case !bound || !known(podKind, p.suitableSince):
 		w.reach(unboundRemoved, !bound)
