@@ -61,6 +61,8 @@ type Binding struct {
 	// Instance is set if the group's targets are nodes.
 	Instance  bool
 	Exclusive bool
+	// Routed is set for a managed group that its Ingress wants in a rule, whether or not it is yet.
+	Routed bool
 	// Problem is nil for a binding that can be used.
 	Problem *Problem
 }

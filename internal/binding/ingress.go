@@ -71,7 +71,9 @@ func (r *Resolver) addBound(plan *Plan, ing *topology.Ingress) {
 func (r *Resolver) addManaged(plan *Plan, backends []topology.Backend, p Provision) {
 	plan.Cleaning, plan.Notices = p.Cleaning, append(plan.Notices, p.Notices...)
 	for _, entry := range p.Entries {
-		plan.Bindings = append(plan.Bindings, r.bind(plan.Source, topology.Backend{Service: entry.Service, Port: entry.Port}, Ref{Group: entry.Group}))
+		b := r.bind(plan.Source, topology.Backend{Service: entry.Service, Port: entry.Port}, Ref{Group: entry.Group})
+		b.Routed = slices.ContainsFunc(backends, func(named topology.Backend) bool { return named.Service == entry.Service && b.Port.Is(named.Port) })
+		plan.Bindings = append(plan.Bindings, b)
 	}
 	for _, problem := range p.Problems {
 		if problem.Backend == (topology.Backend{}) {

@@ -61,6 +61,9 @@ func judgeStatus(m *Membership) Verdict {
 	case targetgroup.Healthy:
 		return open(api.ReasonTargetHealthy, "healthy in %s", group)
 	case targetgroup.Unattached:
+		if m.Routed {
+			return closed(api.ReasonWaitingForBackend, "the listener rule of %s is being made", group)
+		}
 		return open(api.ReasonNoLoadBalancer, "%s has no load balancer, so nothing checks this pod", group)
 	case targetgroup.Probation, targetgroup.Draining:
 		return closed(api.ReasonAddressReused, "%s had another target at %s, so podgate waits until its health must be this pod's", group, m.Address)

@@ -84,8 +84,6 @@ func (w *world) applyIngress(name, class string, ties ...*tie) *ingressObject {
 		same := func(old *tie) bool { return old.service == t.service && old.group == t.group && old.ref == t.ref }
 		if old := first(ing.ties, same); old != nil && class == ing.class {
 			ties[i] = old
-		} else if g := t.group; g.managedFor != nil && len(w.sim.History(g.arn)) > 0 && !w.inRule(g) {
-			g.detachedUntil = time.Now() // It has outlived its last rule, and is about to get another.
 		}
 	}
 	ing.class, ing.ties, ing.garbled = class, ties, false

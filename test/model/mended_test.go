@@ -221,3 +221,20 @@ func TestStaleLeaderPassesTheLedgersClaimantsOn(t *testing.T) {
 		})
 	}
 }
+
+func TestPodWaitsForTheRuleOfAGroupThatIsWantedAgain(t *testing.T) {
+	scripted(t, setup{Managed: true}, func(w *world) {
+		route := func(s *service) { w.applyIngress("first", managedClass, &tie{service: s, group: w.managedGroup(s)}) }
+		route(w.services[0])
+		w.sleep(10 * time.Second)
+		route(w.services[1])
+		w.sleep(5 * time.Second)
+		w.sim.SetHook(elbsim.Always(elbsim.Fault{Throttle: true}).On("ModifyRule"))
+		route(w.services[0])
+		p := w.readyPod("p", "10.0.0.1")
+		w.sleep(5 * time.Second)
+		w.expect(!p.open(), "the group lingers in no rule, and the pod waits")
+		w.sim.SetHook(w.onCall)
+		w.disturb(0)
+	})
+}

@@ -49,7 +49,7 @@ type Reregister int
 const (
 	// Restart makes the target initial, to earn its health again.
 	Restart Reregister = iota
-	// Revive gives it back the health it had.
+	// Revive gives it back the health it had, if it was past initial.
 	Revive
 	// Ignore succeeds and does nothing until the drain has ended.
 	Ignore

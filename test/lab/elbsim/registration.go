@@ -146,7 +146,7 @@ func (s *Sim) register(g *group, k key, zone string, now time.Time) *target {
 		}
 	}
 	t.zone = s.zoneOf(g, t)
-	if draining && s.cfg.Quirks.Reregister == Revive {
+	if draining && s.cfg.Quirks.Reregister == Revive && t.lastHealth.State != Initial.State {
 		t.since = now
 		t.set(now, t.lastHealth)
 	} else {
