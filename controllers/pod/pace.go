@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	paceRetry = 100 * time.Millisecond
+	paceRetry = 300 * time.Millisecond
 	// paceQuiet is how long pacing may hold a gate before its condition says so.
 	paceQuiet = 3 * time.Second
 )
