@@ -9,8 +9,9 @@ import (
 type entry struct {
 	addr Address
 
-	// want is the claimed target, or nil. It is writable unless all its claims only observe.
+	// want points to claimed, or is nil. It is writable unless all its claims only observe.
 	want     *Target
+	claimed  Target
 	writable bool
 	wantedBy string
 

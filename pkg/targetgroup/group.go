@@ -2,7 +2,6 @@ package targetgroup
 
 import (
 	"context"
-	"slices"
 	"time"
 )
 
@@ -25,6 +24,8 @@ type group struct {
 	// active has every entry that is not at rest, and wanted counts those that are claimed.
 	active []*entry
 	wanted int
+	// contested is set if some address is claimed more than once.
+	contested bool
 
 	remover, adder, reader, saver task
 	// writing is set while a register or deregister call is in flight; the last returned at writtenAt.
@@ -43,12 +44,6 @@ type group struct {
 	// stored is set if the ledger may have a record; staleSince is when that record fell behind.
 	stored     bool
 	staleSince time.Time
-}
-
-type claim struct {
-	Claim
-	// frozen is set for a claimant that has not said what it wants here, or cannot.
-	frozen bool
 }
 
 // task is one kind of background call, of which a group runs one at a time.
@@ -143,85 +138,6 @@ func (t *task) stop() {
 	if t.requeue != nil {
 		t.requeue()
 	}
-}
-
-func (g *group) setClaim(claimant string, c *claim) {
-	old := g.claims[claimant]
-	g.claims[claimant] = c
-	delete(g.withdrawn, claimant)
-	if old == nil {
-		i, _ := slices.BinarySearch(g.claimants, claimant)
-		g.claimants = slices.Insert(g.claimants, i, claimant)
-		g.m.link(claimant, g)
-		if !c.Observe {
-			g.markStale(time.Now())
-		}
-	}
-	g.mergeClaims()
-}
-
-func (g *group) dropClaim(claimant string, freeze bool) {
-	old := g.claims[claimant]
-	switch {
-	case old == nil:
-		return
-	case freeze:
-		g.claims[claimant] = &claim{Claim: Claim{Observe: old.Observe}, frozen: true}
-	default:
-		delete(g.claims, claimant)
-		g.claimants = slices.DeleteFunc(g.claimants, func(c string) bool { return c == claimant })
-		g.withdrawn[claimant] = true
-		g.markStale(time.Now())
-	}
-	g.mergeClaims()
-}
-
-// mergeClaims points each entry at the target that is wanted at its address, if any.
-func (g *group) mergeClaims() {
-	for _, e := range g.entries {
-		e.want, e.writable = nil, false
-	}
-	g.wanted = 0
-	for _, claimant := range g.claimants {
-		c := g.claims[claimant]
-		for i := range c.Targets {
-			t := &c.Targets[i]
-			e := g.entry(t.Address)
-			if e.want == nil {
-				g.wanted++
-			}
-			if e.want == nil || t.Owner != e.want.Owner && t.Since.After(e.want.Since) {
-				e.want, e.writable, e.wantedBy = t, false, claimant
-			}
-			if t.Owner == e.want.Owner {
-				e.writable = e.writable || !c.Observe
-				if t.Waiting {
-					e.want = t
-				}
-			}
-		}
-	}
-	g.stirAll()
-}
-
-// mayWrite reports whether any claimant has this Manager register targets here.
-func (g *group) mayWrite() bool {
-	return g.anyClaim(func(c *claim) bool { return !c.Observe })
-}
-
-// exclusive reports whether strangers may be removed, which needs every claimant to have spoken.
-func (g *group) exclusive() bool {
-	return g.anyClaim(func(c *claim) bool { return c.Exclusive && !c.Observe }) &&
-		!g.anyClaim(func(c *claim) bool { return c.frozen })
-}
-
-func (g *group) anyClaim(is func(*claim) bool) bool {
-	for _, c := range g.claims {
-		if is(c) {
-			return true
-		}
-	}
-	return false
 }
 
 // retire lets go of former claimants whose targets are gone, and of a group with nothing left.
