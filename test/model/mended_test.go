@@ -238,3 +238,14 @@ func TestPodWaitsForTheRuleOfAGroupThatIsWantedAgain(t *testing.T) {
 		w.disturb(0)
 	})
 }
+
+func TestRefusedAddressDelaysNoOther(t *testing.T) {
+	scripted(t, setup{}, func(w *world) {
+		w.bind("first", w.bound[0])
+		w.sleep(5 * time.Second)
+		w.readyPod("refused", refusedByAWS)
+		p := w.readyPod("p", "10.0.0.1")
+		w.sleep(400 * time.Millisecond)
+		w.expect(w.has(w.bound[0], p.address()), "the batch is split at once")
+	})
+}
