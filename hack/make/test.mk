@@ -3,8 +3,9 @@ FUZZ_TIME ?= 1m
 .PHONY: test test-go lint fuzz microbench
 test: test-go test-image ## Run every test that needs no root
 
+# make lint runs vet; here it would analyse every dependency a second time.
 test-go: ## Run the unit, model and lab tests under the race detector
-	CGO_ENABLED=1 go test -race -timeout 15m $(TEST_FLAGS) ./...
+	CGO_ENABLED=1 go test -race -vet=off -timeout 15m $(TEST_FLAGS) ./...
 
 lint: ## Run golangci-lint, go vet and actionlint
 	"$$(hack/tool golangci-lint)" run
