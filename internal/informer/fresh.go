@@ -23,20 +23,24 @@ func (k *kind[L, In, T]) listedSince(t time.Time, check bool) bool {
 // check answers each doubt by comparing the table with a new list, and starts over only if it is
 // behind. The watch goes on meanwhile: a large cluster takes seconds to list, and a pod that left
 // unseen would spend them out of its hold.
-func (k *kind[L, In, T]) check(ctx context.Context, restart func()) {
+//
+// It waits for the Reflector that began at roundBegan to list, or it could cut that list short for ever.
+func (k *kind[L, In, T]) check(ctx context.Context, roundBegan time.Time, restart func()) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case since := <-k.doubts:
-			if k.listedSince(since, false) {
+			if k.listedSince(since, false) || !k.listedSince(roundBegan, false) {
 				continue
 			}
-			if all, err := k.list(ctx); err == nil && !k.confirm(all) {
+			switch all, err := k.list(ctx); {
+			case ctx.Err() != nil:
+			case err != nil:
+				time.Sleep(retry.Duration)
+			case !k.confirm(all):
 				restart()
 				return
-			} else if err != nil {
-				time.Sleep(retry.Duration)
 			}
 		}
 	}

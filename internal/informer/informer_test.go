@@ -70,7 +70,9 @@ func TestFreshSince(t *testing.T) {
 				s, store := &server{}, topology.NewStore()
 				s.create("first", false)
 				feed := informer.OfPods(store, s)
-				go feed.Run(t.Context())
+				var running sync.WaitGroup
+				running.Go(func() { feed.Run(t.Context()) })
+				t.Cleanup(running.Wait)
 				time.Sleep(time.Minute)
 				if c.before {
 					s.create("missed", false)

@@ -56,7 +56,8 @@ func (k *kind[L, In, T]) run(ctx context.Context) {
 	for ctx.Err() == nil {
 		round, restart := context.WithCancel(ctx)
 		var checker sync.WaitGroup
-		checker.Go(func() { k.check(round, restart) })
+		began := time.Now()
+		checker.Go(func() { k.check(round, began, restart) })
 		cache.NewReflectorWithOptions(k, nil, k, cache.ReflectorOptions{Name: k.name, TypeDescription: k.name, Backoff: new(retry)}).RunWithContext(round)
 		restart()
 		checker.Wait()
