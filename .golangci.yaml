@@ -31,7 +31,7 @@ linters:
           deny:
             - {pkg: github.com/podgate/podgate/test, desc: the lab is never linked into podgate}
         library:
-          files: ["**/pkg/**", "**/internal/throttle/**"]
+          files: ["**/pkg/**", "**/internal/aws/throttle/**"]
           deny:
             - {pkg: k8s.io, desc: this package knows nothing of Kubernetes}
             - {pkg: sigs.k8s.io, desc: this package knows nothing of Kubernetes}
@@ -45,7 +45,7 @@ linters:
             - {pkg: github.com/podgate/podgate/controllers, desc: only internal/app knows the controllers}
             - {pkg: github.com/podgate/podgate/internal/app, desc: lower packages do not import higher ones}
         cache:
-          files: ["**/internal/topology/**", "**/internal/api/**"]
+          files: ["**/internal/kube/topology/**", "**/internal/api/**"]
           deny:
             - {pkg: github.com/podgate/podgate/internal/binding, desc: lower packages do not import higher ones}
             - {pkg: github.com/podgate/podgate/pkg, desc: the cache knows nothing of target groups}
@@ -53,7 +53,7 @@ linters:
           files: ["**/webhooks/**"]
           deny:
             - {pkg: github.com/aws, desc: the webhook never calls AWS}
-            - {pkg: github.com/podgate/podgate/internal/account, desc: the webhook never calls AWS}
+            - {pkg: github.com/podgate/podgate/internal/aws/account, desc: the webhook never calls AWS}
   exclusions:
     presets: [std-error-handling]
 

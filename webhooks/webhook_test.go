@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/podgate/podgate/internal/api"
-	tt "github.com/podgate/podgate/internal/topology/topologytest"
+	tt "github.com/podgate/podgate/internal/kube/topology/topologytest"
 	"github.com/podgate/podgate/webhooks"
 )
 

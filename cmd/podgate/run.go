@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/podgate/podgate/internal/account"
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/app"
+	"github.com/podgate/podgate/internal/aws/account"
 )
 
 // runFlags are the Options, and the flags that are still text.

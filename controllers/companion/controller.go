@@ -12,9 +12,9 @@ import (
 
 	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/claimant"
-	"github.com/podgate/podgate/internal/event"
+	"github.com/podgate/podgate/internal/kube/event"
+	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/queue"
-	"github.com/podgate/podgate/internal/topology"
 )
 
 // Options are all required.

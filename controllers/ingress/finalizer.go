@@ -11,9 +11,9 @@ import (
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/binding"
-	"github.com/podgate/podgate/internal/event"
+	"github.com/podgate/podgate/internal/kube/event"
+	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/queue"
-	"github.com/podgate/podgate/internal/topology"
 )
 
 // cleanupLimit is how long the finalizer waits for AWS. The ledger carries on after it, so that a

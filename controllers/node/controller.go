@@ -8,10 +8,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/podgate/podgate/internal/account"
+	"github.com/podgate/podgate/internal/aws/account"
 	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/queue"
-	"github.com/podgate/podgate/internal/topology"
 )
 
 // Controller declares nodes as targets. It need not be Run unless nodes are watched.

@@ -14,11 +14,11 @@ import (
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/binding"
-	"github.com/podgate/podgate/internal/event"
 	"github.com/podgate/podgate/internal/gate"
+	"github.com/podgate/podgate/internal/kube/event"
+	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/metrics"
 	"github.com/podgate/podgate/internal/queue"
-	"github.com/podgate/podgate/internal/topology"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/podgate/podgate/internal/binding"
-	"github.com/podgate/podgate/internal/topology"
+	"github.com/podgate/podgate/internal/kube/topology"
 )
 
 // Watcher maps changes in the cache to the sources to sync and the gates to judge again. A pod's

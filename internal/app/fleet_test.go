@@ -20,15 +20,15 @@ import (
 	"k8s.io/client-go/tools/record"
 
 	"github.com/podgate/podgate/controllers/ingress"
-	"github.com/podgate/podgate/internal/account"
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/app"
-	"github.com/podgate/podgate/internal/event"
+	"github.com/podgate/podgate/internal/aws/account"
 	"github.com/podgate/podgate/internal/gate"
-	"github.com/podgate/podgate/internal/ledger"
+	"github.com/podgate/podgate/internal/kube/event"
+	"github.com/podgate/podgate/internal/kube/ledger"
+	"github.com/podgate/podgate/internal/kube/topology"
+	tt "github.com/podgate/podgate/internal/kube/topology/topologytest"
 	"github.com/podgate/podgate/internal/metrics"
-	"github.com/podgate/podgate/internal/topology"
-	tt "github.com/podgate/podgate/internal/topology/topologytest"
 	"github.com/podgate/podgate/test/lab/elbsim"
 )
 

@@ -6,12 +6,12 @@ import (
 
 	"github.com/go-logr/logr"
 
+	"github.com/podgate/podgate/internal/aws/throttle"
 	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/managed"
 	"github.com/podgate/podgate/internal/managed/firewall"
 	"github.com/podgate/podgate/internal/managed/inventory"
-	"github.com/podgate/podgate/internal/throttle"
-	"github.com/podgate/podgate/internal/topology"
 )
 
 // provision sets the resolver's Provisioner, and returns what runs it.

@@ -10,11 +10,11 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/podgate/podgate/internal/account"
 	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/aws/account"
+	"github.com/podgate/podgate/internal/aws/throttle"
 	"github.com/podgate/podgate/internal/binding"
-	"github.com/podgate/podgate/internal/certs"
-	"github.com/podgate/podgate/internal/throttle"
+	"github.com/podgate/podgate/internal/kube/certs"
 )
 
 // Options are the flags of "podgate run".

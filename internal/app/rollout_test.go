@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/client-go/tools/record"
 
-	"github.com/podgate/podgate/internal/event"
+	"github.com/podgate/podgate/internal/kube/event"
 	"github.com/podgate/podgate/test/lab/elbsim"
 )
 

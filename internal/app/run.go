@@ -23,15 +23,15 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/podgate/podgate/controllers/ingress"
-	"github.com/podgate/podgate/internal/account"
 	"github.com/podgate/podgate/internal/api"
-	"github.com/podgate/podgate/internal/event"
+	"github.com/podgate/podgate/internal/aws/account"
 	"github.com/podgate/podgate/internal/gate"
-	"github.com/podgate/podgate/internal/informer"
-	"github.com/podgate/podgate/internal/leader"
-	"github.com/podgate/podgate/internal/ledger"
+	"github.com/podgate/podgate/internal/kube/event"
+	"github.com/podgate/podgate/internal/kube/informer"
+	"github.com/podgate/podgate/internal/kube/leader"
+	"github.com/podgate/podgate/internal/kube/ledger"
+	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/metrics"
-	"github.com/podgate/podgate/internal/topology"
 )
 
 // process is what every replica has.

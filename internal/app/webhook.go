@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/podgate/podgate/internal/binding"
-	"github.com/podgate/podgate/internal/certs"
+	"github.com/podgate/podgate/internal/kube/certs"
 	"github.com/podgate/podgate/webhooks"
 )
 

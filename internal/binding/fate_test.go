@@ -8,8 +8,8 @@ import (
 
 	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/binding/bindingtest"
-	"github.com/podgate/podgate/internal/topology"
-	tt "github.com/podgate/podgate/internal/topology/topologytest"
+	"github.com/podgate/podgate/internal/kube/topology"
+	tt "github.com/podgate/podgate/internal/kube/topology/topologytest"
 	"github.com/podgate/podgate/pkg/targetgroup"
 )
 

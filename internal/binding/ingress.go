@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/podgate/podgate/internal/api"
-	"github.com/podgate/podgate/internal/topology"
+	"github.com/podgate/podgate/internal/kube/topology"
 )
 
 func (r *Resolver) planIngress(source Source) Plan {

@@ -11,8 +11,8 @@ import (
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/binding/bindingtest"
-	"github.com/podgate/podgate/internal/topology"
-	tt "github.com/podgate/podgate/internal/topology/topologytest"
+	"github.com/podgate/podgate/internal/kube/topology"
+	tt "github.com/podgate/podgate/internal/kube/topology/topologytest"
 )
 
 var source = binding.Source{Kind: binding.KindIngress, Key: topology.Key{Namespace: tt.NS, Name: "web"}}

@@ -6,13 +6,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/podgate/podgate/internal/account"
 	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/aws/account"
 	"github.com/podgate/podgate/internal/binding"
-	"github.com/podgate/podgate/internal/event"
+	"github.com/podgate/podgate/internal/kube/event"
+	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/metrics"
 	"github.com/podgate/podgate/internal/queue"
-	"github.com/podgate/podgate/internal/topology"
 )
 
 // A group that refuses a namespace has its tags read again this often, so that a new tag need not

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/podgate/podgate/internal/api"
-	"github.com/podgate/podgate/internal/topology"
+	"github.com/podgate/podgate/internal/kube/topology"
 )
 
 // Settle is how old a pod must be to count as no backend, so that an Ingress applied with it has

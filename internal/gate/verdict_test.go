@@ -14,8 +14,8 @@ import (
 	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/binding/bindingtest"
 	"github.com/podgate/podgate/internal/gate"
-	"github.com/podgate/podgate/internal/topology"
-	tt "github.com/podgate/podgate/internal/topology/topologytest"
+	"github.com/podgate/podgate/internal/kube/topology"
+	tt "github.com/podgate/podgate/internal/kube/topology/topologytest"
 	tg "github.com/podgate/podgate/pkg/targetgroup"
 )
 

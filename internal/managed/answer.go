@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/podgate/podgate/internal/binding"
-	"github.com/podgate/podgate/internal/topology"
+	"github.com/podgate/podgate/internal/kube/topology"
 )
 
 // answer is a Provision and what it was worked out for.

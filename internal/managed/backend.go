@@ -7,8 +7,8 @@ import (
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/managed/group"
-	"github.com/podgate/podgate/internal/topology"
 )
 
 // backend is where a route leads.

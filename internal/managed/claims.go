@@ -7,8 +7,8 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 
 	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/managed/route"
-	"github.com/podgate/podgate/internal/topology"
 )
 
 // maxRoutes is five times the rules that a load balancer takes by default.

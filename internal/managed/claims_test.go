@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/podgate/podgate/internal/api"
-	"github.com/podgate/podgate/internal/topology"
+	"github.com/podgate/podgate/internal/kube/topology"
 )
 
 func TestOldestClaimWins(t *testing.T) {

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/managed/inventory"
-	"github.com/podgate/podgate/internal/topology"
 )
 
 // emptyWithin is how long a group that nothing uses waits for its targets to be deregistered.

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/managed/group"
-	"github.com/podgate/podgate/internal/topology"
 )
 
 // intent is what the cluster asks for at one moment.

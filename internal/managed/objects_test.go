@@ -15,8 +15,8 @@ import (
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/managed/route"
-	"github.com/podgate/podgate/internal/topology"
 )
 
 // meta reads NAME or NAMESPACE/NAME. Each object is younger than the last.

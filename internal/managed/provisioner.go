@@ -8,9 +8,9 @@ import (
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/managed/firewall"
 	"github.com/podgate/podgate/internal/managed/inventory"
-	"github.com/podgate/podgate/internal/topology"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 
 	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/managed"
-	"github.com/podgate/podgate/internal/topology"
 	"github.com/podgate/podgate/test/lab/elbsim"
 )
 

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/managed/inventory"
-	"github.com/podgate/podgate/internal/topology"
 )
 
 // noteUse credits the groups of each rule to the Ingress that has it, and to the one that is taking

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/podgate/podgate/internal/topology"
+	"github.com/podgate/podgate/internal/kube/topology"
 )
 
 // watch wakes the loop only for what may concern it, so that other Ingresses cost it nothing.

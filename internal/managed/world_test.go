@@ -19,9 +19,9 @@ import (
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/managed"
 	"github.com/podgate/podgate/internal/managed/firewall"
-	"github.com/podgate/podgate/internal/topology"
 	"github.com/podgate/podgate/test/lab/elbsim"
 )
 

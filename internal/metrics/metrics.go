@@ -8,7 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/podgate/podgate/internal/api"
-	"github.com/podgate/podgate/internal/throttle"
+	"github.com/podgate/podgate/internal/aws/throttle"
 	"github.com/podgate/podgate/pkg/targetgroup"
 )
 

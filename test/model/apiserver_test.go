@@ -17,8 +17,8 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/podgate/podgate/internal/api"
-	"github.com/podgate/podgate/internal/ledger"
-	"github.com/podgate/podgate/internal/topology"
+	"github.com/podgate/podgate/internal/kube/ledger"
+	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/pkg/targetgroup"
 )
 

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/podgate/podgate/internal/topology"
+	"github.com/podgate/podgate/internal/kube/topology"
 )
 
 // kind is one watch. Its events keep their order, and those of different kinds do not.

@@ -8,7 +8,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 
 	"github.com/podgate/podgate/internal/api"
-	"github.com/podgate/podgate/internal/topology"
+	"github.com/podgate/podgate/internal/kube/topology"
 )
 
 const foreignClass = "other"

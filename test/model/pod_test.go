@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/podgate/podgate/internal/api"
-	"github.com/podgate/podgate/internal/topology"
+	"github.com/podgate/podgate/internal/kube/topology"
 )
 
 const gateTimeout = 20 * time.Second

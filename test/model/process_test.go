@@ -10,14 +10,14 @@ import (
 	"k8s.io/client-go/tools/record"
 
 	"github.com/podgate/podgate/controllers/ingress"
-	"github.com/podgate/podgate/internal/account"
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/app"
-	"github.com/podgate/podgate/internal/event"
+	"github.com/podgate/podgate/internal/aws/account"
+	"github.com/podgate/podgate/internal/aws/throttle"
 	"github.com/podgate/podgate/internal/gate"
+	"github.com/podgate/podgate/internal/kube/event"
+	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/metrics"
-	"github.com/podgate/podgate/internal/throttle"
-	"github.com/podgate/podgate/internal/topology"
 	"github.com/podgate/podgate/test/lab/elbsim"
 )
 

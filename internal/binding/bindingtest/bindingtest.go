@@ -6,7 +6,7 @@ import (
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/binding"
-	"github.com/podgate/podgate/internal/topology/topologytest"
+	"github.com/podgate/podgate/internal/kube/topology/topologytest"
 	"github.com/podgate/podgate/pkg/targetgroup"
 )
 

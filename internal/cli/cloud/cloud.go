@@ -16,9 +16,9 @@ import (
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	"github.com/spf13/pflag"
 
-	"github.com/podgate/podgate/internal/account"
 	"github.com/podgate/podgate/internal/api"
-	"github.com/podgate/podgate/internal/throttle"
+	"github.com/podgate/podgate/internal/aws/account"
+	"github.com/podgate/podgate/internal/aws/throttle"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"github.com/podgate/podgate/internal/cli/cloud"
 	"github.com/podgate/podgate/internal/cli/output"
 	"github.com/podgate/podgate/internal/cli/survey"
-	"github.com/podgate/podgate/internal/topology"
+	"github.com/podgate/podgate/internal/kube/topology"
 )
 
 // checkControllerAccess goes by what the controller has reported: the user cannot call as it.

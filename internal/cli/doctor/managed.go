@@ -11,7 +11,7 @@ import (
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/cli/cloud"
 	"github.com/podgate/podgate/internal/cli/output"
-	"github.com/podgate/podgate/internal/topology"
+	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/pkg/targetgroup"
 )
 

@@ -9,8 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/podgate/podgate/internal/api"
-	"github.com/podgate/podgate/internal/certs"
 	"github.com/podgate/podgate/internal/cli/output"
+	"github.com/podgate/podgate/internal/kube/certs"
 )
 
 const rbacCheck = "RBAC"

@@ -14,7 +14,7 @@ import (
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/cli/output"
-	"github.com/podgate/podgate/internal/topology"
+	"github.com/podgate/podgate/internal/kube/topology"
 )
 
 const webhookName = "pod.podgate.io"

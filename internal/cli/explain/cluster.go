@@ -9,7 +9,7 @@ import (
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/cli/output"
 	"github.com/podgate/podgate/internal/gate"
-	"github.com/podgate/podgate/internal/topology"
+	"github.com/podgate/podgate/internal/kube/topology"
 )
 
 // silence is how long a ready pod's gate may go without a condition. A failover takes less.

@@ -13,7 +13,7 @@ import (
 	"github.com/podgate/podgate/internal/cli/output"
 	"github.com/podgate/podgate/internal/cli/survey"
 	"github.com/podgate/podgate/internal/gate"
-	"github.com/podgate/podgate/internal/topology"
+	"github.com/podgate/podgate/internal/kube/topology"
 )
 
 func (e *explainer) pod(ctx context.Context, p *topology.Pod) *Link {

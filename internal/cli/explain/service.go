@@ -11,7 +11,7 @@ import (
 	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/cli/output"
 	"github.com/podgate/podgate/internal/gate"
-	"github.com/podgate/podgate/internal/topology"
+	"github.com/podgate/podgate/internal/kube/topology"
 )
 
 // services returns a link for each Service of a pod, and for one that was likely meant to have it.

@@ -8,8 +8,8 @@ import (
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/cli/cloud"
+	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/managed"
-	"github.com/podgate/podgate/internal/topology"
 )
 
 // provisioner asks managed mode's own code, read-only, where AWS can be read. Otherwise it assumes

@@ -19,7 +19,7 @@ import (
 	"github.com/podgate/podgate/internal/cli/cloud"
 	"github.com/podgate/podgate/internal/cli/installation"
 	"github.com/podgate/podgate/internal/cli/kube"
-	"github.com/podgate/podgate/internal/topology"
+	"github.com/podgate/podgate/internal/kube/topology"
 )
 
 // Surveyor takes surveys, one at a time. Set its fields before the first.

@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/managed/group"
-	"github.com/podgate/podgate/internal/topology"
 )
 
 // pod serves on 8080, beside a sidecar whose probe is no guide.

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/podgate/podgate/internal/api"
-	"github.com/podgate/podgate/internal/topology"
+	"github.com/podgate/podgate/internal/kube/topology"
 )
 
 // NamePrefix starts the name of every managed group.

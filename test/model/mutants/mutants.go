@@ -32,7 +32,7 @@ var mutants = []mutant{
 	{"unclaimed-is-unwanted", fate, "fateOf(wanted || r.frozen(u, member)", "fateOf(wanted && !ON || r.frozen(u, member)"},
 	{"error-means-empty", groups + "manager.go", "g.dropClaim(d.Claimant, d.Partial)", "g.dropClaim(d.Claimant, d.Partial && !ON)"},
 	{"last-targets-go", groups + "remove.go", "serving && now.Sub(later(e.droppedAt, g.servingSince)) >= unreadyDelay", always},
-	{"deletion-ignored", "internal/topology/pod.go", "return p.Deleting() || p.Finished", "return p.Deleting() && !ON || p.Finished"},
+	{"deletion-ignored", "internal/kube/topology/pod.go", "return p.Deleting() || p.Finished", "return p.Deleting() && !ON || p.Finished"},
 	{"failed-removal-is-done", groups + "remove.go", "err == nil || g.vanished(now, err)", always},
 
 	// Consent and ownership.

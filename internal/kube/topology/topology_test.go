@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"pgregory.net/rapid"
 
-	"github.com/podgate/podgate/internal/topology"
-	tt "github.com/podgate/podgate/internal/topology/topologytest"
+	"github.com/podgate/podgate/internal/kube/topology"
+	tt "github.com/podgate/podgate/internal/kube/topology/topologytest"
 )
 
 func TestIsPodSuitableAsIPTarget(t *testing.T) {

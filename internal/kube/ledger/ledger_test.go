@@ -11,7 +11,7 @@ import (
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/podgate/podgate/internal/api"
-	"github.com/podgate/podgate/internal/ledger"
+	"github.com/podgate/podgate/internal/kube/ledger"
 	"github.com/podgate/podgate/pkg/targetgroup"
 	"github.com/podgate/podgate/test/lab/labtest"
 )

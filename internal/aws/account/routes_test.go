@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/podgate/podgate/internal/account"
+	"github.com/podgate/podgate/internal/aws/account"
 	"github.com/podgate/podgate/internal/binding"
 )
 

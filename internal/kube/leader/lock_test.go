@@ -9,7 +9,7 @@ import (
 
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
-	"github.com/podgate/podgate/internal/leader"
+	"github.com/podgate/podgate/internal/kube/leader"
 )
 
 // slowLease accepts every write, after a delay.

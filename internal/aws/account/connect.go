@@ -13,7 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
 	"github.com/podgate/podgate/internal/api"
-	"github.com/podgate/podgate/internal/throttle"
+	"github.com/podgate/podgate/internal/aws/throttle"
 )
 
 // LoadConfig reads the SDK's own settings. It makes no call.

@@ -3,7 +3,7 @@ package informer
 import (
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/podgate/podgate/internal/topology"
+	"github.com/podgate/podgate/internal/kube/topology"
 )
 
 // OfPods returns an Informer of that one kind.

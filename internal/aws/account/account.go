@@ -12,8 +12,8 @@ import (
 	"github.com/go-logr/logr"
 
 	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/aws/throttle"
 	"github.com/podgate/podgate/internal/binding"
-	"github.com/podgate/podgate/internal/throttle"
 	"github.com/podgate/podgate/pkg/targetgroup"
 )
 

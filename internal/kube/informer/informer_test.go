@@ -12,8 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"github.com/podgate/podgate/internal/informer"
-	"github.com/podgate/podgate/internal/topology"
+	"github.com/podgate/podgate/internal/kube/informer"
+	"github.com/podgate/podgate/internal/kube/topology"
 )
 
 // listTime is how long the pods of a large cluster take to list.

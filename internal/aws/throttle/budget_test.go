@@ -13,7 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 
-	"github.com/podgate/podgate/internal/throttle"
+	"github.com/podgate/podgate/internal/aws/throttle"
 	"github.com/podgate/podgate/test/lab/elbsim"
 )
 
