@@ -37,7 +37,7 @@ func endpoint(ip string, pod *corev1.Pod) discoveryv1.Endpoint {
 func noSelector(s *corev1.Service) { s.Spec.Selector = nil }
 
 // A named port is 8080 on old pods, and 9090 on a native sidecar of new ones: each on its own number.
-func TestCase21NamedPortMovesToASidecar(t *testing.T) {
+func TestNamedPortMayMoveToASidecar(t *testing.T) {
 	e := newEnv(t)
 	group := e.expose("web")
 	old := e.pod("web-old")
@@ -52,7 +52,7 @@ func TestCase21NamedPortMovesToASidecar(t *testing.T) {
 }
 
 // A headless Service, publishNotReadyAddresses, or an endpoint in two slices: as an ordinary Service.
-func TestCase22UnusualServices(t *testing.T) {
+func TestUnusualServicesAreRegistered(t *testing.T) {
 	e := newEnv(t)
 	groups := []string{e.NewGroup("headless"), e.NewGroup("eager"), e.NewGroup("twice")}
 	selectWeb := func(s *corev1.Service) { s.Spec.Selector[lab.AppLabel] = "web" }
@@ -79,7 +79,7 @@ func TestCase22UnusualServices(t *testing.T) {
 }
 
 // Hand-made slices and an ExternalName Service: endpoints of real pods work; the rest is reported.
-func TestCase23HandMadeSlicesAndExternalName(t *testing.T) {
+func TestHandMadeSlicesLeadOnlyToOwnPods(t *testing.T) {
 	e := newEnv(t)
 	neighbour := e.in("neighbour", nil).pod("secret")
 	pod, misquoted := e.pod("web", lab.Unready()), e.pod("misquoted")
@@ -117,7 +117,7 @@ func spellOutIPv6(aws http.Handler, respelled *atomic.Bool) http.HandlerFunc {
 }
 
 // A dual-stack Service: each group gets only its own family, and IPv6 addresses compare by value.
-func TestCase24DualStack(t *testing.T) {
+func TestGroupGetsItsOwnAddressFamily(t *testing.T) {
 	front := httptest.NewUnstartedServer(nil)
 	t.Cleanup(front.Close)
 	e := newEnv(t, labtest.Pods(node.Settings{DualStack: true}), labtest.Flags(quickDrift), labtest.Podgate(func(o *lab.PodgateOptions) {
@@ -142,7 +142,7 @@ func TestCase24DualStack(t *testing.T) {
 
 // An address is reused, or a hostNetwork pod is replaced: no inherited health, and the old pod's
 // late removal spares the new one.
-func TestCase25AddressIsReused(t *testing.T) {
+func TestReusedAddressMustEarnItsHealth(t *testing.T) {
 	// AWS goes on saying "healthy" for some seconds, and says so again at once if asked to re-register.
 	setUp := func(t *testing.T) (env, string) {
 		t.Helper()
@@ -189,7 +189,7 @@ func TestCase25AddressIsReused(t *testing.T) {
 }
 
 // The group is in another VPC: the pod is registered with the zone that AWS requires.
-func TestCase26GroupInAnotherVPC(t *testing.T) {
+func TestGroupInAnotherVPCGetsTargets(t *testing.T) {
 	e := newEnv(t, labtest.AWS(func(c *elbsim.Config) { c.Quirks.DeregisterNeedsZone = true }))
 	elsewhere := func(g *elbsim.GroupSpec) { g.VPC = "vpc-0fedcba9876543210" }
 	anyZone := e.expose("web", elsewhere)

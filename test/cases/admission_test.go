@@ -60,7 +60,7 @@ func (e env) admit(pod []byte) []byte {
 }
 
 // A pod with fields newer than our types is admitted twice: one gate, hold and extension; nothing lost.
-func TestCase02NewerFieldsAdmittedTwice(t *testing.T) {
+func TestAdmittingTwiceKeepsNewerFields(t *testing.T) {
 	const pod = `{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "web", "lineage": 7}, "spec": {
 		"teleport": {"to": ["mars"]}, "terminationGracePeriodSeconds": 30,
 		"readinessGates": [{"conditionType": "example.com/other", "patience": 3}],

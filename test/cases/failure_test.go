@@ -35,7 +35,7 @@ func (e env) countEmpty(groups []string) (n int) {
 }
 
 // The group is at its target quota: removals go on, free slots are filled, and waiting pods say why.
-func TestCase30GroupAtItsQuota(t *testing.T) {
+func TestGroupAtItsQuotaSaysSo(t *testing.T) {
 	e := newEnv(t, labtest.AWS(func(c *elbsim.Config) { c.Quotas.TargetsPerGroup = 2 }))
 	group := e.expose("web")
 	a, b := e.pod("web-a"), e.healthyPod("web-b")
@@ -56,7 +56,7 @@ func TestCase30GroupAtItsQuota(t *testing.T) {
 }
 
 // Half of all calls are throttled: podgate converges, and deregistration goes first.
-func TestCase31HalfOfAllCallsThrottled(t *testing.T) {
+func TestRolloutSurvivesThrottling(t *testing.T) {
 	// Each kind of call is refused every other time, since a run of bad luck would only test patience.
 	half := func(e env) {
 		var hooks []elbsim.Hook
@@ -91,7 +91,7 @@ func TestCase31HalfOfAllCallsThrottled(t *testing.T) {
 }
 
 // One Ingress or backend is broken, or its group hangs: only it shows an error; the others go on.
-func TestCase32OneIsBroken(t *testing.T) {
+func TestBrokenIngressHoldsUpNoOther(t *testing.T) {
 	e := newEnv(t, labtest.Flags("--concurrent-syncs=1"))
 	never, _ := e.latch()
 	hung, denied := e.NewGroup("hung"), e.NewGroup("denied")
@@ -122,7 +122,7 @@ func TestCase32OneIsBroken(t *testing.T) {
 }
 
 // 500 groups are in start-up sync and one pod changes: its group is served while they are outstanding.
-func TestCase33LiveChangeOvertakesStartUp(t *testing.T) {
+func TestLiveChangeOvertakesStartUp(t *testing.T) {
 	e := newEnv(t, labtest.Stopped())
 	crowd, group := e.fanOut("crowd", 500), e.expose("web")
 	e.awaitReady(e.pod("crowd"))
@@ -137,7 +137,7 @@ func TestCase33LiveChangeOvertakesStartUp(t *testing.T) {
 }
 
 // A target is removed by hand, and a group named by name is recreated: the drift check mends both.
-func TestCase34DriftIsMended(t *testing.T) {
+func TestDriftIsMended(t *testing.T) {
 	e := newEnv(t, labtest.Flags(quickDrift))
 	group := e.NewGroup("web")
 	e.Create(lab.Service(e.NS, "web"), lab.Ingress(e.NS, "web", "web"))

@@ -28,7 +28,7 @@ func (e env) awaitSlice(service string, n int) *discoveryv1.EndpointSlice {
 }
 
 // Containers turn ready with no slice change, and the Ingress is in backoff: the pod is registered.
-func TestCase06ReadyWithNoSliceChange(t *testing.T) {
+func TestReadyPodIsRegisteredWithNoSliceChange(t *testing.T) {
 	e := newEnv(t)
 	var refusals atomic.Int64
 	e.interceptWrites("ingresses/status", func(string) bool { refusals.Add(1); return false })
@@ -46,7 +46,7 @@ func TestCase06ReadyWithNoSliceChange(t *testing.T) {
 }
 
 // The Ingress moves to another group while a pod waits: the gate waits on the new one; the old is cleaned.
-func TestCase07IngressMovesWhileAPodWaits(t *testing.T) {
+func TestGateFollowsAnIngressThatMoves(t *testing.T) {
 	e := newEnv(t)
 	old, next := e.expose("web"), e.NewGroup("next")
 	pod := e.pod("web", e.initialIn(old, next))
@@ -63,7 +63,7 @@ func TestCase07IngressMovesWhileAPodWaits(t *testing.T) {
 }
 
 // The health check's path is wrong: closed, naming group, AWS's reason, path, port and codes.
-func TestCase08WrongHealthCheckPath(t *testing.T) {
+func TestWrongHealthCheckPathIsNamed(t *testing.T) {
 	e := newEnv(t)
 	e.expose("web", func(g *elbsim.GroupSpec) { g.HealthPath, g.HealthCodes = node.MissingPath, "200-204" })
 	pod := e.pod("web")
@@ -73,7 +73,7 @@ func TestCase08WrongHealthCheckPath(t *testing.T) {
 }
 
 // The group has no load balancer, as in a standby cluster: open, with its own reason.
-func TestCase09GroupWithNoLoadBalancer(t *testing.T) {
+func TestGroupWithNoLoadBalancerOpensTheGate(t *testing.T) {
 	e := newEnv(t)
 	group := e.expose("web", func(g *elbsim.GroupSpec) { g.Unattached = true })
 	pod := e.pod("web")
@@ -86,7 +86,7 @@ func TestCase09GroupWithNoLoadBalancer(t *testing.T) {
 }
 
 // The pod's zone is not enabled on the load balancer: closed, naming the zone.
-func TestCase10ZoneNotEnabled(t *testing.T) {
+func TestZoneNotEnabledKeepsTheGateClosed(t *testing.T) {
 	e := newEnv(t)
 	balancer := e.AWS.AddLoadBalancer(elbsim.LoadBalancerSpec{Name: "web", Zones: lab.Zones[:2]})
 	e.expose("web", func(g *elbsim.GroupSpec) { g.LoadBalancer = balancer })
@@ -98,7 +98,7 @@ func TestCase10ZoneNotEnabled(t *testing.T) {
 }
 
 // A health reply is empty, partial or an error: no gate opens.
-func TestCase11BadHealthReplies(t *testing.T) {
+func TestBadHealthRepliesOpenNothing(t *testing.T) {
 	e := newEnv(t)
 	faults := map[string]elbsim.Fault{"empty": {EmptyHealth: true}, "partial": {PartialHealth: true}, "error": {Code: "InternalFailure"}}
 	pods := map[string]*corev1.Pod{}
@@ -129,7 +129,7 @@ func TestCase11BadHealthReplies(t *testing.T) {
 }
 
 // A target stays initial for many times the usual: registered once, polled ever more slowly, not timed out.
-func TestCase12TargetStaysInitial(t *testing.T) {
+func TestGateHasNoTimeoutByDefault(t *testing.T) {
 	e := newEnv(t)
 	group := e.expose("web")
 	usual := e.healthyPod("web-usual")
@@ -146,7 +146,7 @@ func TestCase12TargetStaysInitial(t *testing.T) {
 }
 
 // A pod is in two groups and healthy in one: closed, naming the other.
-func TestCase13HealthyInOneOfTwoGroups(t *testing.T) {
+func TestGateWaitsForEveryGroup(t *testing.T) {
 	e := newEnv(t)
 	public, private := e.expose("web"), e.NewGroup("private")
 	e.Create(lab.Ingress(e.NS, "private", private, "web"))
@@ -162,7 +162,7 @@ func TestCase13HealthyInOneOfTwoGroups(t *testing.T) {
 }
 
 // A StatefulSet's pod is replaced while the write that opens its gate is in flight: the successor gets nothing of it.
-func TestCase14ReplacedWhileAWriteIsInFlight(t *testing.T) {
+func TestReplacedPodGetsNoneOfAnEarlierWrite(t *testing.T) {
 	e := newEnv(t)
 	held, release := e.latch()
 	var inFlight atomic.Bool

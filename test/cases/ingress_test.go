@@ -130,7 +130,7 @@ func TestDeletedIngressClassLeavesTargets(t *testing.T) {
 
 // An Ingress with a wrong ARN is deleted, and a namespace while AWS refuses: both go, and the
 // leftovers are retried from the ledger.
-func TestCase35DeletionDoesNotWedge(t *testing.T) {
+func TestDeletionDoesNotWedge(t *testing.T) {
 	t.Run("AWS refuses", func(t *testing.T) {
 		e := newEnv(t)
 		group := e.expose("web")

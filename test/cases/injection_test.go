@@ -55,7 +55,7 @@ func (e env) awaitInjection(pod *corev1.Pod, want injection) {
 func noPorts(t *corev1.PodTemplateSpec) { t.Spec.Containers[0].Ports = nil }
 
 // Pods come before their Service and Ingress: they have gate and hold, and wait for target health.
-func TestCase01PodsBeforeTheirIngress(t *testing.T) {
+func TestPodsWaitForAnIngressThatComesLater(t *testing.T) {
 	e := newEnv(t)
 	group := e.NewGroup("web")
 	pod := e.pod("web", e.initialIn(group))
@@ -71,7 +71,7 @@ func TestCase01PodsBeforeTheirIngress(t *testing.T) {
 }
 
 // A gated pod is behind no Ingress: it is released after the settle time, with no AWS call.
-func TestCase03GatedPodBehindNoIngress(t *testing.T) {
+func TestPodBehindNoIngressIsReleased(t *testing.T) {
 	e := newEnv(t)
 	e.Create(lab.Service(e.NS, "internal"))
 	for _, pod := range []*corev1.Pod{e.pod("internal"), e.pod("alone")} {
@@ -86,7 +86,7 @@ func TestCase03GatedPodBehindNoIngress(t *testing.T) {
 }
 
 // The webhook is down: pods are admitted, registered later, and reported as unprotected.
-func TestCase04WebhookIsDown(t *testing.T) {
+func TestPodsStartWhileTheWebhookIsDown(t *testing.T) {
 	e := newEnv(t, labtest.Stopped())
 	group := e.expose("web")
 	pod := e.pod("web")
@@ -102,7 +102,7 @@ func TestCase04WebhookIsDown(t *testing.T) {
 }
 
 // podgate's own namespace is opted in, fail-closed, with no replica running: its pods start.
-func TestCase05OwnNamespaceOptedInFailClosed(t *testing.T) {
+func TestOwnPodsStartWhenTheWebhookFailsClosed(t *testing.T) {
 	e := newEnv(t, labtest.Stopped(), labtest.Podgate(func(o *lab.PodgateOptions) { o.FailClosed = true }))
 	optIn := func(name string) env {
 		inner := *e.Env

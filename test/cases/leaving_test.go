@@ -17,7 +17,7 @@ func healthyAfter(delay time.Duration) func(*elbsim.Config) {
 }
 
 // One replica rolls, and health takes longer than the hold: there is a healthy target at every instant.
-func TestCase15OneReplicaWithSlowHealth(t *testing.T) {
+func TestOneReplicaRollsWithSlowHealth(t *testing.T) {
 	e := newEnv(t)
 	app, old := e.serve("web", 1)
 	e.AWS.Update(healthyAfter(labtest.Hold + time.Second))
@@ -26,7 +26,7 @@ func TestCase15OneReplicaWithSlowHealth(t *testing.T) {
 }
 
 // Scale-down, eviction or a plain delete under load: deregistered within the hold; no failed request.
-func TestCase16LeavingUnderLoad(t *testing.T) {
+func TestLeavingPodsDropNoRequest(t *testing.T) {
 	e := newEnv(t)
 	app, _ := e.serve("web", 3)
 	for _, step := range []struct {
@@ -48,7 +48,7 @@ func TestCase16LeavingUnderLoad(t *testing.T) {
 }
 
 // The kubelet shuts a pod down, or it fails, with no deletion timestamp: it is deregistered.
-func TestCase17PodEndsWithoutDeletion(t *testing.T) {
+func TestPodThatEndsByItselfIsDeregistered(t *testing.T) {
 	e := newEnv(t)
 	group := e.expose("web")
 	failing, shutDown := e.pod("web-failing"), e.healthyPod("web-shutdown")
@@ -62,7 +62,7 @@ func TestCase17PodEndsWithoutDeletion(t *testing.T) {
 }
 
 // Every probe fails at once and recovers: the targets stay, with a Warning, and Ready returns without AWS.
-func TestCase18AllProbesFailAtOnce(t *testing.T) {
+func TestLastTargetsStayWhenAllProbesFail(t *testing.T) {
 	e := newEnv(t)
 	app, pods := e.serve("web", 3)
 	setReady := func(ready bool) {
@@ -93,7 +93,7 @@ func TestOneUnreadyPodIsTakenOut(t *testing.T) {
 }
 
 // The backend changes to another Service with the same pods: nothing is deregistered.
-func TestCase19BackendChangesToSamePods(t *testing.T) {
+func TestNewBackendWithTheSamePodsRemovesNothing(t *testing.T) {
 	e := newEnv(t)
 	app, pods := e.serve("web", 2)
 	ingress := e.ingress("web")
@@ -106,7 +106,7 @@ func TestCase19BackendChangesToSamePods(t *testing.T) {
 }
 
 // A Service's selector flips to other Ready pods: the new targets are healthy before the old ones go.
-func TestCase20SelectorFlips(t *testing.T) {
+func TestSelectorFlipDropsNoRequest(t *testing.T) {
 	e := newEnv(t)
 	group := e.expose("web")
 	green := e.pod("green", optOut(), e.initialIn(group))

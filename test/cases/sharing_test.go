@@ -16,7 +16,7 @@ const quickDrift = "--drift-interval=1s"
 
 // Another cluster has targets in the group: they survive sync, restart and unbind. Ours go, even
 // after a crash right after registering.
-func TestCase27AnotherClustersTargets(t *testing.T) {
+func TestAnotherClustersTargetsStay(t *testing.T) {
 	e := newEnv(t, labtest.Flags(quickDrift))
 	group := e.expose("web")
 	e.AWS.AddTarget(group, stranger)
@@ -60,7 +60,7 @@ func TestExclusiveGroup(t *testing.T) {
 }
 
 // 150 Ingresses name one port and group; one is deleted; podgate restarts: one registration, no removal.
-func TestCase28ManyIngressesOneGroup(t *testing.T) {
+func TestIngressesMayShareAGroup(t *testing.T) {
 	e := newEnv(t)
 	group := e.expose("web")
 	for i := range 149 {
@@ -79,7 +79,7 @@ func TestCase28ManyIngressesOneGroup(t *testing.T) {
 }
 
 // A new leader has cold caches, and then knows only one of a group's claimants: it removes nothing live.
-func TestCase29NewLeaderWithColdCaches(t *testing.T) {
+func TestNewLeaderWithColdCachesRemovesNothing(t *testing.T) {
 	e := newEnv(t, labtest.Podgate(elected))
 	group := e.expose("web", exclusive)
 	e.Create(lab.Service(e.NS, "api"), lab.Ingress(e.NS, "api", "web")) // By name, which takes a look-up of its own.
@@ -100,7 +100,7 @@ func TestCase29NewLeaderWithColdCaches(t *testing.T) {
 }
 
 // An Ingress names a group that does not allow its namespace: no write, and an Event gives the tag.
-func TestCase36GroupDoesNotAllowTheNamespace(t *testing.T) {
+func TestGroupWithoutConsentIsNotWritten(t *testing.T) {
 	e := newEnv(t, labtest.Flags(quickDrift))
 	theirs := e.expose("web", func(g *elbsim.GroupSpec) { g.Tags[lab.AllowTag] = e.NS + "-payments" })
 	e.expose("untagged", func(g *elbsim.GroupSpec) { g.Tags = map[string]string{"podgate.io/allow/another": e.NS} })

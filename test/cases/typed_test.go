@@ -9,7 +9,7 @@ import (
 )
 
 // The annotation has spaces, blank lines, CRLF, a trailing comma or a block scalar: as the clean form.
-func TestCase37AnnotationAsPeopleTypeIt(t *testing.T) {
+func TestAnnotationWorksAsPeopleTypeIt(t *testing.T) {
 	e := newEnv(t)
 	e.Create(lab.Service(e.NS, "web"), lab.Service(e.NS, "api"))
 	var webGroups, apiGroups []string
@@ -36,7 +36,7 @@ func TestCase37AnnotationAsPeopleTypeIt(t *testing.T) {
 }
 
 // A mistake in an annotation or a label: one message names cause and fix, and registered targets stay.
-func TestCase38Mistakes(t *testing.T) {
+func TestMistakesAreNamedAndRemoveNothing(t *testing.T) {
 	e := newEnv(t)
 	e.Create(lab.Service(e.NS, "web"))
 	mistakes := map[string]struct {
