@@ -2,14 +2,10 @@ package targetgroup
 
 import (
 	"context"
-	"errors"
 	"math/rand/v2"
-	"strings"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
-	"github.com/aws/smithy-go"
 )
 
 // TargetAPI is the part of the ELBv2 client that a [Manager] calls.
@@ -66,52 +62,6 @@ const (
 // once turns the SDK's retries off. Ours hold no lock while they back off, and pass the Budget.
 func once(o *elbv2.Options) { o.RetryMaxAttempts = 1 }
 
-var (
-	// ErrPending means that a group has not been looked up yet.
-	ErrPending = errors.New("the target group has not been looked up yet")
-	// ErrNotFound means that AWS has no such group.
-	ErrNotFound = errors.New("the target group does not exist")
-	// ErrLedger wraps a failure of the [Ledger].
-	ErrLedger = errors.New("cannot write the ledger")
-)
-
-// Code returns the AWS error code in err, or "" if AWS did not answer.
-func Code(err error) string {
-	if apiErr, ok := errors.AsType[smithy.APIError](err); ok {
-		return apiErr.ErrorCode()
-	}
-	return ""
-}
-
-// IsNotFound reports whether err says that the group does not exist.
-func IsNotFound(err error) bool {
-	return errors.Is(err, ErrNotFound) || Code(err) == "TargetGroupNotFound"
-}
-
-// IsThrottled reports whether AWS refused a call for its rate.
-func IsThrottled(err error) bool {
-	_, throttled := retry.DefaultThrottleErrorCodes[Code(err)]
-	return throttled
-}
-
-// IsDenied reports whether IAM refused a call.
-func IsDenied(err error) bool {
-	return strings.HasPrefix(Code(err), "AccessDenied") || Code(err) == "UnauthorizedOperation"
-}
-
-// IsQuota reports whether a registration would pass a quota.
-func IsQuota(err error) bool {
-	return Code(err) == "TooManyTargets" || Code(err) == "TooManyRegistrationsForTargetId"
-}
-
-// IsInvalid reports whether AWS refused an item of the call, and with it the whole call.
-func IsInvalid(err error) bool { return Code(err) == "InvalidTarget" || Code(err) == "ValidationError" }
-
-// isLasting reports a refusal that a quick retry will not change.
-func isLasting(err error) bool {
-	return IsNotFound(err) || IsDenied(err) || IsQuota(err) || IsInvalid(err)
-}
-
 // backoff is the retry state of one kind of call.
 type backoff struct {
 	failures int
@@ -122,7 +72,7 @@ type backoff struct {
 // fail doubles the wait, from a tenth of a second to 2 s for passing faults and to 10 s for refusals.
 func (b *backoff) fail(now time.Time, err error) {
 	first, most := 100*time.Millisecond, 2*time.Second
-	if isLasting(err) {
+	if IsRefusal(err) {
 		first, most = 500*time.Millisecond, 10*time.Second
 	}
 	wait := min(first<<min(b.failures, 10), most)
@@ -132,7 +82,7 @@ func (b *backoff) fail(now time.Time, err error) {
 
 // persistent returns the error once it is worth telling.
 func (b *backoff) persistent() error {
-	if b.failures >= 3 || b.failures > 0 && isLasting(b.err) {
+	if b.failures >= 3 || b.failures > 0 && IsRefusal(b.err) {
 		return b.err
 	}
 	return nil

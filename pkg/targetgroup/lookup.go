@@ -113,7 +113,7 @@ func (d *Directory) record(batch []*lookup, groups []Group, began time.Time, err
 		switch {
 		case i >= 0:
 			d.found(l, groups[i], began)
-		case len(batch) > 1 && (err == nil || isLasting(err)):
+		case len(batch) > 1 && (err == nil || IsRefusal(err)):
 			l.batch = len(batch) / 2
 		case err == nil:
 			l.failed(ErrNotFound)
@@ -145,7 +145,7 @@ func (d *Directory) found(l *lookup, g Group, began time.Time) {
 func (l *lookup) failed(err error) {
 	l.retry.fail(time.Now(), err)
 	l.due = l.retry.until
-	if isLasting(err) {
+	if IsRefusal(err) {
 		l.batch, l.urgent = 1, false
 	}
 	if IsNotFound(err) || l.err != nil && l.retry.persistent() != nil {

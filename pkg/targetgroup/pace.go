@@ -68,5 +68,5 @@ func (g *group) oldestRemoval(now time.Time) (age time.Duration, outstanding boo
 			age, outstanding = max(age, now.Sub(e.removeAt)), true
 		}
 	}
-	return age, outstanding && !isLasting(g.remover.err)
+	return age, outstanding && !IsRefusal(g.remover.err)
 }

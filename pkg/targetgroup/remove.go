@@ -167,7 +167,7 @@ func (g *group) deregister(ctx context.Context) {
 	default:
 		g.remover.fail(now, err)
 		for _, e := range batch {
-			if e.ours && !isLasting(err) && !IsThrottled(err) {
+			if e.ours && !IsRefusal(err) && !IsThrottled(err) {
 				// The call may have been applied. If the owner comes back, it registers anew.
 				e.present, e.vacatedAt = false, now
 			}
