@@ -63,7 +63,7 @@ func (s *Sim) DescribeTargetHealth(ctx context.Context, in *elbv2.DescribeTarget
 		}
 		out := &elbv2.DescribeTargetHealthOutput{}
 		for _, t := range targets {
-			h := t.healthAt(asOf)
+			h := g.shownHealth(t, asOf)
 			switch {
 			case h != NotRegistered || named && !s.cfg.Quirks.StrangerIsInvalid:
 				out.TargetHealthDescriptions = append(out.TargetHealthDescriptions, g.describeHealth(t, h))
@@ -102,14 +102,15 @@ func (g *group) lookUp(named []types.TargetDescription) []*target {
 }
 
 var descriptions = map[Health]string{
-	Registering:   "Target registration is in progress",
-	Initial:       "Initial health checks in progress",
-	Mismatch:      "Health checks failed with an unexpected response code",
-	TimedOut:      "Request timed out",
-	Failed:        "Health checks failed",
-	Draining:      "Target deregistration is in progress",
-	NotInUse:      "Target is in an Availability Zone that is not enabled for the load balancer",
-	NotRegistered: "Target is not registered to the target group",
+	Registering:       "Target registration is in progress",
+	Initial:           "Initial health checks in progress",
+	Mismatch:          "Health checks failed with an unexpected response code",
+	TimedOut:          "Request timed out",
+	Failed:            "Health checks failed",
+	UnhealthyDraining: "Health checks failed",
+	Draining:          "Target deregistration is in progress",
+	NotInUse:          "Target is in an Availability Zone that is not enabled for the load balancer",
+	NotRegistered:     "Target is not registered to the target group",
 }
 
 func (g *group) describeHealth(t *target, h Health) types.TargetHealthDescription {
@@ -124,6 +125,9 @@ func (g *group) describeHealth(t *target, h Health) types.TargetHealthDescriptio
 		Target:          &types.TargetDescription{Id: new(t.id), Port: new(t.port)},
 		HealthCheckPort: new(strconv.Itoa(int(g.checkedAt(t.key).port))),
 		TargetHealth:    &types.TargetHealth{State: h.State, Reason: h.Reason, Description: optional(text)},
+	}
+	if h != NotRegistered {
+		d.AdministrativeOverride, d.Target.QuicServerId = g.overrideOf(t), optional(t.quicServerID)
 	}
 	if g.desc.TargetType == types.TargetTypeEnumIp {
 		d.Target.AvailabilityZone = optional(t.zone)

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"net/netip"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
@@ -18,24 +19,30 @@ type Health struct {
 
 // The states that the simulator gives on its own; any other can be forced.
 var (
-	Registering   = Health{types.TargetHealthStateEnumInitial, types.TargetHealthReasonEnumRegistrationInProgress}
-	Initial       = Health{types.TargetHealthStateEnumInitial, types.TargetHealthReasonEnumInitialHealthChecking}
-	Healthy       = Health{State: types.TargetHealthStateEnumHealthy}
-	Mismatch      = Health{types.TargetHealthStateEnumUnhealthy, types.TargetHealthReasonEnumResponseCodeMismatch}
-	TimedOut      = Health{types.TargetHealthStateEnumUnhealthy, types.TargetHealthReasonEnumTimeout}
-	Failed        = Health{types.TargetHealthStateEnumUnhealthy, types.TargetHealthReasonEnumFailedHealthChecks}
-	Draining      = Health{types.TargetHealthStateEnumDraining, types.TargetHealthReasonEnumDeregistrationInProgress}
-	NotInUse      = Health{types.TargetHealthStateEnumUnused, types.TargetHealthReasonEnumNotInUse}
-	NotRegistered = Health{types.TargetHealthStateEnumUnused, types.TargetHealthReasonEnumNotRegistered}
+	Registering = Health{types.TargetHealthStateEnumInitial, types.TargetHealthReasonEnumRegistrationInProgress}
+	Initial     = Health{types.TargetHealthStateEnumInitial, types.TargetHealthReasonEnumInitialHealthChecking}
+	Healthy     = Health{State: types.TargetHealthStateEnumHealthy}
+	Mismatch    = Health{types.TargetHealthStateEnumUnhealthy, types.TargetHealthReasonEnumResponseCodeMismatch}
+	TimedOut    = Health{types.TargetHealthStateEnumUnhealthy, types.TargetHealthReasonEnumTimeout}
+	Failed      = Health{types.TargetHealthStateEnumUnhealthy, types.TargetHealthReasonEnumFailedHealthChecks}
+	// UnhealthyDraining is an NLB target that is still registered, and can recover.
+	UnhealthyDraining = Health{types.TargetHealthStateEnumUnhealthyDraining, types.TargetHealthReasonEnumFailedHealthChecks}
+	Draining          = Health{types.TargetHealthStateEnumDraining, types.TargetHealthReasonEnumDeregistrationInProgress}
+	NotInUse          = Health{types.TargetHealthStateEnumUnused, types.TargetHealthReasonEnumNotInUse}
+	NotRegistered     = Health{types.TargetHealthStateEnumUnused, types.TargetHealthReasonEnumNotRegistered}
 )
 
 type target struct {
 	key
 	// outsideZone is the zone it was registered with, if it is outside the VPC.
 	outsideZone, zone string
+	quicServerID      string
 	record            *Registration
 	// timeline holds the recent changes of health, for lagging reads.
 	timeline []change
+
+	// failedAt is when it last went from healthy to unhealthy.
+	failedAt time.Time
 
 	// warmup is the drawn time to healthy, and due is when it ends.
 	warmup time.Duration
@@ -70,9 +77,23 @@ func (t *target) healthAt(at time.Time) Health {
 	return NotRegistered
 }
 
+// shownHealth is healthAt as the API reports it. An NLB group that keeps
+// connections to unhealthy targets shows them as draining for a while.
+func (g *group) shownHealth(t *target, at time.Time) Health {
+	h := t.healthAt(at)
+	seconds, _ := strconv.Atoi(g.attributes[attrUnhealthyDrain])
+	if h == Failed && g.isNetwork() && g.attributes[attrTerminate] == "false" && at.Before(t.failedAt.Add(time.Duration(seconds)*time.Second)) {
+		return UnhealthyDraining
+	}
+	return h
+}
+
 func (t *target) set(at time.Time, h Health) {
 	if h.State == Healthy.State && t.record.HealthyAt.IsZero() {
 		t.record.HealthyAt = at
+	}
+	if h == Failed && len(t.timeline) > 0 && t.health() == Healthy {
+		t.failedAt = at
 	}
 	if len(t.timeline) == 0 || t.health() != h {
 		t.timeline = append(t.timeline, change{at, h})

@@ -16,9 +16,11 @@ import (
 )
 
 const (
-	attrDrainDelay = "deregistration_delay.timeout_seconds"
-	attrCrossZone  = "load_balancing.cross_zone.enabled"
-	attrSticky     = "stickiness.enabled"
+	attrDrainDelay     = "deregistration_delay.timeout_seconds"
+	attrCrossZone      = "load_balancing.cross_zone.enabled"
+	attrSticky         = "stickiness.enabled"
+	attrTerminate      = "target_health_state.unhealthy.connection_termination.enabled"
+	attrUnhealthyDrain = "target_health_state.unhealthy.draining_interval_seconds"
 )
 
 type group struct {
@@ -37,11 +39,15 @@ type group struct {
 	forced  map[key]Health
 	history []*Registration
 	cursor  int
+	// entered counts the requests that were kept within a zone.
+	entered int
 }
 
 type balancer struct {
 	arn string
 	LoadBalancerSpec
+	attributes  map[string]string
+	shiftedZone string
 }
 
 type listener struct {
@@ -95,6 +101,10 @@ func (g *group) keyOf(d types.TargetDescription) key {
 
 func (g *group) isNetwork() bool {
 	return g.desc.Protocol != types.ProtocolEnumHttp && g.desc.Protocol != types.ProtocolEnumHttps
+}
+
+func (g *group) isQUIC() bool {
+	return g.desc.Protocol == types.ProtocolEnumQuic || g.desc.Protocol == types.ProtocolEnumTcpQuic
 }
 
 func (g *group) describe() types.TargetGroup {

@@ -99,13 +99,14 @@ func (s *Sim) pick(g *group, now time.Time) destination {
 	if g == nil {
 		return unavailable
 	}
+	reachable := g.enter()
 	t := g.next(func(t *target) bool {
 		s.advance(g, t, now)
-		return t.health().State == Healthy.State || now.Before(t.requestsUntil)
+		return reachable(t) && (t.health().State == Healthy.State || now.Before(t.requestsUntil))
 	})
 	if t == nil {
 		t = g.next(func(t *target) bool {
-			return t.health().State == Failed.State || g.isNetwork() && t.health().State == Initial.State
+			return reachable(t) && (t.health().State == Failed.State || g.isNetwork() && t.health().State == Initial.State)
 		})
 	}
 	switch {

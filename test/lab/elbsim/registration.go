@@ -3,6 +3,7 @@ package elbsim
 import (
 	"cmp"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,7 +27,7 @@ func (s *Sim) registerBatch(g *group, batch []types.TargetDescription, now time.
 	room, seen := s.room(g, now), map[key]bool{}
 	for _, d := range batch {
 		k := g.keyOf(d)
-		err := cmp.Or(g.checkIdentity(k), s.checkPlacement(g, k, aws.ToString(d.AvailabilityZone)))
+		err := cmp.Or(g.checkIdentity(k), g.checkServerID(d.QuicServerId), s.checkPlacement(g, k, aws.ToString(d.AvailabilityZone)))
 		if seen[k] && err == nil {
 			continue
 		}
@@ -42,7 +43,7 @@ func (s *Sim) registerBatch(g *group, batch []types.TargetDescription, now time.
 	}
 	if refusal == nil || s.cfg.Quirks.PartialBatch {
 		for _, d := range good {
-			s.register(g, g.keyOf(d), aws.ToString(d.AvailabilityZone), now)
+			s.register(g, g.keyOf(d), aws.ToString(d.AvailabilityZone), now).quicServerID = aws.ToString(d.QuicServerId)
 		}
 	}
 	return refusal
@@ -61,6 +62,18 @@ func (g *group) checkIdentity(k key) error {
 	ip, err := netip.ParseAddr(k.id)
 	if err != nil || ip.Is6() != (g.desc.IpAddressType == types.TargetGroupIpAddressTypeEnumIpv6) {
 		return invalid("The IP address '%s' is not a valid %s address", k.id, g.desc.IpAddressType)
+	}
+	return nil
+}
+
+var quicServerID = regexp.MustCompile(`^0x[0-9a-f]{16}$`)
+
+func (g *group) checkServerID(id *string) error {
+	switch {
+	case g.isQUIC() && !quicServerID.MatchString(aws.ToString(id)):
+		return invalid("A QUIC server ID of 0x and 16 hexadecimal digits is required for protocol '%s'", g.desc.Protocol)
+	case !g.isQUIC() && id != nil:
+		return invalid("A QUIC server ID cannot be specified for protocol '%s'", g.desc.Protocol)
 	}
 	return nil
 }

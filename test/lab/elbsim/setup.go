@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
@@ -29,6 +30,8 @@ type GroupSpec struct {
 	Port      int32
 	// Network makes it a TCP group; Instance makes its targets instances.
 	Network, Instance, IPv6 bool
+	// Protocol, if set, replaces HTTP or TCP: UDP, TCP_UDP, QUIC and so on.
+	Protocol types.ProtocolEnum
 	// LoadBalancer is the ARN of an existing one. An Unattached group has none until a rule uses it.
 	LoadBalancer string
 	Unattached   bool
@@ -54,6 +57,7 @@ func (s *Sim) addBalancer(spec LoadBalancerSpec) *balancer {
 		kind = "net"
 	}
 	b := &balancer{arn: s.newARN("loadbalancer/" + kind + "/" + spec.Name), LoadBalancerSpec: spec}
+	b.attributes = map[string]string{attrCrossZone: strconv.FormatBool(!spec.Network)}
 	b.VPC = cmp.Or(b.VPC, DefaultVPC)
 	b.DNSName = cmp.Or(b.DNSName, fmt.Sprintf("%s-%d.%s.elb.example.com", b.Name, s.serial, s.cfg.Region))
 	if b.Zones = slices.Clone(b.Zones); b.Zones == nil {
@@ -85,7 +89,7 @@ func (s *Sim) AddGroup(spec GroupSpec) string {
 	case spec.LoadBalancer != "":
 		g.pinned = must(s.balancers, spec.LoadBalancer)
 	case !spec.Unattached:
-		g.pinned = s.addBalancer(LoadBalancerSpec{Name: spec.Name, VPC: spec.VPC, Network: spec.Network, DualStack: spec.IPv6})
+		g.pinned = s.addBalancer(LoadBalancerSpec{Name: spec.Name, VPC: spec.VPC, Network: g.isNetwork(), DualStack: spec.IPv6})
 	}
 	g.balancer = g.pinned
 	return g.arn
@@ -112,6 +116,7 @@ func (spec GroupSpec) settings() types.TargetGroup {
 	if spec.Network {
 		in.Protocol = types.ProtocolEnumTcp
 	}
+	in.Protocol = cmp.Or(spec.Protocol, in.Protocol)
 	if spec.Instance {
 		in.TargetType = types.TargetTypeEnumInstance
 	}
