@@ -11,11 +11,12 @@ import (
 	"time"
 )
 
-// Only service accounts are logged, and those are the controllers under test. A watch is logged
-// when it starts, any other request when it ends.
+// Only service accounts outside kube-system are logged: those are the controllers under test. A watch
+// is logged when it starts, any other request when it ends.
 const auditPolicy = `apiVersion: audit.k8s.io/v1
 kind: Policy
 rules:
+- {level: None, userGroups: ["system:serviceaccounts:kube-system"]}
 - {level: Metadata, userGroups: ["system:serviceaccounts"], verbs: [watch], omitStages: [RequestReceived, ResponseComplete]}
 - {level: Metadata, userGroups: ["system:serviceaccounts"], omitStages: [RequestReceived, ResponseStarted]}
 - {level: None}

@@ -26,6 +26,9 @@
 //     (Unready, ReadyAfter, InZone, WithGate, WithSleep, Annotate) varies them. e.Deploy makes a set.
 //   - Pods: e.Nodes.SetReady, SetHealth, Fail and Shutdown. The option [Pods] turns on dual stack and
 //     address reuse, and node.IPAnnotation pins an address. e.Clone and e.RestorePods make thousands.
+//   - Leaving: lab.OwnHook, ExecHook, HTTPHook and NoShell give a pod a preStop hook, and e.Nodes.HookRuns
+//     says which ran. e.Evict asks once and e.EvictAndWait as kubectl drain does. lab.Budget builds a
+//     disruption budget, and e.AwaitBudget waits for its status. e.AwaitDrained waits for every drain's end.
 //   - Groups: e.NewGroup, and e.AWS.AddTarget, Force, Tag, SetZones and RecreateGroup. e.AWS.Targets,
 //     Registered, Healthy and History give the truth.
 //   - AWS faults: e.AWS.SetHook(elbsim.Always(elbsim.Fault{Throttle: true}).On("RegisterTargets")).

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -58,7 +59,7 @@ func (n *Nodes) dropStale(name types.NamespacedName, pod *corev1.Pod) {
 
 // schedule binds pods to the nodes in turn. A pod that fits none stays Pending.
 func (n *Nodes) schedule(ctx context.Context, pod *corev1.Pod) error {
-	zone, name := pod.Spec.NodeSelector[corev1.LabelTopologyZone], pod.Spec.NodeSelector[corev1.LabelHostname]
+	zone, name := pod.Spec.NodeSelector[corev1.LabelTopologyZone], cmp.Or(daemonNode(pod), pod.Spec.NodeSelector[corev1.LabelHostname])
 	fit := slices.DeleteFunc(slices.Clone(n.hosts), func(h host) bool {
 		return zone != "" && zone != h.zone || name != "" && name != h.name
 	})
@@ -75,6 +76,20 @@ func (n *Nodes) schedule(ctx context.Context, pod *corev1.Pod) error {
 	}, metav1.CreateOptions{})
 }
 
+// daemonNode returns the node that a DaemonSet has made the pod for, if any.
+func daemonNode(pod *corev1.Pod) string {
+	affinity := pod.Spec.Affinity
+	if affinity == nil || affinity.NodeAffinity == nil || affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
+		return ""
+	}
+	for _, term := range affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
+		if len(term.MatchFields) > 0 {
+			return term.MatchFields[0].Values[0]
+		}
+	}
+	return ""
+}
+
 // advance brings the pod's processes up to now, and returns the status to report.
 func (n *Nodes) advance(pod *corev1.Pod, h host, now time.Time) (*sandbox, report) {
 	n.mu.Lock()
@@ -84,7 +99,7 @@ func (n *Nodes) advance(pod *corev1.Pod, h host, now time.Time) (*sandbox, repor
 		s = n.newSandbox(pod, h, now)
 	}
 	if pod.DeletionTimestamp != nil {
-		s.terminate(now, time.Duration(ptr.Deref(pod.DeletionGracePeriodSeconds, 0))*time.Second)
+		n.terminate(s, now, time.Duration(ptr.Deref(pod.DeletionGracePeriodSeconds, 0))*time.Second)
 	}
 	for port, server := range s.servers {
 		if !s.listens(port, now) {

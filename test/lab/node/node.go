@@ -2,7 +2,7 @@
 //
 // It follows what a real kubelet was measured to do. Ready follows a gate within some 25 ms, or a
 // second after the pod's last status change if that is later. A deleted pod stays ContainersReady
-// and Ready through its preStop sleep. The application is an HTTP server on loopback that exits at
+// and Ready through its preStop hooks. The application is an HTTP server on loopback that exits at
 // once on SIGTERM. Pod addresses cannot be loopback addresses, so Network maps them.
 package node
 
@@ -38,6 +38,7 @@ type Nodes struct {
 	byAddress map[netip.Addr][]*sandbox
 	lastIP    map[host]netip.Addr
 	freed     map[string][]netip.Addr // by namespace
+	hookRuns  map[string][]HookRun    // by namespace
 	scheduled int
 }
 
@@ -55,6 +56,7 @@ func Start(ctx context.Context, client kubernetes.Interface, zones []string) (*N
 		sandboxes: map[types.NamespacedName]*sandbox{},
 		byAddress: map[netip.Addr][]*sandbox{},
 		freed:     map[string][]netip.Addr{},
+		hookRuns:  map[string][]HookRun{},
 		lastIP:    map[host]netip.Addr{},
 	}
 	for i, zone := range zones {

@@ -64,16 +64,16 @@ func (n *Nodes) SetHealth(pod *corev1.Pod, code int) error {
 func (n *Nodes) Fail(pod *corev1.Pod) error {
 	return n.control(pod, func(s *sandbox) {
 		s.failed = true
-		s.terminate(time.Now(), 0)
+		n.terminate(s, time.Now(), 0)
 	})
 }
 
-// Shutdown does what a node that is powering off does: it runs the pod's preStop sleep, and only
+// Shutdown does what a node that is powering off does: it runs the pod's preStop hooks, and only
 // then marks it DisruptionTarget and Failed, with no deletion timestamp.
 func (n *Nodes) Shutdown(pod *corev1.Pod) error {
 	return n.control(pod, func(s *sandbox) {
 		s.failed, s.disrupted = true, true
-		s.terminate(time.Now(), s.grace)
+		n.terminate(s, time.Now(), s.grace)
 	})
 }
 
