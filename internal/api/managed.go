@@ -32,6 +32,9 @@ const (
 	TagInstallation = "podgate.io/installation"
 	// TagService is a group's backend, as NAMESPACE/SERVICE:PORT.
 	TagService = "podgate.io/service"
+	// TagForeignAnnotations is on a group whose protocol and health check follow other controllers'
+	// annotations. A group without it was made when those were ignored, and may serve only because of that.
+	TagForeignAnnotations = "podgate.io/foreign-annotations"
 	// TagIngress is the Ingress that holds a listener rule, as NAMESPACE/NAME.
 	TagIngress = "podgate.io/ingress"
 	// TagPriorities is the range that a listener rule was placed in. It tells a rule that must

@@ -1,6 +1,7 @@
 package managed
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -69,7 +70,7 @@ func (l *listener) move(order []route.Match, slots route.Slots) (map[route.Match
 		moves = append(moves, inventory.Move{Rule: l.rules[order[i]], Priority: assigned[i]})
 	}
 	if len(moves) > 0 {
-		if err := l.change(l.reading, step{"move rules", l.ARN}, func() error { return l.aws.MoveRules(l.ctx, moves) }); err != nil {
+		if err := l.change(l.reading, step{action: "move rules", subject: l.ARN}, func(ctx context.Context) error { return l.aws.MoveRules(ctx, moves) }); err != nil {
 			return nil, err
 		}
 	}

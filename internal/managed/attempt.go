@@ -2,11 +2,13 @@ package managed
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/podgate/podgate/internal/managed/inventory"
 	"github.com/podgate/podgate/pkg/targetgroup"
 )
 
@@ -22,7 +24,11 @@ const (
 var errLater = errors.New("not done yet")
 
 // step names one change, so that its failures can be counted.
-type step struct{ action, subject string }
+type step struct{ action, subject, namespace string }
+
+func groupStep(action string, g *inventory.Group) step {
+	return step{action: action, subject: g.Name, namespace: g.Service.Namespace}
+}
 
 type failure struct {
 	count   int
@@ -105,7 +111,7 @@ func (p *pass) refreshGroups() {
 
 // change makes one change to the part of AWS that r is about, unless it must wait. It returns nil,
 // errLater, or an error to tell.
-func (p *pass) change(r *reading, s step, call func() error) error {
+func (p *pass) change(r *reading, s step, call func(context.Context) error) error {
 	own, shared := p.failures.at(s), p.failures.at(step{action: s.action})
 	switch {
 	case !p.isAfter(own.retryAt) || !p.isAfter(shared.retryAt) || r.doubted || r.at.IsZero():
@@ -120,7 +126,7 @@ func (p *pass) change(r *reading, s step, call func() error) error {
 	}
 	p.writes--
 	p.wakeAt(time.Now()) // One change may allow another that the pass has already gone by.
-	err := call()
+	err := call(p.ctx)
 	if own.record(err); err == nil {
 		p.log.Info("Changed AWS", "action", s.action, "subject", s.subject)
 		shared.record(nil)

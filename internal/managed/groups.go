@@ -2,6 +2,7 @@ package managed
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"time"
 
@@ -34,8 +35,8 @@ func (l *listener) ensureGroup(c claim) *inventory.Group {
 		return nil
 	}
 	// With no pods there is no probe to follow, and the last one is the best guess.
-	if spec := l.wanted[name].Spec; g.Check != spec.Check && !spec.Guessed {
-		err = l.change(&l.groupList, step{"set health check", name}, func() error { return l.aws.SetCheck(l.ctx, g, spec) })
+	if spec := l.wanted[name].Spec; !g.Check.Meets(spec.Check) && !spec.Guessed {
+		err = l.change(&l.groupList, step{action: "set health check", subject: name}, func(ctx context.Context) error { return l.aws.SetCheck(ctx, g, spec) })
 		if l.fail(c, err, "cannot change the health check of target group "+name); err == nil && l.opts.GroupChanged != nil {
 			l.opts.GroupChanged(g.ARN)
 		}
@@ -45,8 +46,10 @@ func (l *listener) ensureGroup(c claim) *inventory.Group {
 
 func (l *listener) findOrCreateGroup(name string) (*inventory.Group, error) {
 	if l.aws.Groups[name] == nil {
-		create := func() error { return l.aws.CreateGroup(l.ctx, name, l.balancer.VPC, l.wanted[name].Spec) }
-		if err := l.change(&l.groupList, step{"create group", name}, create); err != nil {
+		create := func(ctx context.Context) error {
+			return l.aws.CreateGroup(ctx, name, l.balancer.VPC, l.wanted[name].Spec)
+		}
+		if err := l.change(&l.groupList, step{action: "create group", subject: name}, create); err != nil {
 			return nil, err
 		}
 	}
@@ -59,7 +62,7 @@ func (p *pass) verify(g *inventory.Group) error {
 	if g.Verified {
 		return nil
 	}
-	f := p.failures.at(step{"verify group", g.Name})
+	f := p.failures.at(step{action: "verify group", subject: g.Name})
 	if p.isAfter(f.retryAt) {
 		if f.record(p.aws.VerifyGroup(p.ctx, g)); f.err == nil {
 			return nil

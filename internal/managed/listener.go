@@ -2,6 +2,7 @@ package managed
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -126,7 +127,7 @@ func (l *listener) create(c claim, priority int32) {
 	} else if from != nil && from.Service.Namespace == c.by.Namespace {
 		r.Action.Serving = from.ARN
 	}
-	err := l.change(l.reading, l.step("create rule", c.match), func() error { return l.aws.CreateRule(l.ctx, l.Listener, r) })
+	err := l.change(l.reading, l.step("create rule", c.match), func(ctx context.Context) error { return l.aws.CreateRule(ctx, l.Listener, r) })
 	if l.fail(c, err, fmt.Sprintf("cannot create the rule for %s", c.match)); err == nil {
 		l.rules[c.match] = r
 	}
@@ -143,14 +144,14 @@ func (l *listener) update(c claim, r *inventory.Rule) {
 		action = inventory.Action{} // A missing backend keeps the Ingress's own last one, but not another's.
 	}
 	if action != r.Action || r.Altered {
-		err := l.change(l.reading, l.step("change rule", c.match), func() error { return l.aws.SetAction(l.ctx, r, action) })
+		err := l.change(l.reading, l.step("change rule", c.match), func(ctx context.Context) error { return l.aws.SetAction(ctx, r, action) })
 		if l.fail(c, err, fmt.Sprintf("cannot change the rule for %s", c.match)); err != nil {
 			return
 		}
 	}
 	// The last holder keeps the tag, and so its targets, for as long as they get the traffic.
 	if owner := l.owner(c); arrived && r.Owner != owner && owner.Priorities.Contains(r.Priority) {
-		err := l.change(l.reading, l.step("tag rule", c.match), func() error { return l.aws.SetOwner(l.ctx, r, owner) })
+		err := l.change(l.reading, l.step("tag rule", c.match), func(ctx context.Context) error { return l.aws.SetOwner(ctx, r, owner) })
 		l.fail(c, err, fmt.Sprintf("cannot tag the rule for %s", c.match))
 	}
 }

@@ -25,6 +25,15 @@ type Check struct {
 	Protocol          api.Protocol
 	Port, Path, Codes string
 	Interval          time.Duration
+	// Timeout and the two thresholds are zero unless an annotation asks for them.
+	Timeout          time.Duration
+	Passes, Failures int32
+}
+
+// Meets reports whether a group's check is as wanted, in all that is asked for.
+func (c Check) Meets(want Check) bool {
+	want.Timeout, want.Passes, want.Failures = cmp.Or(want.Timeout, c.Timeout), cmp.Or(want.Passes, c.Passes), cmp.Or(want.Failures, c.Failures)
+	return c == want
 }
 
 // check returns a check that all of the pods can pass. A rollout may change the probe, and a check

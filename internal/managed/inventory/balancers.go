@@ -16,6 +16,8 @@ import (
 // Balancer is a load balancer. One that does not exist has no listeners.
 type Balancer struct {
 	ARN, VPC string
+	// Internal is set if only private networks can reach it.
+	Internal bool
 	// SecurityGroups are sorted.
 	SecurityGroups []string
 	Listeners      []*Listener
@@ -49,6 +51,7 @@ func (inv *Inventory) ReadBalancer(ctx context.Context, arn string) error {
 		return errEmptyReply
 	default:
 		b.VPC, b.SecurityGroups = aws.ToString(out.LoadBalancers[0].VpcId), slices.Sorted(slices.Values(out.LoadBalancers[0].SecurityGroups))
+		b.Internal = out.LoadBalancers[0].Scheme == types.LoadBalancerSchemeEnumInternal
 		if err := inv.readListeners(ctx, b); err != nil {
 			return err
 		}

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -34,6 +35,8 @@ type Group struct {
 	Class          string
 	Service        topology.Key
 	Port           string
+	// FollowsForeign is set if other controllers' annotations may shape the group.
+	FollowsForeign bool
 
 	created time.Time
 }
@@ -89,6 +92,8 @@ func groupOf(in types.TargetGroup) *Group {
 	g := &Group{ARN: aws.ToString(in.TargetGroupArn), Name: aws.ToString(in.TargetGroupName), Check: group.Check{
 		Protocol: api.Protocol(in.HealthCheckProtocol), Port: aws.ToString(in.HealthCheckPort), Path: aws.ToString(in.HealthCheckPath),
 		Interval: time.Duration(aws.ToInt32(in.HealthCheckIntervalSeconds)) * time.Second,
+		Timeout:  time.Duration(aws.ToInt32(in.HealthCheckTimeoutSeconds)) * time.Second,
+		Passes:   aws.ToInt32(in.HealthyThresholdCount), Failures: aws.ToInt32(in.UnhealthyThresholdCount),
 	}}
 	g.GRPC = aws.ToString(in.ProtocolVersion) == grpcVersion
 	if in.Matcher != nil {
@@ -101,6 +106,7 @@ func groupOf(in types.TargetGroup) *Group {
 }
 
 func (g *Group) readTags(tags map[string]string, cluster string) {
+	g.FollowsForeign = tags[api.TagForeignAnnotations] != ""
 	g.Service, g.Port = group.ParseServiceTag(tags[api.TagService])
 	g.Verified, g.Ours, g.Class = tags != nil, tags[api.TagCluster] == cluster && g.Port != "", tags[api.TagClass]
 }
@@ -161,8 +167,8 @@ func checkInput(spec *group.Spec) *elbv2.ModifyTargetGroupInput {
 	c, seconds := spec.Check, int32(spec.Check.Interval.Seconds())
 	in := &elbv2.ModifyTargetGroupInput{
 		HealthCheckProtocol: types.ProtocolEnum(c.Protocol), HealthCheckPort: &c.Port, HealthCheckPath: &c.Path,
-		HealthCheckIntervalSeconds: &seconds, HealthCheckTimeoutSeconds: aws.Int32(min(seconds-1, 10)),
-		HealthyThresholdCount: aws.Int32(checksInARow), UnhealthyThresholdCount: aws.Int32(checksInARow),
+		HealthCheckIntervalSeconds: &seconds, HealthCheckTimeoutSeconds: aws.Int32(cmp.Or(int32(c.Timeout.Seconds()), min(seconds-1, 10))),
+		HealthyThresholdCount: aws.Int32(cmp.Or(c.Passes, checksInARow)), UnhealthyThresholdCount: aws.Int32(cmp.Or(c.Failures, checksInARow)),
 		Matcher: &types.Matcher{HttpCode: &c.Codes},
 	}
 	if spec.Protocol.IsGRPC() {

@@ -149,6 +149,16 @@ func (inv *Inventory) SetAction(ctx context.Context, r *Rule, action Action) err
 	return err
 }
 
+// SetRoute changes which requests a rule matches, and where it sends them, in one call.
+func (inv *Inventory) SetRoute(ctx context.Context, r *Rule, match route.Match, action Action) error {
+	_, err := call(ctx, inv.api.ModifyRule, &elbv2.ModifyRuleInput{RuleArn: &r.ARN, Conditions: match.Conditions(), Actions: action.actions()})
+	if err == nil {
+		r.Match = match
+		r.setAction(action)
+	}
+	return err
+}
+
 // SetOwner changes the tags of a rule.
 func (inv *Inventory) SetOwner(ctx context.Context, r *Rule, owner Owner) error {
 	_, err := call(ctx, inv.api.AddTags, &elbv2.AddTagsInput{ResourceArns: []string{r.ARN}, Tags: owner.tags(inv.cluster)})
