@@ -6,6 +6,7 @@ import (
 	"math"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -20,6 +21,9 @@ import (
 
 const peerCaller = "lbc"
 
+// starting lets one control plane start at a time, since a dozen at once would stall the runs under way.
+var starting sync.Mutex
+
 // arena is one run's cluster and AWS account.
 type arena struct {
 	*lab.Lab
@@ -31,21 +35,21 @@ type arena struct {
 	podgate   *lab.Podgate
 	peer      *lbc.Real
 	pprof     string
+	// replicas is how many podgate has, if more than one.
+	replicas int
 }
 
 func newArena(ctx context.Context, m match, o options, seed uint64) (*arena, error) {
 	aws := m.scenario.aws()
 	aws.Seed = seed
+	starting.Lock()
 	l, err := lab.Start(ctx, aws)
+	starting.Unlock()
 	if err != nil {
 		return nil, err
 	}
 	a := &arena{Lab: l, match: m, options: o, logDir: filepath.Join(o.logs, fmt.Sprintf("%s.%d", m, seed))}
-	labels := lab.OptedIn()
-	if !m.who.podgate {
-		labels = map[string]string{lbc.InjectLabel: "enabled"}
-	}
-	if a.namespace, err = l.NewNamespace(ctx, "apps", labels); err == nil {
+	if a.namespace, err = l.NewNamespace(ctx, "apps", m.who.optIn()); err == nil {
 		err = a.clearLogs()
 	}
 	if err != nil {
@@ -82,7 +86,7 @@ func (a *arena) start(ctx context.Context) (err error) {
 		flags = append(flags, "--pprof-bind-address="+a.pprof)
 		go a.saveCPUProfiles(ctx)
 	}
-	a.podgate, err = a.StartPodgate(ctx, lab.PodgateOptions{Flags: flags, LeaderElect: true, WholeCluster: true})
+	a.podgate, err = a.StartPodgate(ctx, lab.PodgateOptions{Flags: flags, Replicas: a.replicas, LeaderElect: true, WholeCluster: true})
 	return err
 }
 
@@ -110,6 +114,14 @@ func (a *arena) bind(ctx context.Context, app lab.App) error {
 	return a.Create(ctx, lab.Service(app.Namespace, app.Name), binding)
 }
 
+// bindAll also gives a webhook that needs the bindings time to see them.
+func (a *arena) bindAll(ctx context.Context, apps []lab.App) error {
+	if err := each(ctx, apps, a.bind); err != nil {
+		return err
+	}
+	return lab.Sleep(ctx, time.Second)
+}
+
 func (a *arena) createPods(ctx context.Context, apps []lab.App, replicas int) error {
 	return each(ctx, apps, func(ctx context.Context, app lab.App) error {
 		return a.Create(ctx, lab.Deployment(app.Namespace, app.Name, int32(replicas), a.who.edits...))
@@ -118,11 +130,7 @@ func (a *arena) createPods(ctx context.Context, apps []lab.App, replicas int) er
 
 // deploy binds the apps, creates their pods and waits until they serve.
 func (a *arena) deploy(ctx context.Context, apps []lab.App, replicas int) error {
-	if err := each(ctx, apps, a.bind); err != nil {
-		return err
-	}
-	// A webhook that needs the binding gets time to see it.
-	if err := lab.Sleep(ctx, time.Second); err != nil {
+	if err := a.bindAll(ctx, apps); err != nil {
 		return err
 	}
 	if err := a.createPods(ctx, apps, replicas); err != nil {

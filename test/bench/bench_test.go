@@ -7,8 +7,11 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/podgate/podgate/test/bench/report"
 	"github.com/podgate/podgate/test/lab/elbsim"
+	"github.com/podgate/podgate/test/lab/node"
 )
 
 func TestLagsCountOnlyTheRollout(t *testing.T) {
@@ -36,7 +39,7 @@ func TestAWriteOrARepeatIsNoDriftCheck(t *testing.T) {
 
 func TestChoosingMatches(t *testing.T) {
 	for args, want := range map[string]string{
-		"-scenarios=Fleet,rollout,":                   "[rollout.podgate fleet.podgate]",
+		"-scenarios=Fleet,rollout,":                   "[fleet.podgate rollout.podgate]",
 		"-scenarios=idle -peer=. -peer-crds=.":        "[idle.podgate idle.lbc-default]",
 		"-scenarios=none":                             "[]",
 		"-scenarios=flet":                             `unknown scenario "flet"`,
@@ -49,5 +52,32 @@ func TestChoosingMatches(t *testing.T) {
 		if got := fmt.Sprint(o.matches, err); !strings.Contains(got, want) {
 			t.Errorf("%s: got %s, want %s", args, got, want)
 		}
+	}
+}
+
+func TestTheFewestHealthyTargetsCountNeitherInitialNorDeregisteredOnes(t *testing.T) {
+	start := time.Now()
+	at := func(seconds int) time.Time { return start.Add(time.Duration(seconds) * time.Second) }
+	stays := []elbsim.Registration{
+		{HealthyAt: at(-9), DeregisteredAt: at(-5)},
+		{HealthyAt: at(-2), DeregisteredAt: at(1)},
+		{HealthyAt: at(-2), DeregisteredAt: at(11)},
+		{HealthyAt: at(-2)},
+		{RegisteredAt: at(2), HealthyAt: at(12)},
+		{RegisteredAt: at(2)},
+	}
+	if n := fewestHealthy(stays, start); n != 1 {
+		t.Errorf("got %v, want 1", n)
+	}
+}
+
+func TestAHookThatIsSkippedReplacedOrRepeatedIsAFault(t *testing.T) {
+	lives := []life{{uid: "still here", ownHook: true}}
+	for _, uid := range []types.UID{"once", "skipped", "replaced", "repeated"} {
+		lives = append(lives, life{uid: uid, ownHook: true, gone: time.Now()})
+	}
+	runs := []node.HookRun{{UID: "once", Stopped: true}, {UID: "replaced"}, {UID: "repeated", Stopped: true}, {UID: "repeated", Stopped: true}}
+	if n := hookFaults(lives, runs); n != 3 {
+		t.Errorf("got %v, want 3", n)
 	}
 }

@@ -10,6 +10,9 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"github.com/podgate/podgate/test/lab"
 	"github.com/podgate/podgate/test/lab/proc"
 )
@@ -26,12 +29,19 @@ func (a *arena) save(name, text string) error {
 
 // saveLogs keeps what explains a figure: the controllers' output, and every call in order of time.
 func (a *arena) saveLogs(ctx context.Context) error {
-	var errs []error
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second) // A run that timed out needs them most.
+	defer cancel()
+	errs := []error{a.saveWarnings(ctx)}
 	if a.peer != nil {
 		errs = append(errs, a.save("peer.log", a.peer.Log()))
 	}
 	if a.podgate != nil && a.podgate.Process() != nil {
 		errs = append(errs, a.save("podgate.log", a.podgate.Process().Log()))
+		for i, r := range a.podgate.Replicas[1:] {
+			if r.Process() != nil {
+				errs = append(errs, a.save(fmt.Sprintf("podgate-%d.log", i+2), r.Process().Log()))
+			}
+		}
 		a.saveEndpoint(ctx, "metrics.txt", a.podgate.MetricsAddress, "/metrics")
 		a.saveEndpoint(ctx, "heap.prof", a.pprof, "/debug/pprof/heap")
 	}
@@ -39,6 +49,22 @@ func (a *arena) saveLogs(ctx context.Context) error {
 		errs = append(errs, a.saveCalls())
 	}
 	return errors.Join(errs...)
+}
+
+// warnings returns the Warning Events of the measured namespace.
+func (a *arena) warnings(ctx context.Context) ([]corev1.Event, error) {
+	var events corev1.EventList
+	err := a.Client.List(ctx, &events, client.InNamespace(a.namespace), client.MatchingFields{"type": corev1.EventTypeWarning})
+	return events.Items, err
+}
+
+func (a *arena) saveWarnings(ctx context.Context) error {
+	events, err := a.warnings(ctx)
+	var text []byte
+	for _, e := range events {
+		text = fmt.Appendln(text, e.CreationTimestamp.Format(time.TimeOnly), e.InvolvedObject.Name, e.Reason, e.Message)
+	}
+	return errors.Join(err, a.save("warnings.log", string(text)))
 }
 
 func (a *arena) saveCalls() error {

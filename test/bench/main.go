@@ -22,8 +22,6 @@ import (
 	"github.com/podgate/podgate/test/lab/proc"
 )
 
-const runTimeout = 25 * time.Minute
-
 // match is one contestant in one scenario.
 type match struct {
 	scenario scenario
@@ -116,7 +114,7 @@ func (m match) play(ctx context.Context, o options) error {
 }
 
 func (m match) once(ctx context.Context, o options, seed uint64) (figures report.Figures, err error) {
-	ctx, cancel := context.WithTimeout(ctx, runTimeout)
+	ctx, cancel := context.WithTimeout(ctx, o.timeout)
 	defer cancel()
 	a, err := newArena(ctx, m, o, seed)
 	if err != nil {

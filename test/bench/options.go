@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/podgate/podgate/test/bench/report"
 )
@@ -19,6 +20,7 @@ type options struct {
 	runs           int
 	seed           uint64
 	load           int64
+	timeout        time.Duration
 	profile        bool
 	json, logs     string
 }
@@ -35,6 +37,7 @@ func parseOptions(args []string) (options, error) {
 	f.IntVar(&o.runs, "runs", 1, "runs of each scenario; the table has their median, and the worst of a count that must be 0")
 	f.Uint64Var(&o.seed, "seed", 1, "seed of the first run's times to healthy")
 	f.Int64Var(&o.load, "load", machineLoad, "how much runs at once: a rollout counts 1, a fleet 3; 1 runs everything alone")
+	f.DurationVar(&o.timeout, "timeout", 25*time.Minute, "when to give a run up")
 	f.BoolVar(&o.profile, "profile", false, "save podgate's CPU and heap profiles with the logs; this costs it some CPU")
 	f.StringVar(&o.json, "json", "", "results to merge into, with the chart beside them (default docs/bench.json; out/bench.json with -scale, -profile or -podgate-flags)")
 	f.StringVar(&o.logs, "logs", "out/bench", "directory for each run's logs and calls")

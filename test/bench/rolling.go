@@ -30,7 +30,7 @@ func (r rolling) measure(ctx context.Context, a *arena) (report.Figures, error) 
 	} else {
 		r.replicas = a.scaled(r.replicas, 2)
 	}
-	pods, err := a.watchPods(ctx)
+	pods, err := a.watchPods(ctx, a.namespace)
 	if err != nil {
 		return nil, err
 	}
@@ -41,14 +41,11 @@ func (r rolling) measure(ctx context.Context, a *arena) (report.Figures, error) 
 	a.say("rolling")
 	start := time.Now()
 	figures, err := a.metered(start, func() (report.Figures, error) { return a.rollUnderLoad(ctx, apps) })
-	var stays []elbsim.Registration
-	for _, app := range apps {
-		stays = append(stays, a.AWS.History(app.Group)...)
-	}
-	lives := pods.with(stays)
-	if err := errors.Join(err, a.save("pods.log", describe(lives))); err != nil {
+	lives, saveErr := a.lives(pods, apps)
+	if err := errors.Join(err, saveErr); err != nil {
 		return nil, err
 	}
+	figures[report.Drains] = count(lives, life.drained)
 	maps.Copy(figures, lags(lives, start, a.AWS.Config().Latency/2))
 	if r.podsFirst {
 		figures[report.FirstUngated] = count(lives, func(l life) bool { return l.created.Before(start) && !l.gated })
@@ -92,28 +89,52 @@ func (a *arena) deployPodsFirst(ctx context.Context, apps []lab.App, replicas in
 
 // rollUnderLoad keeps the load on every group until the last old target of all has left.
 func (a *arena) rollUnderLoad(ctx context.Context, apps []lab.App) (report.Figures, error) {
+	return a.underLoad(ctx, apps, lab.Rate, func() error {
+		if err := a.roll(ctx, apps); err != nil {
+			return err
+		}
+		return a.AwaitSettled(ctx, apps...)
+	})
+}
+
+func (a *arena) roll(ctx context.Context, apps []lab.App) error {
+	return each(ctx, apps, func(ctx context.Context, app lab.App) error { return a.Roll(ctx, app) })
+}
+
+// underLoad sends each group so many requests a second while work lasts, and counts them.
+func (a *arena) underLoad(ctx context.Context, apps []lab.App, rate float64, work func() error) (report.Figures, error) {
 	var loads []*traffic.Generator
 	loading, stop := context.WithCancel(ctx)
 	defer stop()
 	for _, app := range apps {
-		load, err := a.Load(loading, app.Group)
+		load, err := traffic.Start(loading, traffic.Config{Rate: rate, Transport: a.AWS.GroupProxy(app.Group)})
 		if err != nil {
 			return nil, err
 		}
 		loads = append(loads, load)
 	}
-	err := each(ctx, apps, func(ctx context.Context, app lab.App) error { return a.Roll(ctx, app) })
-	if err == nil {
-		err = a.AwaitSettled(ctx, apps...)
-	}
+	err := work()
 	stop()
-	figures := report.Figures{}
-	for _, load := range loads {
+	figures, failures := report.Figures{}, ""
+	for i, load := range loads {
 		result := load.Stop()
 		figures[report.Failed] += float64(result.Failed)
 		figures[report.Sent] += float64(result.Sent)
+		if result.Failed > 0 {
+			failures += fmt.Sprintln(apps[i].Name, result)
+		}
 	}
-	return figures, err
+	return figures, errors.Join(err, a.save("failures.log", failures))
+}
+
+// lives joins the pods' stories with their targets', and saves them.
+func (a *arena) lives(pods *timeline, apps []lab.App) ([]life, error) {
+	var stays []elbsim.Registration
+	for _, app := range apps {
+		stays = append(stays, a.AWS.History(app.Group)...)
+	}
+	lives := pods.with(stays)
+	return lives, a.save("pods.log", describe(lives))
 }
 
 // lags are the figures of the rollout that began at start. It ends when its last old pod is deleted.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/podgate/podgate/test/lab"
 	"github.com/podgate/podgate/test/lab/elbsim"
+	"github.com/podgate/podgate/test/lab/node"
 )
 
 // life is one pod's story. The API's timestamps are whole seconds, so the pod's times are those at
@@ -23,6 +24,11 @@ type life struct {
 	name, address            string
 	gated                    bool
 	created, opened, deleted time.Time
+	// marked is when podgate labelled it for a drain.
+	ready, marked, gone time.Time
+	uid                 types.UID
+	// ownHook says that the pod was created with lab.OwnHook.
+	ownHook bool
 	// stay is the simulator's record of the pod's target.
 	stay elbsim.Registration
 }
@@ -34,12 +40,12 @@ type timeline struct {
 }
 
 // watchPods follows them until ctx ends.
-func (a *arena) watchPods(ctx context.Context) (*timeline, error) {
+func (a *arena) watchPods(ctx context.Context, namespace string) (*timeline, error) {
 	t := &timeline{lives: map[types.UID]*life{}}
 	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: cache.NewListWatchFromClient(a.Clientset.CoreV1().RESTClient(), "pods", a.namespace, fields.Everything()),
+		ListerWatcher: cache.NewListWatchFromClient(a.Clientset.CoreV1().RESTClient(), "pods", namespace, fields.Everything()),
 		ObjectType:    &corev1.Pod{},
-		Handler:       cache.ResourceEventHandlerFuncs{AddFunc: t.see, UpdateFunc: func(_, pod any) { t.see(pod) }},
+		Handler:       cache.ResourceEventHandlerFuncs{AddFunc: t.see, UpdateFunc: func(_, pod any) { t.see(pod) }, DeleteFunc: t.seeGone},
 	})
 	go informer.RunWithContext(ctx)
 	cache.WaitForCacheSync(ctx.Done(), informer.HasSynced)
@@ -52,12 +58,24 @@ func (t *timeline) see(object any) {
 	}
 }
 
+func (t *timeline) seeGone(object any) {
+	if unknown, ok := object.(cache.DeletedFinalStateUnknown); ok {
+		object = unknown.Obj
+	}
+	if pod, ok := object.(*corev1.Pod); ok {
+		t.record(pod, time.Now())
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.lives[pod.UID].gone = time.Now()
+	}
+}
+
 func (t *timeline) record(pod *corev1.Pod, now time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	l := t.lives[pod.UID]
 	if l == nil {
-		l = &life{name: pod.Name, gated: len(pod.Spec.ReadinessGates) > 0, created: now}
+		l = &life{name: pod.Name, uid: pod.UID, ownHook: pod.Spec.Containers[0].Image == node.NoShellImage, gated: len(pod.Spec.ReadinessGates) > 0, created: now}
 		t.lives[pod.UID] = l
 	}
 	if pod.Status.PodIP != "" {
@@ -66,6 +84,12 @@ func (t *timeline) record(pod *corev1.Pod, now time.Time) {
 	closed := func(g corev1.PodReadinessGate) bool { return !lab.IsTrue(pod, g.ConditionType) }
 	if l.gated && l.opened.IsZero() && !slices.ContainsFunc(pod.Spec.ReadinessGates, closed) {
 		l.opened = now
+	}
+	if l.ready.IsZero() && lab.IsTrue(pod, corev1.PodReady) {
+		l.ready = now
+	}
+	if _, marked := pod.Labels[lab.DrainingLabel]; marked && l.marked.IsZero() {
+		l.marked = now
 	}
 	if l.deleted.IsZero() && pod.DeletionTimestamp != nil {
 		l.deleted = now
@@ -90,17 +114,58 @@ func (t *timeline) with(stays []elbsim.Registration) []life {
 	return lives
 }
 
+// awaitDepartures waits until every pod that is being drained or deleted is gone.
+func (t *timeline) awaitDepartures(ctx context.Context) error {
+	return lab.Eventually(ctx, func() error {
+		for _, l := range t.with(nil) {
+			if (l.drained() || !l.deleted.IsZero()) && l.gone.IsZero() {
+				return fmt.Errorf("%s has not gone", l.name)
+			}
+		}
+		return nil
+	})
+}
+
+func (l life) drained() bool { return !l.marked.IsZero() }
+
 // openedEarly is true of a gate that did not wait for its target.
 func (l life) openedEarly() bool {
 	return !l.opened.IsZero() && (l.stay.HealthyAt.IsZero() || l.opened.Before(l.stay.HealthyAt))
 }
 
+// hookFaults counts the pods that are gone and whose own hook did not stop them exactly once.
+func hookFaults(lives []life, runs []node.HookRun) float64 {
+	stops := map[types.UID]int{}
+	for _, run := range runs {
+		if run.Stopped {
+			stops[run.UID]++
+		}
+	}
+	return count(lives, func(l life) bool { return l.ownHook && !l.gone.IsZero() && stops[l.uid] != 1 })
+}
+
+// fewestHealthy is the least number of healthy, registered targets that a group has had since start.
+func fewestHealthy(stays []elbsim.Registration, start time.Time) float64 {
+	healthyAt := func(at time.Time) float64 {
+		return count(stays, func(s elbsim.Registration) bool {
+			return !s.HealthyAt.IsZero() && !s.HealthyAt.After(at) && (s.DeregisteredAt.IsZero() || s.DeregisteredAt.After(at))
+		})
+	}
+	fewest := healthyAt(start)
+	for _, stay := range stays {
+		if stay.DeregisteredAt.After(start) {
+			fewest = min(fewest, healthyAt(stay.DeregisteredAt))
+		}
+	}
+	return fewest
+}
+
 func describe(lives []life) string {
 	var out strings.Builder
-	fmt.Fprintln(&out, "pod address created registered healthy opened deleted deregistered")
+	fmt.Fprintln(&out, "pod address created registered healthy opened marked deleted deregistered gone")
 	for _, l := range lives {
 		fmt.Fprint(&out, l.name, " ", l.address)
-		for _, at := range []time.Time{l.created, l.stay.RegisteredAt, l.stay.HealthyAt, l.opened, l.deleted, l.stay.DeregisteredAt} {
+		for _, at := range []time.Time{l.created, l.stay.RegisteredAt, l.stay.HealthyAt, l.opened, l.marked, l.deleted, l.stay.DeregisteredAt, l.gone} {
 			text := "-"
 			if !at.IsZero() {
 				text = at.Format(clockFormat)

@@ -15,6 +15,8 @@ type panel struct {
 var panels = []panel{
 	{"100 Deployments roll at once: failed requests", Fleet, Failed},
 	{"One Deployment of 12 rolls: failed requests", Rollout, Failed},
+	{"4 pods with their own preStop hook roll: failed requests", OwnHook, Failed},
+	{"An app's only pod is evicted: failed requests", LoneEviction, Failed},
 	{"100 Deployments: pod deleted to deregistered, p95", Fleet, DeregisterLag},
 	{"One Deployment: target healthy to gate open, p95", Rollout, GateLag},
 	{"100 Deployments: controller CPU", Fleet, CPU},

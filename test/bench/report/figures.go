@@ -42,6 +42,19 @@ const (
 	RestartLive     Figure = "restartLiveChangeSeconds"
 	RestartWrites   Figure = "restartAWSWrites"
 	RestartVerified Figure = "restartGroupsReadPercent"
+	Unannounced     Figure = "failedRequestsUnannounced"
+	Unprotected     Figure = "podsCalledUnprotected"
+	Drains          Figure = "drains"
+	LastGone        Figure = "lastOldPodGoneSeconds"
+	HookFaults      Figure = "hooksNotRunOnce"
+	Warnings        Figure = "warnings"
+	BelowBudget     Figure = "healthyTargetsBelowBudget"
+	DeployTime      Figure = "firstDeploySeconds"
+	ReadyTime       Figure = "readySeconds"
+	ReadyDelay      Figure = "readyDelaySeconds"
+	GoneTime        Figure = "goneSeconds"
+	GoneDelay       Figure = "goneDelaySeconds"
+	HandlerCalls    Figure = "handlerAPICalls"
 	Stall           Figure = "longestMachineStallSeconds"
 )
 
@@ -57,12 +70,24 @@ type label struct {
 var labels = []label{
 	{Failed, "failed requests", "", true},
 	{Sent, "requests", "", false},
+	{Unprotected, "pods called unprotected beforehand", "", false},
+	{Unannounced, "failed requests of pods called protected", "", true},
+	{BelowBudget, "healthy targets below the budget", "", true},
+	{HookFaults, "hooks that did not run once", "", true},
+	{Warnings, "Warning Events", "", true},
+	{Drains, "pods drained", "", true},
 	{FirstUngated, "first pods with no gate", "", true},
 	{Ungated, "new pods with no gate", "", true},
 	{OpenedEarly, "gates opened before health", "", true},
 	{GateLag, "gate lag p95", " s", false},
 	{DeregisterLag, "deregister lag p95", " s", false},
+	{DeployTime, "first deploy", " s", false},
 	{Duration, "duration", " s", false},
+	{LastGone, "last old pod gone after", " s", false},
+	{ReadyTime, "Ready after", " s", false},
+	{ReadyDelay, "Ready later than with no label by", " s", false},
+	{GoneTime, "gone after", " s", false},
+	{GoneDelay, "gone later than with no label by", " s", false},
 	{AWSCalls, "AWS calls", "", false},
 	{Throttled, "AWS calls throttled", "%", false},
 	{AWSWrites, "AWS writes", "", true},
@@ -72,6 +97,7 @@ var labels = []label{
 	{CPU, "CPU", " s", false},
 	{PeakMemory, "peak memory", " MiB", false},
 	{HandlerTime, "handler p99, at most", " ms", false},
+	{HandlerCalls, "API calls for admission", "", true},
 	{CreateTime, "whole pod creation p99", " ms", false},
 	{CreateRate, "pods a second", "", false},
 	{PodTimeTenth, "CPU per pod replaced, at a tenth", " ms", false},

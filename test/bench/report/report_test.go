@@ -19,6 +19,10 @@ func fleet(who report.Contestant, figure report.Figure, values ...float64) repor
 	return r
 }
 
+func took(scenario report.Scenario, who report.Contestant, seconds float64) report.Result {
+	return report.Result{Scenario: scenario, Contestant: who, Scale: 1, Runs: []report.Figures{{report.Duration: seconds}}}
+}
+
 func TestVerdicts(t *testing.T) {
 	smaller := fleet(report.PeerTuned, report.Duration, 200)
 	smaller.Scale = 0.1
@@ -33,6 +37,10 @@ func TestVerdicts(t *testing.T) {
 		"beyond it": {
 			report.Results{fleet(report.Podgate, report.Duration, 240), fleet(report.PeerTuned, report.Duration, 200)},
 			"| 1.20 | at most 1.15 x LBC tuned | MISSED |",
+		},
+		"a multiple of the same contestant in another scenario": {
+			report.Results{took(report.NoHook, report.Podgate, 100), took(report.NoHook, report.Companion, 50), took(report.OwnHook, report.Companion, 56)},
+			"| 56 s | | | at most 1.1 x no-hook | MISSED |",
 		},
 		"no peer":                  {report.Results{fleet(report.Podgate, report.Duration, 1)}, "| 1 s | | | at most 1.15 x LBC tuned | not measured |"},
 		"a peer at another scale":  {report.Results{fleet(report.Podgate, report.Duration, 1), smaller}, "| 1 s | | | at most 1.15 x LBC tuned | not measured |"},

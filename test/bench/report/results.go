@@ -16,26 +16,6 @@ import (
 	"syscall"
 )
 
-// Scenario names one.
-type Scenario string
-
-// The scenarios.
-const (
-	Rollout     Scenario = "rollout"
-	FirstDeploy Scenario = "first-deploy"
-	Fleet       Scenario = "fleet"
-	Memory      Scenario = "memory"
-	MemoryEmpty Scenario = "memory-empty"
-	Idle        Scenario = "idle"
-	Admission   Scenario = "admission"
-	RolloutWide Scenario = "rollout-wide"
-	FleetWide   Scenario = "fleet-wide"
-	Growth      Scenario = "growth"
-	GrowthGroup Scenario = "growth-group"
-)
-
-var order = []Scenario{Rollout, FirstDeploy, Fleet, Memory, MemoryEmpty, Idle, Admission, RolloutWide, FleetWide, Growth, GrowthGroup}
-
 // Contestant names one.
 type Contestant string
 

@@ -68,7 +68,7 @@ func (r Result) title() string {
 
 // row is nil for a figure that nobody has, and for a guard that holds.
 func (all Results) row(ours Result, l label) ([]string, verdict) {
-	t, targeted := targets[entrant{ours.Scenario, ours.Contestant}][l.figure]
+	t, targeted := ours.target(l.figure)
 	value, measured := ours.value(l.figure)
 	shown := targeted || measured && (value > 0 || !guards[l.figure])
 	var values, ratios []string

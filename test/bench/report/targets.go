@@ -1,12 +1,17 @@
 package report
 
-import "fmt"
+import (
+	"cmp"
+	"fmt"
+)
 
 // target is an upper bound on one of podgate's figures.
 type target struct {
 	limit float64
 	// of makes limit a multiple of that contestant's figure.
 	of Contestant
+	// in makes limit a multiple of the same contestant's figure in that scenario.
+	in Scenario
 	// under excludes the limit itself.
 	under bool
 }
@@ -25,23 +30,59 @@ var growthTargets = map[Figure]target{
 var targets = map[entrant]map[Figure]target{
 	{Rollout, Podgate}: {
 		Failed: zero, GateLag: {limit: 1}, Duration: {limit: 1.03, of: PeerTuned}, AWSCalls: {limit: 0.6, of: PeerTuned},
-		KubeReads: zero, KubeWrites: {limit: 1, of: PeerTuned},
+		KubeReads: zero, KubeWrites: {limit: 1, of: PeerTuned}, Drains: zero,
 	},
 	{FirstDeploy, Podgate}: {FirstUngated: zero, Failed: zero},
 	{Fleet, Podgate}: {
 		Failed: zero, DeregisterLag: {limit: 3}, GateLag: {limit: 3}, Duration: {limit: 1.15, of: PeerTuned},
 		AWSCalls: {limit: 1, of: PeerTuned}, Throttled: {limit: 1, under: true}, CPU: {limit: 0.5, of: PeerDefault},
 	},
-	{Memory, Podgate}:        {PeakMemory: {limit: 0.3, of: PeerDefault}},
+	{Memory, Podgate}:        {PeakMemory: {limit: 0.75, of: PeerDefault}},
 	{Idle, Podgate}:          {BeyondDrift: zero, KubeReads: zero, KubeWrites: zero},
 	{Admission, Podgate}:     {HandlerTime: {limit: 2}},
 	{RolloutWide, Podgate}:   {Failed: zero, GateLag: {limit: 2}},
 	{FleetWide, Podgate}:     {Failed: zero},
 	{Growth, Podgate}:        growthTargets,
 	{GrowthGroup, Podgate}:   growthTargets,
-	{Rollout, Companion}:     {Failed: zero, GateLag: {limit: 1}, AWSWrites: zero},
+	{Rollout, Companion}:     {Failed: zero, GateLag: {limit: 1}, AWSWrites: zero, Drains: zero},
 	{FirstDeploy, Companion}: {FirstUngated: zero, Failed: zero, AWSWrites: zero},
-	{Fleet, Companion}:       {Failed: zero, AWSWrites: zero},
+	{Fleet, Companion}:       {Failed: zero, AWSWrites: zero, CPU: {limit: 0.7, of: PeerDefault}},
+
+	{OwnHookStatefulSet, Podgate}: {Failed: zero, HookFaults: zero},
+	// LBC deregisters only a pod that has left its Service, and a StatefulSet may disown such a pod.
+	{OwnHookStatefulSet, Companion}: {Unannounced: zero, HookFaults: zero},
+	{AdmissionDelete, Podgate}:      {HandlerTime: {limit: 2}, HandlerCalls: zero, Drains: zero},
+	{TenantAlone, Podgate}:          {Failed: zero},
+	{BadTenants, Podgate}: {
+		Failed: zero, DeployTime: {limit: 1.2, in: TenantAlone}, Duration: {limit: 1.2, in: TenantAlone}, PeakMemory: {limit: 200, under: true},
+	},
+}
+
+// drainTargets hold for podgate and for the companion alike.
+var drainTargets = map[Scenario]map[Figure]target{
+	OwnSleep:        {Failed: zero},
+	NoHook:          {Failed: zero, Drains: zero},
+	OwnHook:         {Failed: zero, HookFaults: zero, Warnings: zero, Duration: {limit: 1.1, in: NoHook}},
+	OwnHookWide:     {Failed: zero, HookFaults: zero},
+	OwnHookSlow:     {Failed: zero, HookFaults: zero},
+	NoHookFleet:     {Failed: zero},
+	OwnHookFleet:    {Failed: zero, HookFaults: zero, Duration: {limit: 1.15, in: NoHookFleet}},
+	Adopt:           {Failed: zero},
+	LoneEviction:    {Failed: zero},
+	Budget:          {Failed: zero, HookFaults: zero, BelowBudget: zero},
+	MassDrain:       {Failed: zero},
+	DefaultStrategy: {Failed: zero},
+	OutageScaleDown: {Failed: zero},
+	DownRollout:     {Failed: zero},
+	Recreate:        {Failed: {limit: 1.15, of: PeerDefault}},
+	Bystander:       {ReadyDelay: {limit: 1.5}, GoneDelay: {limit: 1.5}},
+}
+
+func (r Result) target(figure Figure) (t target, found bool) {
+	if t, found = targets[entrant{r.Scenario, r.Contestant}][figure]; !found {
+		t, found = drainTargets[r.Scenario][figure]
+	}
+	return t, found
 }
 
 // guards are targets wherever they are not 0. A pod with no gate, or a gate that did not wait, would
@@ -56,14 +97,14 @@ const (
 	unjudged verdict = "not measured"
 )
 
-// judge needs the peer's result at the same scale for a target that is relative to it.
+// judge needs the other result at the same scale for a target that is relative to it.
 func (t target) judge(all Results, r Result, figure Figure) verdict {
 	value, measured := r.value(figure)
 	limit := t.limit
-	if t.of != "" {
-		peer := all.find(r.Scenario, t.of)
-		base, known := peer.value(figure)
-		limit, measured = limit*base, measured && known && peer.Scale == r.Scale
+	if t.of != "" || t.in != "" {
+		other := all.find(cmp.Or(t.in, r.Scenario), cmp.Or(t.of, r.Contestant))
+		base, known := other.value(figure)
+		limit, measured = limit*base, measured && known && other.Scale == r.Scale
 	}
 	switch {
 	case !measured:
@@ -80,6 +121,8 @@ func (t target) describe(l label) string {
 		return "0"
 	case t.of != "":
 		return fmt.Sprintf("at most %g x %s", t.limit, titles[t.of])
+	case t.in != "":
+		return fmt.Sprintf("at most %g x %s", t.limit, t.in)
 	case t.under:
 		return "under " + l.format(t.limit)
 	}

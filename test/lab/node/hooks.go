@@ -30,8 +30,8 @@ type HookRun struct {
 	At        time.Time
 	// Grace is the grace period that the pod was given.
 	Grace time.Duration
-	// Failed says that the image lacks the hook's command.
-	Failed bool
+	// Failed says that the image lacks the hook's command, and Stopped that the hook stopped the server.
+	Failed, Stopped bool
 }
 
 // HookRuns returns the preStop hooks that have started in a namespace, those of pods that are gone too.
@@ -131,7 +131,7 @@ func (n *Nodes) terminate(s *sandbox, now time.Time, grace time.Duration) {
 		return
 	}
 	for _, h := range s.hooks {
-		run := HookRun{Pod: s.name.Name, UID: s.uid, Container: h.container, At: now, Grace: grace, Failed: h.fails}
+		run := HookRun{Pod: s.name.Name, UID: s.uid, Container: h.container, At: now, Grace: grace, Failed: h.fails, Stopped: h.stops}
 		n.hookRuns[s.name.Namespace] = append(n.hookRuns[s.name.Namespace], run)
 	}
 }
