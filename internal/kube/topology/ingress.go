@@ -31,6 +31,7 @@ type Ingress struct {
 	GroupsErr error
 	// Hostnames are those in the status.
 	Hostnames []string
+	LBC       LBCIngress
 }
 
 // Route is one path of an Ingress, or its default backend.
@@ -56,6 +57,7 @@ func TrimIngress(in *networkingv1.Ingress) *Ingress {
 		Annotations: pick(in.Annotations, ourPrefix, LBCTargetType),
 		Finalized:   slices.Contains(in.Finalizers, api.Finalizer),
 		Routes:      routesOf(&in.Spec),
+		LBC:         lbcIngressOf(in.Annotations),
 	}
 	for _, rule := range in.Spec.Rules {
 		if rule.HTTP == nil {
@@ -116,9 +118,16 @@ type IngressClass struct {
 	Meta
 	Controller  string
 	Annotations map[string]string
+	// Default is set if the class is marked as the cluster's default.
+	Default bool
+	// LBCParams names the class's IngressClassParams, if it has any.
+	LBCParams string
 }
 
 // TrimIngressClass keeps what podgate needs of an IngressClass.
 func TrimIngressClass(in *networkingv1.IngressClass) *IngressClass {
-	return &IngressClass{Meta: metaOf(&in.ObjectMeta), Controller: in.Spec.Controller, Annotations: pick(in.Annotations, ourPrefix)}
+	return &IngressClass{
+		Meta: metaOf(&in.ObjectMeta), Controller: in.Spec.Controller, Annotations: pick(in.Annotations, ourPrefix),
+		Default: in.Annotations[networkingv1.AnnotationIsDefaultIngressClass] == "true", LBCParams: lbcParamsOf(in.Spec.Parameters),
+	}
 }

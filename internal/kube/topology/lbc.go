@@ -3,6 +3,9 @@ package topology
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
+	"regexp"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -23,6 +26,9 @@ const (
 	lbcServiceStack = "service.k8s.aws/stack-name"
 )
 
+// lbcStackLabel matches the labels by which LBC finds the bindings that it made.
+var lbcStackLabel = regexp.MustCompile(`^(ingress|service|gateway)\.k8s\.aws(\.[an]lb)?/stack(-name)?$`)
+
 // BindingResource is where the API server has TargetGroupBindings.
 var BindingResource = schema.GroupVersionResource{Group: "elbv2.k8s.aws", Version: "v1beta1", Resource: "targetgroupbindings"}
 
@@ -37,6 +43,8 @@ type TargetGroupBinding struct {
 	Instance bool
 	// Network is set if the binding itself shows that it is for a Network Load Balancer.
 	Network bool
+	// Generated is set if LBC made the binding, for an Ingress, a Service or a Gateway.
+	Generated bool
 }
 
 // TrimBinding reads a TargetGroupBinding. A field of an unexpected type reads as absent.
@@ -55,11 +63,12 @@ func TrimBinding(in *unstructured.Unstructured) *TargetGroupBinding {
 			Namespace: in.GetNamespace(), Name: in.GetName(), UID: in.GetUID(), ResourceVersion: in.GetResourceVersion(),
 			CreationTimestamp: in.GetCreationTimestamp(), DeletionTimestamp: in.GetDeletionTimestamp(),
 		}),
-		Backend:  Backend{Service: spec("serviceRef", "name"), Port: port.String()},
-		Group:    cmp.Or(spec("targetGroupARN"), spec("targetGroupName")),
-		Role:     spec("iamRoleArnToAssume"),
-		Instance: spec("targetType") == "instance",
-		Network:  protocol != "" && protocol != "HTTP" && protocol != "HTTPS" || in.GetLabels()[lbcServiceStack] != "",
+		Backend:   Backend{Service: spec("serviceRef", "name"), Port: port.String()},
+		Group:     cmp.Or(spec("targetGroupARN"), spec("targetGroupName")),
+		Role:      spec("iamRoleArnToAssume"),
+		Instance:  spec("targetType") == "instance",
+		Network:   protocol != "" && protocol != "HTTP" && protocol != "HTTPS" || in.GetLabels()[lbcServiceStack] != "",
+		Generated: slices.ContainsFunc(slices.Collect(maps.Keys(in.GetLabels())), lbcStackLabel.MatchString),
 	}
 }
 

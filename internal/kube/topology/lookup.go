@@ -110,7 +110,17 @@ func (s *Store) WaitingIn(svc *Service) []*Pod {
 	if svc == nil {
 		return nil
 	}
-	return slices.DeleteFunc(s.WaitingPods(svc.Namespace), func(p *Pod) bool { return !s.Has(svc, p) })
+	if len(svc.Selector) == 0 {
+		return slices.DeleteFunc(s.WaitingPods(svc.Namespace), func(p *Pod) bool { return !s.Has(svc, p) })
+	}
+	selects := svc.matcher()
+	return s.Pods.findIf(byWaiting, svc.Namespace, "", func(p *Pod) bool { return selects(p.Labels) })
+}
+
+// SelectsNothing reports whether a Service has a selector that no pod matches, leaving ones aside.
+func (s *Store) SelectsNothing(svc *Service) bool {
+	selects := svc.matcher()
+	return len(svc.Selector) > 0 && !s.Pods.Any(svc.Namespace, func(p *Pod) bool { return !p.Leaving() && selects(p.Labels) })
 }
 
 // AllWaitingPods is WaitingPods for every namespace.

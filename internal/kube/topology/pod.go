@@ -27,6 +27,12 @@ type Pod struct {
 	// Gates are those whose conditions podgate may write.
 	Gates      []Gate
 	HasLBCGate bool
+	// LBCGates names the TargetGroupBindings whose gates the pod has.
+	LBCGates []string
+	// ClosedByOther is a gate that another controller closed after the pod had been Ready, if any.
+	ClosedByOther string
+	// Workload is the same for all pods of one controller, through rollouts. A bare pod has none.
+	Workload string
 	// Hold is the longest preStop sleep of a container.
 	Hold time.Duration
 	// Forced is set if the pod was deleted with less grace than its hold needs.
@@ -41,6 +47,8 @@ type Gate struct {
 	Open    bool
 	Reason  api.Reason
 	Message string
+	// Written is set if the gate has a condition.
+	Written bool
 }
 
 // IsPodSuitableAsIPTarget reports whether a pod should be registered. It does not look at Ready,
@@ -79,7 +87,7 @@ func TrimPod(in *corev1.Pod) *Pod {
 		Meta: metaOf(&in.ObjectMeta), Labels: in.Labels, Annotations: pick(in.Annotations, ourPrefix),
 		Finished: finished(&in.Status), Hold: longestSleep(&in.Spec), Containers: containersOf(&in.Spec),
 	}
-	p.Owner = p.owner()
+	p.Owner, p.Workload = p.owner(), workloadOf(in)
 	if grace := in.DeletionGracePeriodSeconds; grace != nil {
 		p.Forced = *grace < int64(p.Hold/time.Second)
 	}
@@ -95,13 +103,16 @@ func TrimPod(in *corev1.Pod) *Pod {
 	for _, gate := range in.Spec.ReadinessGates {
 		p.addGate(string(gate.ConditionType), condition(&in.Status, gate.ConditionType))
 	}
+	p.ClosedByOther = closedByOther(in, p.Gates)
 	return p
 }
 
 func (p *Pod) addGate(name string, c corev1.PodCondition) {
-	p.HasLBCGate = p.HasLBCGate || strings.HasPrefix(name, api.LBCGatePrefix)
+	if binding, found := strings.CutPrefix(name, api.LBCGatePrefix); found {
+		p.HasLBCGate, p.LBCGates = true, append(p.LBCGates, binding)
+	}
 	if api.IsOurGate(name) && !slices.ContainsFunc(p.Gates, func(g Gate) bool { return g.Type == name }) {
-		p.Gates = append(p.Gates, Gate{Type: name, Open: c.Status == corev1.ConditionTrue, Reason: api.Reason(c.Reason), Message: c.Message})
+		p.Gates = append(p.Gates, Gate{Type: name, Open: c.Status == corev1.ConditionTrue, Reason: api.Reason(c.Reason), Message: c.Message, Written: c.Type != ""})
 	}
 }
 

@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strconv"
@@ -23,6 +24,8 @@ type Service struct {
 	Ports    []ServicePort
 	// IPv6 is set if that is the primary address family.
 	IPv6 bool
+	// LocalTraffic is set if a node passes outside traffic only to its own pods.
+	LocalTraffic bool
 }
 
 // ServicePort is one port of a Service.
@@ -30,6 +33,7 @@ type ServicePort struct {
 	Name           string
 	Port, NodePort int32
 	TargetPort     intstr.IntOrString
+	Protocol       corev1.Protocol
 }
 
 // Is reports whether text is the port's number or name.
@@ -41,14 +45,15 @@ func (p ServicePort) Is(text string) bool {
 func TrimService(in *corev1.Service) *Service {
 	s := &Service{
 		Meta: metaOf(&in.ObjectMeta), Type: in.Spec.Type, LoadBalancerClass: ptr.Deref(in.Spec.LoadBalancerClass, ""),
-		Annotations: pick(in.Annotations, ourPrefix, LBCTargetType, LBCServiceType, LBCServiceTargetType),
-		IPv6:        len(in.Spec.IPFamilies) > 0 && in.Spec.IPFamilies[0] == corev1.IPv6Protocol,
+		Annotations:  pick(in.Annotations, ourPrefix, LBCTargetType, LBCServiceType, LBCServiceTargetType),
+		IPv6:         len(in.Spec.IPFamilies) > 0 && in.Spec.IPFamilies[0] == corev1.IPv6Protocol,
+		LocalTraffic: in.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal,
 	}
 	if s.Type != corev1.ServiceTypeExternalName {
 		s.Selector = in.Spec.Selector
 	}
 	for _, p := range in.Spec.Ports {
-		s.Ports = append(s.Ports, ServicePort{Name: p.Name, Port: p.Port, NodePort: p.NodePort, TargetPort: p.TargetPort})
+		s.Ports = append(s.Ports, ServicePort{Name: p.Name, Port: p.Port, NodePort: p.NodePort, TargetPort: p.TargetPort, Protocol: cmp.Or(p.Protocol, corev1.ProtocolTCP)})
 	}
 	return s
 }

@@ -27,19 +27,22 @@ type Store struct {
 	// Bindings is filled in companion mode only, and Nodes only with node targets.
 	Bindings *Table[TargetGroupBinding]
 	Nodes    *Table[Node]
+	// ClassParams is filled in companion mode only.
+	ClassParams *Table[ClassParams]
 }
 
 // NewStore returns an empty Store.
 func NewStore() *Store {
 	return &Store{
-		Namespaces: newTable[Namespace](nil),
-		Pods:       newTable(indexers[Pod]{byWaiting: (*Pod).waitingTerms}),
-		Services:   newTable(indexers[Service]{bySelector: (*Service).selectorTerms, bySelectorKeys: (*Service).selectorKeyTerms}),
-		Slices:     newTable(indexers[Slice]{byService: (*Slice).serviceTerms, byPod: (*Slice).handMadePodTerms}),
-		Ingresses:  newTable(indexers[Ingress]{byService: (*Ingress).serviceTerms}),
-		Classes:    newTable[IngressClass](nil),
-		Bindings:   newTable(indexers[TargetGroupBinding]{byService: (*TargetGroupBinding).serviceTerms}),
-		Nodes:      newTable[Node](nil),
+		Namespaces:  newTable[Namespace](nil),
+		Pods:        newTable(indexers[Pod]{byWaiting: (*Pod).waitingTerms}),
+		Services:    newTable(indexers[Service]{bySelector: (*Service).selectorTerms, bySelectorKeys: (*Service).selectorKeyTerms}),
+		Slices:      newTable(indexers[Slice]{byService: (*Slice).serviceTerms, byPod: (*Slice).handMadePodTerms}),
+		Ingresses:   newTable(indexers[Ingress]{byService: (*Ingress).serviceTerms, byRedirect: (*Ingress).redirectTerms}),
+		Classes:     newTable[IngressClass](nil),
+		Bindings:    newTable(indexers[TargetGroupBinding]{byService: (*TargetGroupBinding).serviceTerms}),
+		Nodes:       newTable[Node](nil),
+		ClassParams: newTable[ClassParams](nil),
 	}
 }
 

@@ -16,6 +16,7 @@ const (
 	bySelector
 	bySelectorKeys
 	byWaiting
+	byRedirect
 )
 
 // indexers give the terms under which each index of a table files an object.
@@ -34,10 +35,13 @@ type Table[T any] struct {
 	objects  map[string]map[string]*T
 	terms    map[indexKey]map[string]map[string]*T
 	watchers []func(before, after *T)
+	// versions has, for each namespace, the count of changes as of its last one.
+	changes  uint64
+	versions map[string]uint64
 }
 
 func newTable[T any](indexers indexers[T]) *Table[T] {
-	return &Table[T]{indexers: indexers, objects: map[string]map[string]*T{}, terms: map[indexKey]map[string]map[string]*T{}}
+	return &Table[T]{indexers: indexers, objects: map[string]map[string]*T{}, terms: map[indexKey]map[string]map[string]*T{}, versions: map[string]uint64{}}
 }
 
 // metaIn holds for every type that a Store has a table of.
@@ -116,6 +120,7 @@ func (t *Table[T]) swap(key Key, after *T) {
 	before := t.objects[key.Namespace][key.Name]
 	t.file(key, before, nil)
 	t.file(key, after, after)
+	t.count(key.Namespace)
 	watchers := t.watchers
 	t.mu.Unlock()
 	if len(watchers) == 0 || alike(before, after) {
@@ -172,6 +177,41 @@ func (t *Table[T]) find(index indexName, namespace, term string) []*T {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	return sorted(slices.Collect(maps.Values(t.terms[indexKey{index, namespace}][term])))
+}
+
+func (t *Table[T]) findEverywhere(index indexName, term string) (found []*T) {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	for at, terms := range t.terms {
+		if at.index == index {
+			found = slices.AppendSeq(found, maps.Values(terms[term]))
+		}
+	}
+	return sorted(found)
+}
+
+// findIf is find for the objects that pass a test, which must not use the table.
+func (t *Table[T]) findIf(index indexName, namespace, term string, test func(*T) bool) (found []*T) {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	for _, object := range t.terms[indexKey{index, namespace}][term] {
+		if test(object) {
+			found = append(found, object)
+		}
+	}
+	return sorted(found)
+}
+
+// Any reports whether an object of the namespace passes a test, which must not use the table.
+func (t *Table[T]) Any(namespace string, test func(*T) bool) bool {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	for _, object := range t.objects[namespace] {
+		if test(object) {
+			return true
+		}
+	}
+	return false
 }
 
 func (t *Table[T]) termsIn(index indexName, namespace string) []string {

@@ -1,0 +1,37 @@
+package topology
+
+import (
+	"maps"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// hashLabels end the name of a ReplicaSet: a Deployment's, and an Argo Rollout's.
+var hashLabels = []string{appsv1.DefaultDeploymentUniqueLabelKey, "rollouts-pod-template-hash"}
+
+// workloadOf names a pod's controller in a way that a rollout does not change.
+func workloadOf(in *corev1.Pod) string {
+	owner := metav1.GetControllerOfNoCopy(in)
+	if owner == nil {
+		return ""
+	}
+	name := owner.Name
+	for _, label := range hashLabels {
+		if hash := in.Labels[label]; hash != "" {
+			name = strings.TrimSuffix(name, "-"+hash)
+		}
+	}
+	return owner.Kind + "/" + name
+}
+
+// SameWorkload reports whether one pod may be the other's replacement: they have one controller,
+// or none and the same labels.
+func (p *Pod) SameWorkload(other *Pod) bool {
+	if p.Namespace != other.Namespace || p.Workload != other.Workload {
+		return false
+	}
+	return p.Workload != "" || len(p.Labels) > 0 && maps.Equal(p.Labels, other.Labels)
+}
