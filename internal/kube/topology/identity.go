@@ -1,0 +1,13 @@
+package topology
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// ClusterID tells this cluster from another of the same name. It is the UID of the namespace
+// kube-system, which cannot be deleted, and is empty until namespaces have been read. A cluster that
+// is restored object by object has a new one; a clone of an etcd snapshot has the original's.
+func (s *Store) ClusterID() string {
+	if ns := s.Namespaces.Get("", metav1.NamespaceSystem); ns != nil {
+		return string(ns.UID)
+	}
+	return ""
+}
