@@ -81,8 +81,7 @@ make_credentials() {
 
 start_api_server() {
   daemon etcd --data-dir /var/lib/etcd --listen-client-urls http://127.0.0.1:2379 --advertise-client-urls http://127.0.0.1:2379
-  # The size estimate needs a newer etcd, and floods the log without one.
-  daemon kube-apiserver --etcd-servers http://127.0.0.1:2379 --feature-gates SizeBasedListCostEstimate=false \
+  daemon kube-apiserver --etcd-servers http://127.0.0.1:2379 \
     --advertise-address "$address" --service-cluster-ip-range 10.96.0.0/24 --authorization-mode Node,RBAC \
     --tls-cert-file $pki/apiserver.crt --tls-private-key-file $pki/apiserver.key --client-ca-file $pki/ca.crt \
     --kubelet-client-certificate $pki/apiserver-kubelet-client.crt --kubelet-client-key $pki/apiserver-kubelet-client.key \

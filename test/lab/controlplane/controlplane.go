@@ -25,10 +25,15 @@ const (
 	pollPeriod   = 50 * time.Millisecond
 )
 
+// OldEtcd is a version of etcd with which the API server cannot stream lists.
+const OldEtcd = "3.4.16"
+
 // Options are all optional.
 type Options struct {
 	// Version is a Kubernetes version such as "1.30.3". The default is hack/tool's.
 	Version string
+	// EtcdVersion is a version such as OldEtcd. The default is hack/tool's.
+	EtcdVersion string
 	// APIServerFlags are added to the API server's.
 	APIServerFlags []string
 }
@@ -92,7 +97,7 @@ func (c *ControlPlane) StartAPIServer(ctx context.Context) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	var err error
-	if c.apiServer, err = c.run("kube-apiserver", c.apiServerFlags()); err != nil {
+	if c.apiServer, err = c.run("kube-apiserver", c.options.Version, c.apiServerFlags()); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
@@ -133,7 +138,7 @@ func (c *ControlPlane) configure(context.Context) error {
 }
 
 func (c *ControlPlane) startEtcd(ctx context.Context) (err error) {
-	if c.etcd, err = c.run("etcd", c.etcdFlags()); err != nil {
+	if c.etcd, err = c.run("etcd", c.options.EtcdVersion, c.etcdFlags()); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
@@ -142,12 +147,12 @@ func (c *ControlPlane) startEtcd(ctx context.Context) (err error) {
 }
 
 func (c *ControlPlane) startControllers(context.Context) (err error) {
-	c.controllers, err = c.run("kube-controller-manager", c.controllerFlags())
+	c.controllers, err = c.run("kube-controller-manager", c.options.Version, c.controllerFlags())
 	return err
 }
 
-func (c *ControlPlane) run(name string, flags []string) (*proc.Process, error) {
-	path, err := tool.PathAt(name, c.options.Version)
+func (c *ControlPlane) run(name, version string, flags []string) (*proc.Process, error) {
+	path, err := tool.PathAt(name, version)
 	if err != nil {
 		return nil, err
 	}

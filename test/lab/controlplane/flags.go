@@ -45,7 +45,7 @@ func (c *ControlPlane) apiServerFlags() []string {
 		"--audit-log-maxsize=10000",
 	}
 	if c.atLeast("1.34") {
-		// The estimate needs a newer etcd, and floods the log without one.
+		// The estimate serves only priority and fairness, which is off, and floods the log with OldEtcd.
 		flags = append(flags, "--feature-gates=SizeBasedListCostEstimate=false")
 	}
 	return append(flags, c.options.APIServerFlags...)

@@ -31,18 +31,23 @@ func Root() (string, error) {
 }
 
 // Path returns the path of a pinned program, fetching it on first use. K8S_VERSION in the
-// environment chooses the version of the Kubernetes programs.
+// environment chooses the version of the Kubernetes programs, and ETCD_VERSION that of etcd.
 func Path(name string) (string, error) { return PathAt(name, "") }
 
-// PathAt is Path for a given Kubernetes version, such as "1.30.3". Empty means the default.
-func PathAt(name, kubernetesVersion string) (string, error) {
+// PathAt is Path for a given version of Kubernetes, such as "1.30.3", or of etcd. Empty means the
+// default.
+func PathAt(name, version string) (string, error) {
 	root, err := Root()
 	if err != nil {
 		return "", err
 	}
 	cmd := exec.Command(filepath.Join(root, "hack", "tool"), name)
-	if kubernetesVersion != "" {
-		cmd.Env = append(os.Environ(), "K8S_VERSION="+kubernetesVersion)
+	variable := "K8S_VERSION="
+	if name == "etcd" {
+		variable = "ETCD_VERSION="
+	}
+	if version != "" {
+		cmd.Env = append(os.Environ(), variable+version)
 	}
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
