@@ -6,7 +6,11 @@ const (
 	AnnotationRulePriorities = "podgate.io/rule-priorities"
 	AnnotationHosts          = "podgate.io/hosts"
 	AnnotationSecurityGroups = "podgate.io/security-groups"
+	AnnotationRuleQuota      = "podgate.io/rule-quota"
 )
+
+// AnnotationIgnore, on an Ingress, lists the annotations of other controllers that its owner can do without.
+const AnnotationIgnore = "podgate.io/ignore-annotations"
 
 // Annotations on a Service or an Ingress that shape a managed target group. An IngressClass may
 // carry them too, as defaults.
@@ -44,13 +48,16 @@ const (
 
 // Why managed mode does not serve an Ingress, or one of its routes, as written.
 const (
-	ReasonInvalidIngressClass Reason = "InvalidIngressClass"
-	ReasonListenerNotFound    Reason = "ListenerNotFound"
-	ReasonListenerOwnedByLBC  Reason = "ListenerOwnedByLBC"
-	ReasonHostNotAllowed      Reason = "HostNotAllowed"
-	ReasonUnsupportedRoute    Reason = "UnsupportedRoute"
-	ReasonRouteConflict       Reason = "RouteConflict"
-	ReasonGroupNameTaken      Reason = "TargetGroupNameTaken"
-	ReasonSwapWaiting         Reason = "BackendSwapWaiting"
-	ReasonFirewallNotOpened   Reason = "FirewallNotOpened"
+	ReasonInvalidIngressClass      Reason = "InvalidIngressClass"
+	ReasonListenerNotFound         Reason = "ListenerNotFound"
+	ReasonListenerOwnedByLBC       Reason = "ListenerOwnedByLBC"
+	ReasonHostNotAllowed           Reason = "HostNotAllowed"
+	ReasonUnsupportedRoute         Reason = "UnsupportedRoute"
+	ReasonUnsupportedAccessControl Reason = "UnsupportedAccessControl"
+	ReasonUnsupportedAction        Reason = "UnsupportedAction"
+	ReasonAnnotationsIgnored       Reason = "AnnotationsIgnored"
+	ReasonRouteConflict            Reason = "RouteConflict"
+	ReasonGroupNameTaken           Reason = "TargetGroupNameTaken"
+	ReasonSwapWaiting              Reason = "BackendSwapWaiting"
+	ReasonFirewallNotOpened        Reason = "FirewallNotOpened"
 )

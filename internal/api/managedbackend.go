@@ -55,7 +55,8 @@ type BackendSettings struct {
 	TargetType                       TargetType
 	Protocol, CheckProtocol          Protocol
 	CheckPath, CheckPort, CheckCodes string
-	CheckInterval                    time.Duration
+	CheckInterval, CheckTimeout      time.Duration
+	CheckPasses, CheckFailures       int32
 }
 
 // ParseBackendSettings reads several sets of annotations; for each key, the first that has it wins.

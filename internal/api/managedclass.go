@@ -24,6 +24,8 @@ type ManagedClass struct {
 	Priorities     Priorities
 	Hosts          HostGrants
 	SecurityGroups []string
+	// RuleQuota is how many rules a load balancer takes, and 0 if the class does not say.
+	RuleQuota int
 }
 
 // Listener is a listener's ARN and that of its load balancer.
@@ -60,6 +62,11 @@ func ParseManagedClass(annotations map[string]string) (ManagedClass, error) {
 	}
 	if c.SecurityGroups, err = parseSecurityGroups(annotations[AnnotationSecurityGroups]); err != nil {
 		return c, annotationError(AnnotationSecurityGroups, err)
+	}
+	if value, found := annotations[AnnotationRuleQuota]; found {
+		if c.RuleQuota, err = strconv.Atoi(trim(value)); err != nil || c.RuleQuota < 1 {
+			return c, annotationError(AnnotationRuleQuota, fmt.Errorf("%s is not a number of rules: give the quota as in Service Quotas, such as 200", Quote(value)))
+		}
 	}
 	_, err = ParseBackendSettings(annotations)
 	return c, err

@@ -24,7 +24,7 @@ func (g HostGrants) Allows(namespace, host string) bool {
 	return slices.ContainsFunc(g[namespace], covers) || slices.ContainsFunc(g[everything], covers)
 }
 
-var hostGrant = regexp.MustCompile(`^(\*|(\*\.)?[-a-z0-9]+(\.[-a-z0-9]+)+)$`)
+var hostGrant = regexp.MustCompile(`^(\*|(\*\.)?[-a-z0-9]+(\.[-a-z0-9]+)*)$`)
 
 // parseHostGrants reads "NAMESPACE=HOST HOST, NAMESPACE=HOST".
 func parseHostGrants(value string) (HostGrants, error) {
@@ -53,3 +53,6 @@ func parseHostGrants(value string) (HostGrants, error) {
 	}
 	return grants, nil
 }
+
+// AreShared reports whether more than one namespace has a grant.
+func (g HostGrants) AreShared() bool { return len(g) > 1 || g[everything] != nil }

@@ -10,7 +10,8 @@ import (
 // Container is what a managed group's health check is derived from.
 type Container struct {
 	Ports []NamedPort
-	// Probe is the readiness probe, and nil if there is none or it runs a command.
+	// Probe is the readiness probe, and nil if there is none, or it runs a command, or it names a
+	// host: the load balancer reaches only the pod's own address.
 	Probe *Probe
 }
 
@@ -25,7 +26,7 @@ type Probe struct {
 	Protocol ProbeProtocol
 	Port     intstr.IntOrString
 	Path     string
-	// HasHeaders is set if the probe sends a host or headers of its own.
+	// HasHeaders is set if the probe sends headers of its own.
 	HasHeaders bool
 }
 
@@ -70,14 +71,14 @@ func containersOf(spec *corev1.PodSpec) (out []Container) {
 
 func probeOf(p *corev1.Probe) *Probe {
 	switch {
-	case p == nil:
+	case p == nil, p.HTTPGet != nil && p.HTTPGet.Host != "":
 		return nil
 	case p.HTTPGet != nil:
 		get, protocol := p.HTTPGet, ProbeHTTP
 		if get.Scheme == corev1.URISchemeHTTPS {
 			protocol = ProbeHTTPS
 		}
-		return &Probe{Protocol: protocol, Port: get.Port, Path: get.Path, HasHeaders: get.Host != "" || len(get.HTTPHeaders) > 0}
+		return &Probe{Protocol: protocol, Port: get.Port, Path: get.Path, HasHeaders: len(get.HTTPHeaders) > 0}
 	case p.GRPC != nil:
 		return &Probe{Protocol: ProbeGRPC, Port: intstr.FromInt32(p.GRPC.Port)}
 	case p.TCPSocket != nil:

@@ -18,6 +18,7 @@ type Ingress struct {
 	Meta
 	ClassName   string
 	Annotations map[string]string
+	Foreign     api.ForeignAnnotations
 	// Finalized is set while the Ingress has podgate's finalizer.
 	Finalized bool
 	// Routes are in the order of the spec, with the default backend last.
@@ -41,6 +42,8 @@ type Route struct {
 	PathType   networkingv1.PathType
 	// Backend is zero for a backend that is not a Service.
 	Backend Backend
+	// Action is set if Backend only names one of the Ingress's action annotations.
+	Action Action
 }
 
 // Backend is a Service and its port, by number or name.
@@ -55,6 +58,7 @@ func TrimIngress(in *networkingv1.Ingress) *Ingress {
 		Meta:        metaOf(&in.ObjectMeta),
 		ClassName:   cmp.Or(ptr.Deref(in.Spec.IngressClassName, ""), in.Annotations[legacyClassAnnotation]),
 		Annotations: pick(in.Annotations, ourPrefix, LBCTargetType),
+		Foreign:     api.ReadForeign(in.Annotations),
 		Finalized:   slices.Contains(in.Finalizers, api.Finalizer),
 		Routes:      routesOf(&in.Spec),
 		LBC:         lbcIngressOf(in.Annotations),
@@ -65,7 +69,8 @@ func TrimIngress(in *networkingv1.Ingress) *Ingress {
 		}
 	}
 	seen := map[Backend]bool{{}: true}
-	for _, route := range ing.Routes {
+	for i, route := range ing.Routes {
+		ing.Routes[i].Action = actionOf(route.Backend, in.Annotations)
 		for _, b := range throughActions(route.Backend, in.Annotations) {
 			if !seen[b] {
 				seen[b], ing.Backends = true, append(ing.Backends, b)

@@ -121,6 +121,7 @@ func (c Check) override(with api.BackendSettings) Check {
 	return Check{
 		Protocol: cmp.Or(with.CheckProtocol, c.Protocol), Interval: cmp.Or(with.CheckInterval, c.Interval),
 		Port: cmp.Or(with.CheckPort, c.Port), Path: cmp.Or(with.CheckPath, c.Path), Codes: cmp.Or(with.CheckCodes, c.Codes),
+		Timeout: with.CheckTimeout, Passes: with.CheckPasses, Failures: with.CheckFailures,
 	}
 }
 

@@ -83,6 +83,7 @@ func (s *Spec) Tags(cluster string) map[string]string {
 		api.TagClass:                 s.Class,
 		api.TagService:               fmt.Sprintf("%s:%d", s.Service, s.Port),
 		api.TagAllowPrefix + cluster: s.Service.Namespace,
+		api.TagForeignAnnotations:    "followed",
 		api.TagExclusive:             cluster,
 	}
 }

@@ -24,23 +24,26 @@ func (m Match) Conditions() []types.RuleCondition {
 		return []types.RuleCondition{path}
 	}
 	host := &types.HostHeaderConditionConfig{Values: []string{m.hostValue()}}
-	if m.isWildcard() {
+	if !plainHost.MatchString(m.Host) {
 		host = &types.HostHeaderConditionConfig{RegexValues: host.Values}
 	}
 	return []types.RuleCondition{{Field: aws.String(hostField), HostHeaderConfig: host}, path}
 }
 
 func (m Match) hostValue() string {
-	if m.isWildcard() {
+	switch {
+	case m.isWildcard():
 		return oneLabel + regexp.QuoteMeta(m.Host[1:]) + anyPort
+	case m.Host == "" || plainHost.MatchString(m.Host):
+		return m.Host
 	}
-	return m.Host
+	return "^" + regexp.QuoteMeta(m.Host) + anyPort
 }
 
 // pathValues spells Default and the root Prefix differently, so that [Parse] can tell them apart.
 func (m Match) pathValues() []string {
 	switch {
-	case m.Kind == Exact:
+	case m.Kind == Exact || m.Kind == Pattern:
 		return []string{m.Path}
 	case m.Kind == Default:
 		return []string{"*"}
@@ -71,7 +74,7 @@ func Parse(conditions []types.RuleCondition) (Match, bool) {
 	hostValue := strings.Join(hosts, "")
 	host := hostValue
 	if isRegex {
-		host = "*" + strings.ReplaceAll(strings.TrimSuffix(strings.TrimPrefix(host, oneLabel), anyPort), `\`, "")
+		host = strings.NewReplacer(oneLabel, "*", anyPort, "", "^", "", `\`, "").Replace(host)
 	}
 	kind, path := guessPath(paths)
 	m, err := New(host, kind, path)
@@ -86,6 +89,8 @@ func guessPath(values []string) (Kind, string) {
 		return Prefix, ""
 	case len(values) > 1:
 		return Prefix, values[0]
+	case strings.ContainsAny(values[0], wildcards):
+		return Pattern, values[0]
 	}
 	return Exact, values[0]
 }

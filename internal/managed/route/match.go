@@ -12,7 +12,7 @@ import (
 	"github.com/podgate/podgate/internal/api"
 )
 
-// Kind is how a [Match] compares paths, in order of precedence.
+// Kind is how a [Match] compares paths.
 type Kind int
 
 const (
@@ -20,6 +20,8 @@ const (
 	Exact Kind = iota
 	// Prefix matches a path and all below it, element by element.
 	Prefix
+	// Pattern has the load balancer's wildcards: * for any text, slashes included, and ? for one character.
+	Pattern
 	// Default matches every path, after all other matches of any host.
 	Default
 )
@@ -33,11 +35,13 @@ type Match struct {
 	Path string
 }
 
-// maxValue is AWS's limit on the length of a condition's value.
-const maxValue = 128
+// AWS's limits on the length of a condition's value, and on the wildcards in a rule.
+const maxValue, maxWildcards = 128, 5
 
 var (
-	validHost = regexp.MustCompile(`^(\*|[-a-z0-9]+)(\.[-a-z0-9]+)*\.[a-z]+$`)
+	validHost = regexp.MustCompile(`^(\*\.)?[-a-z0-9]+(\.[-a-z0-9]+)*$`)
+	// plainHost is what a load balancer takes as it is. Any other host needs a regular expression.
+	plainHost = regexp.MustCompile(`^[^*]*\.[a-z]+$`)
 	notInPath = regexp.MustCompile(`[^-A-Za-z0-9_.$/~"'@:+&]`)
 )
 
@@ -47,15 +51,21 @@ func New(host string, kind Kind, path string) (Match, error) {
 	if kind == Prefix {
 		m.Path = strings.TrimRight(path, "/")
 	}
-	switch bad := notInPath.FindString(path); {
+	literal := path
+	if kind == Pattern {
+		literal = strings.NewReplacer("*", "", "?", "").Replace(path)
+	}
+	switch bad := notInPath.FindString(literal); {
 	case host != "" && !validHost.MatchString(host):
-		return m, errors.New("a load balancer needs a host with a dot, and only letters after the last one")
+		return m, errors.New("the host is not a DNS name in lower case")
 	case bad == "*" || bad == "?":
-		return m, fmt.Errorf("a load balancer would read %s as a wildcard: leave it out, and use pathType Prefix to match all below a path", bad)
+		return m, fmt.Errorf("a load balancer would read %s as a wildcard: leave it out, or use pathType ImplementationSpecific if a wildcard is meant", bad)
 	case bad != "":
 		return m, fmt.Errorf("a load balancer cannot match %s in a path: route a shorter prefix", api.Quote(bad))
 	case path != "" && path[0] != '/':
 		return m, errors.New("the path must start with /")
+	case countWildcards(path) > maxWildcards:
+		return m, fmt.Errorf("a rule takes %d wildcards at most: use fewer", maxWildcards)
 	case len(m.hostValue()) > maxValue:
 		return m, fmt.Errorf("the host does not fit in the %d characters of a rule's condition", maxValue)
 	case len(m.Path) > maxValue-len("/*"):
@@ -71,6 +81,8 @@ func (m Match) String() string {
 		return "the default backend"
 	case m.Kind == Default:
 		return "the default backend of " + api.Quote(m.Host)
+	case m.Kind == Pattern:
+		return "pattern " + api.Quote(m.Host+m.Path)
 	case m.Kind == Exact:
 		return "exact path " + api.Quote(m.Host+m.Path)
 	}
@@ -81,13 +93,15 @@ func (m Match) isWildcard() bool { return strings.HasPrefix(m.Host, "*") }
 
 // Compare orders Matches so that the first to match a request is the one that the Ingress
 // specification picks: a named host before a wildcard before none, then the longest path, and Exact
-// before Prefix. An Exact path is as long as the request's, so it can always come first.
+// before Prefix. An Exact path is as long as the request's, so it can always come first. A Pattern
+// that ends with its only wildcard counts as a prefix. Any other, such as /*.css, precedes all prefixes.
 func Compare(a, b Match) int {
 	return cmp.Or(
 		cmp.Compare(a.tier(), b.tier()),
 		cmp.Compare(a.Host, b.Host),
+		cmp.Compare(a.rank(), b.rank()),
+		cmp.Compare(b.plainLength(), a.plainLength()),
 		cmp.Compare(a.Kind, b.Kind),
-		cmp.Compare(len(b.Path), len(a.Path)),
 		cmp.Compare(a.Path, b.Path),
 	)
 }
@@ -108,19 +122,12 @@ func (m Match) tier() (tier int) {
 // Covers reports whether m matches every request that other does.
 func (m Match) Covers(other Match) bool { return m.coversHost(other) && m.coversPath(other) }
 
-// Overlaps reports whether some request matches both.
+// Overlaps reports whether some request may match both.
 func (m Match) Overlaps(other Match) bool {
-	return (m.coversHost(other) || other.coversHost(m)) && (m.coversPath(other) || other.coversPath(m))
+	return (m.coversHost(other) || other.coversHost(m)) && m.overlapsPath(other)
 }
 
 func (m Match) coversHost(other Match) bool {
 	_, parent, _ := strings.Cut(other.Host, ".")
 	return m.Host == "" || m.Host == other.Host || m.Host == "*."+parent
-}
-
-func (m Match) coversPath(other Match) bool {
-	if m.Kind == Exact {
-		return other.Kind == Exact && other.Path == m.Path
-	}
-	return strings.HasPrefix(other.Path+"/", m.Path+"/")
 }

@@ -21,8 +21,7 @@ func TestWhatNoRuleCanExpressIsRefused(t *testing.T) {
 		{"", "/é", `"é"`},
 		{"", "a", "start with /"},
 		{"", "/" + strings.Repeat("a", 126), "longer than 126"},
-		{"localhost", "/", "a dot"},
-		{"a.k8s", "/", "only letters"},
+		{"a_b.example.com", "/", "DNS name"},
 		{"*." + strings.Repeat("a.", 40) + "com", "/", "128"},
 	} {
 		if _, err := route.New(tc.host, route.Prefix, tc.path); err == nil || !strings.Contains(err.Error(), tc.why) {
@@ -32,9 +31,10 @@ func TestWhatNoRuleCanExpressIsRefused(t *testing.T) {
 }
 
 func TestConditionsAreReadBack(t *testing.T) {
-	for _, host := range []string{"", "a.example.com", "*.a-b.example.com"} {
+	for _, host := range []string{"", "a.example.com", "*.a-b.example.com", "localhost", "a.k8s", "*.test"} {
 		for _, want := range []route.Match{
 			{Kind: route.Default}, {Kind: route.Prefix}, {Kind: route.Prefix, Path: "/a$/b.c"}, {Path: "/"}, {Path: "/a/"},
+			{Kind: route.Pattern, Path: "/a/*"}, {Kind: route.Pattern, Path: "/*.p?g"},
 		} {
 			want.Host = host
 			if got, ok := route.Parse(want.Conditions()); !ok || got != want {
