@@ -23,6 +23,7 @@ import (
 	"github.com/podgate/podgate/internal/managed"
 	"github.com/podgate/podgate/internal/managed/firewall"
 	"github.com/podgate/podgate/test/lab/elbsim"
+	"github.com/podgate/podgate/test/lab/iam"
 )
 
 const (
@@ -61,6 +62,7 @@ func inWorld(t *testing.T, config elbsim.Config, test func(*world)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{t: t, sim: elbsim.New(config), store: topology.NewStore(), services: map[string]string{}}
+		w.sim.Enforce(caller, iam.Current.Principal(cluster))
 		w.balancerFirewall = w.sim.AddSecurityGroup(elbsim.SecurityGroupSpec{Name: "alb"})
 		w.podFirewall = w.sim.AddSecurityGroup(elbsim.SecurityGroupSpec{Name: "pods"})
 		w.balancer = w.sim.AddLoadBalancer(elbsim.LoadBalancerSpec{Name: "shared", SecurityGroups: []string{w.balancerFirewall}})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/podgate/podgate/test/lab"
 	"github.com/podgate/podgate/test/lab/elbsim"
+	"github.com/podgate/podgate/test/lab/iam"
 	"github.com/podgate/podgate/test/lab/labtest"
 )
 
@@ -124,7 +125,8 @@ func TestGroupWithoutConsentIsNotWritten(t *testing.T) {
 // --allow-untagged-target-groups opens untagged groups, but not those tagged for somebody else.
 func TestAllowUntaggedGroups(t *testing.T) {
 	e := newEnv(t, labtest.Flags("--allow-untagged-target-groups"))
-	e.expose("web", func(g *elbsim.GroupSpec) { g.Tags = nil })
+	group := e.expose("web", func(g *elbsim.GroupSpec) { g.Tags = nil })
+	e.AWS.Enforce(lab.Caller, iam.Current.Principal(lab.ClusterName, iam.Current.Load("bound-untagged.json", "TARGET_GROUP_ARN", group)))
 	e.expose("theirs", func(g *elbsim.GroupSpec) { g.Tags[lab.AllowTag] = "payments" })
 	e.AwaitClosed(e.pod("theirs"), "TargetGroupNotAllowed")
 	e.healthyPod("web")
@@ -137,7 +139,7 @@ func TestConsentWithdrawn(t *testing.T) {
 	staying, leaving := e.pod("web-staying"), e.healthyPod("web-leaving")
 	e.AwaitOpen(staying)
 
-	e.AWS.Untag(group, lab.AllowTag)
+	e.AWS.Tag(group, lab.AllowTag, "") // Without the tag, IAM would deny the removals too.
 	e.AwaitWarning(e.ingress("web"), "TargetGroupNotAllowed")
 	e.AWS.AddTarget(group, stranger)
 	e.AwaitClosed(e.pod("web-new"), "TargetGroupNotAllowed")

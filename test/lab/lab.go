@@ -26,6 +26,7 @@ import (
 
 	"github.com/podgate/podgate/test/lab/controlplane"
 	"github.com/podgate/podgate/test/lab/elbsim"
+	"github.com/podgate/podgate/test/lab/iam"
 	"github.com/podgate/podgate/test/lab/node"
 )
 
@@ -99,7 +100,8 @@ type Lab struct {
 	closers []func()
 }
 
-// NewLab makes an empty AWS account whose load balancers reach this lab's pods and no others.
+// NewLab makes an empty AWS account whose load balancers reach this lab's pods and no others. It
+// holds podgate to the policies in deploy/iam.
 func (c *Cluster) NewLab(aws elbsim.Config, pods node.Settings) *Lab {
 	l := &Lab{Cluster: c, Name: fmt.Sprintf("lab%d", c.labs.Add(1)), PodSettings: pods}
 	network := c.Nodes.Network(l.Prefix())
@@ -108,6 +110,7 @@ func (c *Cluster) NewLab(aws elbsim.Config, pods node.Settings) *Lab {
 		aws.Subnets = subnets()
 	}
 	l.AWS = elbsim.New(aws)
+	l.AWS.Enforce(Caller, iam.Current.Principal(ClusterName))
 	server := httptest.NewServer(l.AWS)
 	l.Endpoint = server.URL
 	l.closers = []func(){server.Close, server.CloseClientConnections, l.AWS.CloseIdleConnections}

@@ -116,6 +116,9 @@ func (b *balancer) describe() types.LoadBalancer {
 	if b.Network {
 		lb.Type = types.LoadBalancerTypeEnumNetwork
 	}
+	if b.Internal {
+		lb.Scheme = types.LoadBalancerSchemeEnumInternal
+	}
 	if b.DualStack {
 		lb.IpAddressType = types.IpAddressTypeDualstack
 	}

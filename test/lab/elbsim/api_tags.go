@@ -109,7 +109,9 @@ func (s *Sim) tag(arn string, tags map[string]string) {
 	if s.tags[arn] == nil {
 		s.tags[arn] = map[string]string{}
 	}
-	maps.Copy(s.tags[arn], tags)
+	for key, value := range tags {
+		s.tags[arn][key], s.tagKeys[key] = value, true
+	}
 }
 
 func (s *Sim) untag(arn string, keys []string) {

@@ -34,7 +34,9 @@ type Call struct {
 	// Caller is the name given to Env, Client or WithCaller; Role is the role it assumed, if any.
 	Account, Caller, Role string
 	// Code is the error code, empty on success.
-	Code      string
+	Code string
+	// Denied is the action that the caller's policies did not allow, such as "sts:TagSession".
+	Denied    string
 	ReplyLost bool
 }
 
@@ -67,7 +69,7 @@ func (s *Sim) ResetCalls() {
 	s.calls = nil
 }
 
-// invoke takes a request through faults, latency, rate limits and the log.
+// invoke takes a request through faults, latency, rate limits, IAM and the log.
 // apply runs with the lock held.
 func invoke[Out any](ctx context.Context, s *Sim, call Call, apply func(now time.Time) (*Out, error)) (*Out, error) {
 	call.Time, call.Service = time.Now(), cmp.Or(call.Service, ServiceELB)
@@ -77,6 +79,11 @@ func invoke[Out any](ctx context.Context, s *Sim, call Call, apply func(now time
 	call.Account, call.Caller, call.Role = s.cfg.Account, who.caller, who.role
 	s.mu.Unlock()
 
+	var policies []Policy
+	caller := cmp.Or(who.door, s).principal(who.caller)
+	if caller.Policies != nil {
+		policies = caller.Policies(s)
+	}
 	var fault Fault
 	if hook != nil {
 		fault = hook(call)
@@ -86,6 +93,9 @@ func invoke[Out any](ctx context.Context, s *Sim, call Call, apply func(now time
 	s.locked(func(now time.Time) {
 		if err == nil {
 			err = s.admit(call, fault, now)
+		}
+		if err == nil && caller.Policies != nil {
+			err = s.authorize(&call, caller, policies)
 		}
 		if err == nil {
 			out, err = apply(now)

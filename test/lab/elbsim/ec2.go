@@ -3,6 +3,7 @@ package elbsim
 import (
 	"context"
 	"encoding/xml"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,7 +13,7 @@ import (
 // ec2Operation wraps a handler that runs with the lock held.
 func ec2Operation(handle func(*Sim, *params) (*ec2Reply, error)) operation {
 	return func(ctx context.Context, s *Sim, action string, p *params) ([]byte, error) {
-		call := Call{Service: ServiceEC2, Action: action, ARNs: p.at("GroupId").values(), Tags: requestedTags(p)}
+		call := Call{Service: ServiceEC2, Action: action, ARNs: slices.Concat(p.at("GroupId").values(), p.at("ResourceId").values()), Tags: requestedTags(p)}
 		reply, err := invoke(ctx, s, call, func(time.Time) (*ec2Reply, error) { return handle(s, p) })
 		if err != nil {
 			return nil, err
@@ -42,7 +43,7 @@ func (s *Sim) authorizeIngress(p *params) (*ec2Reply, error) {
 	if len(rules) == 0 {
 		return nil, apiError("MissingParameter", "IpPermissions with a source must be specified")
 	}
-	added, err := s.authorize(sg, rules)
+	added, err := s.addIngress(sg, rules)
 	reply := &ec2Reply{Return: true}
 	for _, r := range added {
 		reply.Rules = append(reply.Rules, s.ruleXML(sg, r))
@@ -67,6 +68,21 @@ func (s *Sim) revokeIngress(p *params) (*ec2Reply, error) {
 		return nil, apiError("MissingParameter", "Either IpPermissions or SecurityGroupRuleIds must be specified")
 	}
 	return &ec2Reply{Return: true}, sg.revoke(ids)
+}
+
+// createTags is simulated for security-group rules alone.
+func (s *Sim) createTags(p *params) (*ec2Reply, error) {
+	for _, id := range p.at("ResourceId").values() {
+		r := s.ingressRule(id)
+		if r == nil {
+			return nil, ruleIDNotFound(id)
+		}
+		tags := map[string]string{}
+		maps.Copy(tags, r.Tags)
+		maps.Copy(tags, requestedTags(p))
+		r.Tags = tags
+	}
+	return &ec2Reply{Return: true}, nil
 }
 
 func (s *Sim) describeSecurityGroupRules(p *params) (*ec2Reply, error) {

@@ -54,7 +54,7 @@ func (s *Sim) AddSecurityGroup(spec SecurityGroupSpec) string {
 func (s *Sim) AddIngressRule(securityGroupID string, r IngressRule) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	added, err := s.authorize(must(s.firewalls, securityGroupID), []IngressRule{r})
+	added, err := s.addIngress(must(s.firewalls, securityGroupID), []IngressRule{r})
 	check(err)
 	return added[0].ID
 }
@@ -83,8 +83,17 @@ func (s *Sim) findSecurityGroup(id string) (*securityGroup, error) {
 	return nil, apiError("InvalidGroup.NotFound", "The security group '%s' does not exist", id)
 }
 
-// authorize adds all of the rules or none.
-func (s *Sim) authorize(sg *securityGroup, added []IngressRule) ([]IngressRule, error) {
+func (s *Sim) ingressRule(id string) *IngressRule {
+	for _, sg := range s.firewalls {
+		if i := slices.IndexFunc(sg.rules, func(r IngressRule) bool { return r.ID == id }); i >= 0 {
+			return &sg.rules[i]
+		}
+	}
+	return nil
+}
+
+// addIngress adds all of the rules or none.
+func (s *Sim) addIngress(sg *securityGroup, added []IngressRule) ([]IngressRule, error) {
 	rules := slices.Clone(sg.rules)
 	for _, r := range added {
 		if err := s.checkPermission(r.Permission); err != nil {
@@ -158,7 +167,7 @@ func requestedRules(p *params) (rules []IngressRule) {
 
 func requestedTags(p *params) map[string]string {
 	tags := map[string]string{}
-	for _, spec := range p.at("TagSpecification").list() {
+	for _, spec := range append(p.at("TagSpecification").list(), p) {
 		for _, tag := range spec.at("Tag").list() {
 			tags[tag.at("Key").value] = tag.at("Value").value
 		}

@@ -40,6 +40,9 @@ type Quirks struct {
 	PartialPriorities bool
 	// RepeatedRuleSucceeds answers a repeated CreateRule with the rule, not PriorityInUse.
 	RepeatedRuleSucceeds bool
+	// MissingIsDenied asks IAM before it looks for a resource. One that has gone has no tags, so a
+	// policy with a condition on them denies the call.
+	MissingIsDenied bool
 }
 
 // Reregister is the effect of registering a draining target.
@@ -66,5 +69,6 @@ func RandomQuirks(seed uint64, maxLag time.Duration) Quirks {
 		ReadLag: lag(), FreshNotFound: lag(), InUseLag: lag(),
 		DeleteMissingFails: flip(), DeregisterNeedsZone: flip(), ThrottlingException: flip(),
 		NLBThreshold: flip(), PartialPriorities: flip(), RepeatedRuleSucceeds: flip(),
+		MissingIsDenied: flip(),
 	}
 }

@@ -46,6 +46,7 @@ var operations = map[string]operation{
 	"RevokeSecurityGroupIngress":     ec2Operation((*Sim).revokeIngress),
 	"DescribeSecurityGroupRules":     ec2Operation((*Sim).describeSecurityGroupRules),
 	"DescribeSecurityGroups":         ec2Operation((*Sim).describeSecurityGroups),
+	"CreateTags":                     ec2Operation((*Sim).createTags),
 	"DescribeVpcs":                   ec2Operation((*Sim).describeVpcs),
 	"AssumeRole":                     queryOperation((*Sim).assumeRole),
 	"GetCallerIdentity":              queryOperation((*Sim).getCallerIdentity),

@@ -17,6 +17,8 @@ type LoadBalancerSpec struct {
 	Name, DNSName, VPC string
 	// Network makes it an NLB.
 	Network, DualStack bool
+	// Internal sets the scheme, which is otherwise internet-facing.
+	Internal bool
 	// Zones are the enabled zones: by default the region's a, b and c.
 	Zones          []string
 	SecurityGroups []string
@@ -188,7 +190,7 @@ func (s *Sim) Tag(arn, key, value string) {
 		if s.tags[arn] == nil {
 			panic(fmt.Sprintf("elbsim: %q does not exist", arn))
 		}
-		s.tags[arn][key] = value
+		s.tag(arn, map[string]string{key: value})
 	})
 }
 

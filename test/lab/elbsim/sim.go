@@ -7,6 +7,7 @@
 // memory. It starts no goroutines and derives state from time.Now, so it works
 // under testing/synctest. It is also an http.Handler that the real SDK can
 // talk to, for ELBv2 and for the parts of STS and EC2 that controllers use.
+// [Sim.Enforce] holds a caller to IAM policies.
 //
 // Set-up methods (AddGroup, AddTarget and the like) stand for a person at the
 // console: they bypass the call log, faults and rate limits, and they panic
@@ -40,24 +41,29 @@ type Sim struct {
 	zones     map[netip.Addr]string
 	firewalls map[string]*securityGroup
 	// checkers counts the running CheckHealth loops.
-	checkers int
-	roles    map[string]role
-	keys     map[string]identity
+	checkers   int
+	roles      map[string]role
+	keys       map[string]identity
+	principals map[string]Principal
+	// tagKeys are all that have ever been set.
+	tagKeys map[string]bool
 }
 
 // New returns an empty account. The zero Config has no delays and no rate limits.
 func New(cfg Config) *Sim {
 	s := &Sim{
-		cfg:       cfg.withDefaults(),
-		groups:    map[string]*group{},
-		balancers: map[string]*balancer{},
-		listeners: map[string]*listener{},
-		rules:     map[string]*rule{},
-		tags:      map[string]map[string]string{},
-		zones:     map[netip.Addr]string{},
-		firewalls: map[string]*securityGroup{},
-		roles:     map[string]role{},
-		keys:      map[string]identity{},
+		cfg:        cfg.withDefaults(),
+		groups:     map[string]*group{},
+		balancers:  map[string]*balancer{},
+		listeners:  map[string]*listener{},
+		rules:      map[string]*rule{},
+		tags:       map[string]map[string]string{},
+		zones:      map[netip.Addr]string{},
+		firewalls:  map[string]*securityGroup{},
+		roles:      map[string]role{},
+		keys:       map[string]identity{},
+		principals: map[string]Principal{},
+		tagKeys:    map[string]bool{},
 	}
 	s.transport = sync.OnceValue(s.newTransport)
 	return s

@@ -23,6 +23,8 @@ type identity struct {
 type role struct {
 	account    *Sim
 	externalID string
+	// refusesTags is set when the trust policy lacks sts:TagSession.
+	refusesTags bool
 }
 
 // AddRole makes a role in account, which may be s itself, that callers of s's
@@ -33,10 +35,19 @@ func (s *Sim) AddRole(account *Sim, name, externalID string) string {
 	id := account.Config().Account
 	arn := fmt.Sprintf("arn:aws:iam::%s:role/%s", id, name)
 	s.locked(func(time.Time) {
-		s.roles[arn] = role{account, externalID}
+		s.roles[arn] = role{account: account, externalID: externalID}
 		s.keys[id] = identity{account: account}
 	})
 	return arn
+}
+
+// DistrustSessionTags takes sts:TagSession out of a role's trust policy.
+func (s *Sim) DistrustSessionTags(roleARN string) {
+	s.locked(func(time.Time) {
+		r := s.roles[roleARN]
+		r.refusesTags = true
+		s.roles[roleARN] = r
+	})
 }
 
 // accessKey is the caller and, after a dot, an account ID or a session that Sim.keys holds.
@@ -84,10 +95,14 @@ func (s *Sim) assumeRole(ctx context.Context, in *assumeRoleInput) (*assumeRoleO
 			who.door.keys[scope] = identity{account: r.account, role: in.RoleArn}
 		}
 	})
+	tagged := who.door.principal(who.caller).PodIdentity
 	call := Call{Service: ServiceSTS, Action: "AssumeRole", ARNs: []string{in.RoleArn}}
 	return invoke(ctx, s, call, func(now time.Time) (*assumeRoleOutput, error) {
 		if r.account == nil || r.externalID != "" && r.externalID != in.ExternalId {
 			return nil, apiError("AccessDenied", "User: %s is not authorized to perform: sts:AssumeRole on resource: %s", who.caller, in.RoleArn)
+		}
+		if tagged && r.refusesTags {
+			return nil, apiError("AccessDenied", "User: %s is not authorized to perform: sts:TagSession on resource: %s", who.caller, in.RoleArn)
 		}
 		out := &assumeRoleOutput{}
 		keys := &out.Credentials

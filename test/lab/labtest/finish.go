@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/podgate/podgate/test/lab"
+	"github.com/podgate/podgate/test/lab/iam"
 )
 
 func (e *Env) finish() {
@@ -26,6 +27,12 @@ func (e *Env) checkPodgate() {
 		e.T.Error(err)
 	} else if len(calls.Forbidden) > 0 {
 		e.T.Errorf("RBAC refused %d of podgate's requests, first %s", len(calls.Forbidden), calls.Forbidden[0])
+	}
+	for _, call := range e.Podgate.AWSCalls(time.Time{}) {
+		if call.Denied != "" && !iam.Current.Mentions(call.Denied) {
+			e.T.Errorf("podgate needs %s, which no policy in deploy/iam has", call.Denied)
+			break
+		}
 	}
 	for i, r := range e.Podgate.Replicas {
 		if r.Process() == nil {
