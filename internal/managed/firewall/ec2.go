@@ -2,166 +2,107 @@ package firewall
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
-	"encoding/xml"
 	"errors"
-	"fmt"
-	"io"
-	"net/http"
-	"net/url"
-	"strconv"
-	"strings"
-	"time"
+	"maps"
+	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
-	"github.com/aws/smithy-go"
+	"github.com/aws/aws-sdk-go-v2/aws/middleware"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 )
 
-const maxReplyBytes = 8 << 20
-
-// EC2 makes the three calls that the firewall needs, with the SDK's credentials and signer. The
-// SDK's own EC2 package would be the largest in the build; docs/managed.md has its cost.
+// EC2 makes the calls that the firewall needs. It makes each once; retries are the [Keeper]'s.
 type EC2 struct {
-	config aws.Config
-	// Around, if set, wraps each call, so that it can be paced and counted.
+	client *ec2.Client
+	// Around wraps each call, so that it can be paced and counted.
 	Around func(ctx context.Context, action string, call func() error) error
 }
 
 // NewEC2 returns a client for the account and region of config.
 func NewEC2(config aws.Config) *EC2 {
-	if config.HTTPClient == nil {
-		config.HTTPClient = http.DefaultClient
+	return &EC2{
+		client: ec2.NewFromConfig(config, func(o *ec2.Options) { o.RetryMaxAttempts = 1 }),
+		Around: func(_ context.Context, _ string, call func() error) error { return call() },
 	}
-	return &EC2{config: config}
 }
 
 // rule is an inbound rule as EC2 reports it.
 type rule struct {
-	ID     string `xml:"securityGroupRuleId"`
-	Group  string `xml:"groupId"`
-	Source string `xml:"referencedGroupInfo>groupId"`
-	Port   int32  `xml:"fromPort"`
-	Egress bool   `xml:"isEgress"`
-	Tags   []struct {
-		Key   string `xml:"key"`
-		Value string `xml:"value"`
-	} `xml:"tagSet>item"`
+	Opening
+	id   string
+	tags map[string]string
 }
 
-func (r rule) tag(key string) string {
-	for _, tag := range r.Tags {
-		if tag.Key == key {
-			return tag.Value
-		}
-	}
-	return ""
-}
-
-type reply struct {
-	Rules     []rule `xml:"securityGroupRuleSet>item"`
-	NextToken string `xml:"nextToken"`
-	Code      string `xml:"Errors>Error>Code"`
-	Message   string `xml:"Errors>Error>Message"`
-}
-
-// describe returns the rules that have a tag.
+// describe returns the inbound rules that have a tag.
 func (c *EC2) describe(ctx context.Context, key, value string) (rules []rule, _ error) {
-	form := url.Values{"Filter.1.Name": {"tag:" + key}, "Filter.1.Value.1": {value}, "MaxResults": {"1000"}}
-	for {
-		page, err := c.call(ctx, "DescribeSecurityGroupRules", form)
-		if err != nil {
+	pages := ec2.NewDescribeSecurityGroupRulesPaginator(c.client, &ec2.DescribeSecurityGroupRulesInput{
+		Filters: []types.Filter{{Name: new("tag:" + key), Values: []string{value}}}, MaxResults: aws.Int32(1000),
+	})
+	for pages.HasMorePages() {
+		var page *ec2.DescribeSecurityGroupRulesOutput
+		if err := c.Around(ctx, "DescribeSecurityGroupRules", func() (err error) { page, err = pages.NextPage(ctx); return err }); err != nil {
 			return nil, err
 		}
-		if rules = append(rules, page.Rules...); page.NextToken == "" {
-			return rules, nil
+		if reply, ok := middleware.GetRawResponse(page.ResultMetadata).(*smithyhttp.Response); ok && reply.ContentLength == 0 {
+			return nil, errors.New("DescribeSecurityGroupRules: the reply is empty") // The SDK reads that as no rules.
 		}
-		form.Set("NextToken", page.NextToken)
+		for _, r := range page.SecurityGroupRules {
+			if !aws.ToBool(r.IsEgress) {
+				rules = append(rules, ruleOf(r))
+			}
+		}
 	}
+	return rules, nil
 }
 
-// authorize adds a rule with tags, given as keys and values in turn, and returns its ID.
-func (c *EC2) authorize(ctx context.Context, o Opening, tags ...string) (string, error) {
-	port := strconv.Itoa(int(o.Port))
-	form := url.Values{
-		"GroupId":                              {o.Group},
-		"IpPermissions.1.IpProtocol":           {"tcp"},
-		"IpPermissions.1.FromPort":             {port},
-		"IpPermissions.1.ToPort":               {port},
-		"IpPermissions.1.Groups.1.GroupId":     {o.Source},
-		"IpPermissions.1.Groups.1.Description": {"podgate: from the load balancer to its targets"},
-		"TagSpecification.1.ResourceType":      {"security-group-rule"},
+func ruleOf(in types.SecurityGroupRule) rule {
+	r := rule{Opening: Opening{Group: aws.ToString(in.GroupId), Port: aws.ToInt32(in.FromPort)}, id: aws.ToString(in.SecurityGroupRuleId), tags: map[string]string{}}
+	if in.ReferencedGroupInfo != nil {
+		r.Source = aws.ToString(in.ReferencedGroupInfo.GroupId)
 	}
-	for i := 0; i < len(tags); i += 2 {
-		prefix := fmt.Sprintf("TagSpecification.1.Tag.%d.", i/2+1)
-		form.Set(prefix+"Key", tags[i])
-		form.Set(prefix+"Value", tags[i+1])
+	for _, tag := range in.Tags {
+		r.tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
 	}
-	out, err := c.call(ctx, "AuthorizeSecurityGroupIngress", form)
+	return r
+}
+
+// authorize adds a rule, and returns its ID.
+func (c *EC2) authorize(ctx context.Context, o Opening, tags map[string]string) (string, error) {
+	in := &ec2.AuthorizeSecurityGroupIngressInput{
+		GroupId: &o.Group,
+		IpPermissions: []types.IpPermission{{
+			IpProtocol: new("tcp"), FromPort: &o.Port, ToPort: &o.Port,
+			UserIdGroupPairs: []types.UserIdGroupPair{{GroupId: &o.Source, Description: new("podgate: from the load balancer to its targets")}},
+		}},
+		TagSpecifications: []types.TagSpecification{{ResourceType: types.ResourceTypeSecurityGroupRule, Tags: tagList(tags)}},
+	}
+	out, err := call(ctx, c, "AuthorizeSecurityGroupIngress", c.client.AuthorizeSecurityGroupIngress, in)
 	if err != nil {
 		return "", err
 	}
-	if len(out.Rules) == 0 {
+	if len(out.SecurityGroupRules) == 0 {
 		return "", errors.New("AuthorizeSecurityGroupIngress: the reply names no rule")
 	}
-	return out.Rules[0].ID, nil
+	return aws.ToString(out.SecurityGroupRules[0].SecurityGroupRuleId), nil
 }
 
 // revoke goes by ID, which cannot hit an equal rule that somebody else has made since.
 func (c *EC2) revoke(ctx context.Context, group, ruleID string) error {
-	_, err := c.call(ctx, "RevokeSecurityGroupIngress", url.Values{"GroupId": {group}, "SecurityGroupRuleId.1": {ruleID}})
+	in := &ec2.RevokeSecurityGroupIngressInput{GroupId: &group, SecurityGroupRuleIds: []string{ruleID}}
+	_, err := call(ctx, c, "RevokeSecurityGroupIngress", c.client.RevokeSecurityGroupIngress, in)
 	return err
 }
 
-func (c *EC2) call(ctx context.Context, action string, form url.Values) (out reply, err error) {
-	form.Set("Action", action)
-	form.Set("Version", "2016-11-15")
-	send := func() error { return c.send(ctx, form.Encode(), &out) }
-	if c.Around == nil {
-		err = send()
-	} else {
-		err = c.Around(ctx, action, send)
-	}
-	if err != nil {
-		return out, &smithy.OperationError{ServiceID: "EC2", OperationName: action, Err: err}
-	}
-	return out, nil
+func call[In, Out any](ctx context.Context, c *EC2, action string, operation func(context.Context, *In, ...func(*ec2.Options)) (*Out, error), in *In) (out *Out, err error) {
+	err = c.Around(ctx, action, func() (err error) { out, err = operation(ctx, in); return err })
+	return out, err
 }
 
-func (c *EC2) send(ctx context.Context, body string, out *reply) error {
-	req, err := c.signed(ctx, body)
-	if err != nil {
-		return err
+func tagList(tags map[string]string) (list []types.Tag) {
+	for _, key := range slices.Sorted(maps.Keys(tags)) {
+		list = append(list, types.Tag{Key: new(key), Value: new(tags[key])})
 	}
-	resp, err := c.config.HTTPClient.Do(req)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = resp.Body.Close() }()
-	err = xml.NewDecoder(io.LimitReader(resp.Body, maxReplyBytes)).Decode(out)
-	switch {
-	case out.Code != "":
-		return &smithy.GenericAPIError{Code: out.Code, Message: out.Message}
-	case resp.StatusCode != http.StatusOK:
-		return fmt.Errorf("EC2 answered %s", resp.Status)
-	}
-	return err
-}
-
-func (c *EC2) signed(ctx context.Context, body string) (*http.Request, error) {
-	if c.config.Credentials == nil {
-		return nil, errors.New("there are no AWS credentials")
-	}
-	credentials, err := c.config.Credentials.Retrieve(ctx)
-	if err != nil {
-		return nil, err
-	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, endpoint(ctx, c.config), strings.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	sum := sha256.Sum256([]byte(body))
-	return req, v4.NewSigner().SignHTTP(ctx, credentials, req, hex.EncodeToString(sum[:]), "ec2", c.config.Region, time.Now())
+	return list
 }

@@ -30,7 +30,13 @@ func TestEndpointFollowsTheSDKSettings(t *testing.T) {
 			}
 			loaded, err := config.LoadDefaultConfig(t.Context(), config.WithSharedConfigFiles([]string{}), config.WithSharedCredentialsFiles([]string{}),
 				config.WithCredentialsProvider(aws.AnonymousCredentials{}))
-			if got := endpoint(t.Context(), loaded); err != nil || got != want {
+			var got string
+			loaded.HTTPClient = answering(func(req *http.Request) (int, string) {
+				got = req.URL.Scheme + "://" + req.URL.Host
+				return http.StatusForbidden, ""
+			})
+			_, _ = NewEC2(loaded).describe(t.Context(), "key", "value")
+			if err != nil || got != want {
 				t.Errorf("have %s, %v", got, err)
 			}
 		})

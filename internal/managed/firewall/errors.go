@@ -17,16 +17,10 @@ func failed(err error) failure {
 	switch {
 	case err == nil:
 		return failure{}
-	case isRefusal(err):
+	case targetgroup.IsRefusal(err):
 		return failure{err: err, retryAt: time.Now().Add(retryLater)}
 	}
 	return failure{err: err, retryAt: time.Now().Add(retrySoon)}
 }
 
 func isNotFound(err error) bool { return strings.HasSuffix(targetgroup.Code(err), ".NotFound") }
-
-// isRefusal reports an answer that a quick retry will not change.
-func isRefusal(err error) bool {
-	code := targetgroup.Code(err)
-	return targetgroup.IsDenied(err) || strings.HasPrefix(code, "Invalid") || code == "RulesPerSecurityGroupLimitExceeded"
-}

@@ -132,7 +132,7 @@ func (k *Keeper) refresh(ctx context.Context, needs map[string]Need) {
 		s.ruleID, s.foreign = "", false
 	}
 	for _, r := range rules {
-		if !r.Egress && r.tag(api.TagCluster) == k.opts.Cluster && r.tag(api.TagInstallation) == k.opts.Installation && k.opts.Serves(r.tag(api.TagClass)) {
+		if r.tags[api.TagCluster] == k.opts.Cluster && r.tags[api.TagInstallation] == k.opts.Installation && k.opts.Serves(r.tags[api.TagClass]) {
 			k.adopt(r, needs)
 		}
 	}
@@ -140,14 +140,14 @@ func (k *Keeper) refresh(ctx context.Context, needs map[string]Need) {
 
 // adopt credits a rule from before this process to every group, since any may have needed it.
 func (k *Keeper) adopt(r rule, needs map[string]Need) {
-	o := Opening{Group: r.Group, Source: r.Source, Port: r.Port}
+	o := r.Opening
 	if k.openings[o] == nil {
 		s := k.state(o)
 		for user := range needs {
 			s.users[user] = time.Now()
 		}
 	}
-	k.openings[o].ruleID, k.openings[o].class = r.ID, r.tag(api.TagClass)
+	k.openings[o].ruleID, k.openings[o].class = r.id, r.tags[api.TagClass]
 }
 
 func (k *Keeper) note(needs map[string]Need) {
@@ -182,14 +182,14 @@ func (k *Keeper) converge(ctx context.Context, o Opening, s *state) {
 	case len(s.users) == 0:
 		err = k.close(ctx, o, s)
 	}
-	if s.failure = failed(err); err != nil && !isRefusal(err) {
+	if s.failure = failed(err); err != nil && !targetgroup.IsRefusal(err) {
 		// The call may have taken effect.
 		k.readAt, k.reading.retryAt = time.Time{}, s.retryAt
 	}
 }
 
 func (k *Keeper) open(ctx context.Context, o Opening, s *state) (err error) {
-	s.ruleID, err = k.opts.EC2.authorize(ctx, o, api.TagCluster, k.opts.Cluster, api.TagInstallation, k.opts.Installation, api.TagClass, s.class)
+	s.ruleID, err = k.opts.EC2.authorize(ctx, o, map[string]string{api.TagCluster: k.opts.Cluster, api.TagInstallation: k.opts.Installation, api.TagClass: s.class})
 	if s.foreign = targetgroup.Code(err) == "InvalidPermission.Duplicate"; s.foreign {
 		return nil
 	}
