@@ -2,22 +2,20 @@ package managed
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
-	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/managed/inventory"
 	"github.com/podgate/podgate/internal/managed/route"
 )
 
-// arrange puts our rules in order of precedence, with room for the missing ones, and returns the
+// arrange puts our rules in order of precedence, with room for the admitted ones, and returns the
 // priorities that those can take now.
-func (l *listener) arrange(missing []claim) map[route.Match]int32 {
-	order := make([]route.Match, 0, len(l.rules)+len(missing))
+func (l *listener) arrange(admitted []claim) map[route.Match]int32 {
+	order := make([]route.Match, 0, len(l.rules)+len(admitted))
 	for match := range l.rules {
 		order = append(order, match)
 	}
-	if slices.SortFunc(order, route.Compare); len(missing) == 0 && l.isArranged(order) {
+	if slices.SortFunc(order, route.Compare); len(admitted) == 0 && l.isArranged(order) {
 		return nil
 	}
 	slots := l.slots()
@@ -25,13 +23,11 @@ func (l *listener) arrange(missing []claim) map[route.Match]int32 {
 		l.refuseForRoom(l.won)
 		return nil
 	}
-	fitting := min(len(missing), len(slots)-len(order))
-	l.refuseForRoom(missing[fitting:])
-	for _, c := range missing[:fitting] {
+	for _, c := range admitted {
 		order = append(order, c.match)
 	}
 	slices.SortFunc(order, route.Compare)
-	priorities, err := l.move(order, slots)
+	priorities, err := l.move(l.rules, order, slots)
 	for _, c := range l.won {
 		l.fail(c, err, "cannot reorder the rules of listener "+l.ARN)
 	}
@@ -57,17 +53,17 @@ func (l *listener) slots() route.Slots {
 	return route.NewSlots(l.class.Priorities, taken)
 }
 
-func (l *listener) move(order []route.Match, slots route.Slots) (map[route.Match]int32, error) {
+func (l *listener) move(rules map[route.Match]*inventory.Rule, order []route.Match, slots route.Slots) (map[route.Match]int32, error) {
 	current := make([]int32, len(order))
 	for i, match := range order {
-		if r := l.rules[match]; r != nil {
+		if r := rules[match]; r != nil {
 			current[i] = r.Priority
 		}
 	}
 	assigned := slots.Assign(current)
 	var moves []inventory.Move
 	for _, i := range route.Moves(current, assigned) {
-		moves = append(moves, inventory.Move{Rule: l.rules[order[i]], Priority: assigned[i]})
+		moves = append(moves, inventory.Move{Rule: rules[order[i]], Priority: assigned[i]})
 	}
 	if len(moves) > 0 {
 		if err := l.change(l.reading, step{action: "move rules", subject: l.ARN}, func(ctx context.Context) error { return l.aws.MoveRules(ctx, moves) }); err != nil {
@@ -79,12 +75,4 @@ func (l *listener) move(order []route.Match, slots route.Slots) (map[route.Match
 		priorities[match] = assigned[i]
 	}
 	return priorities, nil
-}
-
-func (l *listener) refuseForRoom(claims []claim) {
-	for _, c := range claims {
-		c.by.add(problem{backend: c.backend, group: c.groupName(l.opts.Cluster, l.balancer.ARN), reason: api.ReasonQuotaExceeded, message: fmt.Sprintf(
-			"there is no free priority in %s for %s on listener %s: widen annotation %s of IngressClass %s",
-			l.class.Priorities, c.match, l.ARN, api.AnnotationRulePriorities, l.class.Name)})
-	}
 }

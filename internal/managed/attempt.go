@@ -14,10 +14,12 @@ import (
 
 const (
 	firstRetry, lastRetry = 250 * time.Millisecond, 10 * time.Second
-	// readLag is how long a read may still show the state before a write. AWS gives no figure.
-	readLag = 2 * time.Second
+	// lastRefusedRetry is the longest wait after a refusal, which somebody has to mend.
+	lastRefusedRetry = time.Minute
 	// failuresToTell is when a passing fault has lasted long enough to report.
 	failuresToTell = 3
+	// failuresToYield is when it has lasted long enough to be tried as seldom as a refusal.
+	failuresToYield = 7
 )
 
 // errLater means that a step was not made, or failed, and that this is not worth telling yet.
@@ -42,132 +44,111 @@ func (f *failure) record(err error) {
 		return
 	}
 	wait := min(firstRetry<<min(f.count, 10), lastRetry)
-	if isRefusal(err) {
-		wait = lastRetry
+	if targetgroup.Code(err) == tooManyGroupsInRules {
+		wait = lastRefusedRetry // Each try takes a new group.
+	} else if isLasting(err) {
+		wait = min(lastRetry<<min(f.count, 10), lastRefusedRetry)
 	}
 	f.count, f.err, f.retryAt = f.count+1, err, time.Now().Add(wait)
 }
 
 // worthTelling returns the error once it is, and nil before.
 func (f *failure) worthTelling() error {
-	if f.count >= failuresToTell || isRefusal(f.err) {
+	if f.count >= failuresToTell || isLasting(f.err) {
 		return f.err
 	}
 	return nil
 }
 
-func isQuota(err error) bool {
-	code := targetgroup.Code(err)
-	return strings.HasPrefix(code, "TooMany") || code == "RulesPerSecurityGroupLimitExceeded"
+// isLasting leaves out the refusals that a group which was made moments ago may meet.
+func isLasting(err error) bool { return targetgroup.IsRefusal(err) && !targetgroup.IsNotFound(err) }
+
+// failuresOf returns what may hold a step back: its own failures, those of its namespace's steps of
+// that action, and those of everybody's.
+func (p *pass) failuresOf(s step) (own, namespace, all *failure) {
+	return p.failures.at(s), p.failures.at(step{action: s.action, namespace: s.namespace}), p.failures.at(step{action: s.action})
 }
 
-var refusals = []string{
-	"ValidationError", "InvalidConfigurationRequest", "InvalidLoadBalancerAction", "IncompatibleProtocols",
-	"UnsupportedProtocol", "TargetGroupAssociationLimit", "OperationNotPermitted",
-}
-
-// isRefusal reports an answer that changed nothing, and that a quick retry will not change.
-func isRefusal(err error) bool {
-	return targetgroup.IsDenied(err) || isQuota(err) || slices.Contains(refusals, targetgroup.Code(err))
-}
-
-// reading says how current one part of the account's picture is.
-type reading struct {
-	// at is zero until the first read.
-	at, due time.Time
-	// doubted stops changes until the next read.
-	doubted bool
-	// named are the listeners that classes named at the last read of a load balancer.
-	named []string
-	failure
-}
-
-func (r *reading) doubt() {
-	if !r.doubted {
-		r.doubted, r.due = true, time.Now().Add(readLag)
+// backoff returns nil if a step may be tried, and otherwise errLater or an error to tell.
+func (p *pass) backoff(s step) error {
+	own, namespace, all := p.failuresOf(s)
+	if p.isAfter(own.retryAt) && p.isAfter(namespace.retryAt) && p.isAfter(all.retryAt) {
+		return nil
 	}
+	return p.lastError(s)
 }
 
-// refresh reads if that is due, and reports whether there is a picture at all.
-func (p *pass) refresh(r *reading, read func() error) bool {
-	if !time.Now().Before(r.due) {
-		began, err := time.Now(), read()
-		if r.record(err); err == nil {
-			r.at, r.due, r.doubted = began, began.Add(p.opts.DriftInterval), false
-		} else {
-			r.due = r.retryAt
-			p.log.Error(err, "Cannot read from AWS")
-		}
-	}
-	p.wakeAt(r.due)
-	return !r.at.IsZero()
-}
-
-func (p *pass) refreshGroups() {
-	if len(p.classes) > 0 || p.holdsAnything() {
-		p.refresh(&p.groupList, func() error { return p.aws.ReadGroups(p.ctx) })
-	}
+func (p *pass) lastError(s step) error {
+	own, namespace, all := p.failuresOf(s)
+	return cmp.Or(all.worthTelling(), namespace.worthTelling(), own.worthTelling(), errLater)
 }
 
 // change makes one change to the part of AWS that r is about, unless it must wait. It returns nil,
 // errLater, or an error to tell.
 func (p *pass) change(r *reading, s step, call func(context.Context) error) error {
-	own, shared := p.failures.at(s), p.failures.at(step{action: s.action})
-	switch {
-	case !p.isAfter(own.retryAt) || !p.isAfter(shared.retryAt) || r.doubted || r.at.IsZero():
-		return cmp.Or(own.worthTelling(), shared.worthTelling(), r.worthTelling(), errLater)
-	case p.writes == 0:
+	switch err := p.backoff(s); {
+	case err != nil:
+		return err
+	case r.doubted || r.at.IsZero():
+		return cmp.Or(r.worthTelling(), p.lastError(s))
+	case !p.hasTurn(s.namespace):
 		p.wakeAt(time.Now())
-		return cmp.Or(own.worthTelling(), shared.worthTelling(), errLater)
+		return p.lastError(s)
 	case !p.fresh:
 		p.mustBeFresh = true
 		p.wakeAt(time.Now())
 		return errLater
 	}
-	p.writes--
+	p.takeTurn(s.namespace)
 	p.wakeAt(time.Now()) // One change may allow another that the pass has already gone by.
-	err := call(p.ctx)
-	if own.record(err); err == nil {
-		p.log.Info("Changed AWS", "action", s.action, "subject", s.subject)
-		shared.record(nil)
-		return nil
+	if err := call(p.opts.ForTenant(p.ctx, s.namespace)); err != nil {
+		p.log.Error(err, "Cannot change AWS", "action", s.action, "subject", s.subject)
+		p.recordFailure(s, err)
+		p.learnFrom(err, r)
+		return p.lastError(s)
 	}
-	p.log.Error(err, "Cannot change AWS", "action", s.action, "subject", s.subject)
-	p.learnFrom(err, s, r)
-	return cmp.Or(own.worthTelling(), errLater)
+	p.log.Info("Changed AWS", "action", s.action, "subject", s.subject)
+	p.recordSuccess(s)
+	p.noteDetached()
+	return nil
 }
 
-func (p *pass) learnFrom(err error, s step, r *reading) {
+// recordFailure makes no step wait but those that would fail in the same way.
+func (p *pass) recordFailure(s step, err error) {
+	own, namespace, all := p.failuresOf(s)
 	switch code := targetgroup.Code(err); {
-	case code == "TooManyRules" || code == "TooManyTargetGroups" || targetgroup.IsDenied(err) && strings.HasPrefix(s.action, "create"):
-		p.failures.at(step{action: s.action}).record(err) // Every other such step would be refused too.
-	case code == "ResourceInUse":
-		// That is usual for a while after the last rule went, but there may be one that we have not seen.
-		p.groupList.due = earlier(p.groupList.due, time.Now().Add(lastRetry))
-		for _, b := range p.balancers {
-			b.due = earlier(b.due, p.groupList.due)
+	case code == tooManyRules || code == tooManyGroups:
+		all.record(err)
+	case targetgroup.IsDenied(err) && strings.HasPrefix(s.action, "create"):
+		namespace.record(err)
+	default:
+		if own.record(err); isLasting(err) || own.count >= failuresToYield {
+			p.queueRetry(s.namespace, own)
 		}
-	case targetgroup.IsNotFound(err):
-		p.groupList.doubt()
-	case !isRefusal(err) && !targetgroup.IsThrottled(err):
-		r.doubt() // The call may have taken effect, or the picture was wrong.
 	}
 }
 
-// roomWasMade lets the steps that a quota refused try again at once.
-func (p *pass) roomWasMade() {
+func (p *pass) recordSuccess(s step) {
+	own, namespace, all := p.failuresOf(s)
+	if isLasting(own.err) || own.count >= failuresToYield {
+		// Whatever was mended may have stopped the namespace's other steps too.
+		p.tenants.at(s.namespace).retryAt = time.Time{}
+		p.retryNow(func(other step, _ *failure) bool { return other.namespace == s.namespace })
+	}
+	*own, *namespace, *all = failure{}, failure{}, failure{}
+}
+
+// roomWasMade lets the steps that met one of the quotas try again at once.
+func (p *pass) roomWasMade(quotas ...string) {
+	p.retryNow(func(_ step, f *failure) bool { return slices.Contains(quotas, targetgroup.Code(f.err)) })
+}
+
+func (p *pass) retryNow(which func(step, *failure) bool) {
 	for _, failures := range []map[step]*failure{p.failures.current, p.failures.previous} {
-		for _, f := range failures {
-			if isQuota(f.err) {
+		for s, f := range failures {
+			if which(s, f) {
 				f.retryAt = time.Time{}
 			}
 		}
 	}
-}
-
-func earlier(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
-	}
-	return a
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/managed/group"
+	"github.com/podgate/podgate/internal/managed/inventory"
 )
 
 // backend is where a route leads.
@@ -20,6 +21,9 @@ type backend struct {
 	spec *group.Spec
 	// names are those of the spec, by load balancer.
 	names map[string]string
+	// unmet are the annotations of other controllers that podgate does not carry out for this
+	// backend, without those that the Ingress's owner has accepted to lose.
+	unmet api.ForeignAnnotations
 }
 
 // groupName is empty for a backend with no group.
@@ -30,14 +34,24 @@ func (b *backend) groupName(cluster, balancer string) string {
 	return b.names[balancer]
 }
 
+// withoutGroup returns the same backend as one that must get no traffic.
+func (b *backend) withoutGroup() *backend { return &backend{Backend: b.Backend, number: b.number} }
+
+// owns reports whether a group, which may be nil, is for this backend's Service port.
+func (b *backend) owns(g *inventory.Group, namespace string) bool {
+	return g != nil && g.Service == topology.Key{Namespace: namespace, Name: b.Service} && g.Port == b.number
+}
+
 // backendReader lists the pods of a namespace once for a whole pass.
 type backendReader struct {
 	scope *binding.Scope
 	pods  map[string][]*topology.Pod
+	// plain are the groups that do not follow other controllers' annotations.
+	plain []*inventory.Group
 }
 
 func (r *backendReader) read(ing *ingress, name topology.Backend) *backend {
-	b := &backend{Backend: name, names: map[string]string{}}
+	b := &backend{Backend: name, names: map[string]string{}, unmet: ing.unaccepted(nil)}
 	refuse := func(reason api.Reason, format string, args ...any) *backend {
 		ing.add(problem{backend: b, reason: reason, message: fmt.Sprintf(format, args...)})
 		return b
@@ -47,10 +61,11 @@ func (r *backendReader) read(ing *ingress, name topology.Backend) *backend {
 	}
 	svc, port, missing := r.scope.FindBackend(ing.Namespace, name)
 	if missing != nil {
+		b.unmet = slices.DeleteFunc(b.unmet, func(a api.ForeignAnnotation) bool { return a.Effect == api.Tunes }) // It is too early to tell.
 		return refuse(missing.Reason, "%s", missing.Message)
 	}
 	b.number = strconv.Itoa(int(port.Port))
-	settings, err := api.ParseBackendSettings(svc.Annotations, ing.Annotations, ing.class.Annotations)
+	settings, err := r.settings(ing, b, svc)
 	if err != nil {
 		return refuse(api.ReasonInvalidAnnotation, "backend %s is left as it is: %v. Correct it on the Service or the Ingress", name, err)
 	}
@@ -62,6 +77,35 @@ func (r *backendReader) read(ing *ingress, name topology.Backend) *backend {
 	}
 	b.spec = new(group.New(ing.ClassName, svc, port, r.podsOf(svc), settings))
 	return b
+}
+
+// settings also leaves in b the foreign annotations that it did not follow.
+func (r *backendReader) settings(ing *ingress, b *backend, svc *topology.Service) (api.BackendSettings, error) {
+	annotations := api.BackendAnnotations{Service: svc.Annotations, Ingress: ing.Annotations, Class: ing.class.Annotations}
+	b.unmet = ing.unaccepted(svc.Foreign)
+	foreign := ing.Foreign.Under(svc.Foreign)
+	if len(foreign) > 0 && !slices.ContainsFunc(r.plain, func(g *inventory.Group) bool { return g.Class == ing.ClassName && b.owns(g, ing.Namespace) }) {
+		own, _, _ := annotations.Settings() // An error comes again below.
+		annotations.Foreign, annotations.Ports = foreign, reachedPorts(svc, own)
+	}
+	settings, followed, err := annotations.Settings()
+	b.unmet = slices.DeleteFunc(b.unmet, func(a api.ForeignAnnotation) bool { return slices.Contains(followed, a.Name) })
+	return settings, err
+}
+
+// reachedPorts returns the number that the load balancer reaches each named port of a Service on.
+func reachedPorts(svc *topology.Service, own api.BackendSettings) map[string]string {
+	ports := map[string]string{}
+	for _, p := range svc.Ports {
+		number := p.TargetPort.IntVal
+		if own.TargetType == api.TargetInstance {
+			number = p.NodePort
+		}
+		if p.Name != "" && number != 0 {
+			ports[p.Name] = strconv.Itoa(int(number))
+		}
+	}
+	return ports
 }
 
 // podsOf returns the pods of a Service, oldest first.

@@ -66,11 +66,12 @@ func checkListener(ing *ingress, arn string, l *inventory.Listener) bool {
 	return false
 }
 
-func (p *pass) canUseListeners(c *class) bool {
-	return !slices.ContainsFunc(c.Listeners, func(named api.Listener) bool {
-		b := p.aws.Balancers[named.LoadBalancer]
-		return b == nil || b.Listener(named.ARN) == nil || b.Listener(named.ARN).OwnedByLBC
-	})
+// usableListener returns nil for a listener that has not been read, or that podgate may not use.
+func (p *pass) usableListener(named api.Listener) *inventory.Listener {
+	if b := p.aws.Balancers[named.LoadBalancer]; b != nil && b.Listener(named.ARN) != nil && !b.Listener(named.ARN).OwnedByLBC {
+		return b.Listener(named.ARN)
+	}
+	return nil
 }
 
 // listenersOn returns the sorted ARNs of a load balancer's listeners that some class names.

@@ -3,6 +3,7 @@ package managed
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	networkingv1 "k8s.io/api/networking/v1"
 
@@ -14,11 +15,20 @@ import (
 // maxRoutes is five times the rules that a load balancer takes by default.
 const maxRoutes = 500
 
-// claim is an Ingress's wish for a rule.
+// claim is an Ingress's request for a rule.
 type claim struct {
 	match route.Match
 	by    *ingress
 	*backend
+	// path is as the Ingress spells it.
+	path   string
+	action topology.Action
+	// closed is set if the rule is there to keep its requests from the rules after it.
+	closed bool
+	// fallback stands in for a claim on all other requests, if another Ingress has that.
+	fallback bool
+	// yields gives way to every other claim on the same match, and says nothing of it.
+	yields bool
 }
 
 // everything is the match of a default backend that is not confined to a host.
@@ -33,114 +43,120 @@ func (ing *ingress) readClaims(reader *backendReader) {
 	}
 	backends := map[topology.Backend]*backend{}
 	for _, r := range ing.Routes {
-		if backends[r.Backend] == nil {
+		if backends[r.Backend] == nil && r.Action != topology.NoAction {
+			backends[r.Backend] = ing.readAction(r)
+		} else if backends[r.Backend] == nil {
 			backends[r.Backend] = reader.read(ing, r.Backend)
 		}
+		c := claim{by: ing, backend: backends[r.Backend], path: r.Path, action: r.Action, closed: r.Action != topology.NoAction}
+		c.yields = c.closed && ing.hasConditions(r.Backend.Service)
 		if r.Default {
-			ing.claimDefault(backends[r.Backend])
+			ing.claimDefault(c)
 		} else {
-			ing.claimPath(r, backends[r.Backend])
+			ing.claimPath(c, r)
 		}
 	}
+	ing.tellOfOrder()
+	ing.tellIgnored()
 	slices.SortStableFunc(ing.claims, func(a, b claim) int { return route.Compare(a.match, b.match) })
+	ing.listed = map[route.Match]bool{}
+	for _, c := range slices.Concat(ing.claims, ing.refused) {
+		ing.listed[c.match] = true
+	}
 }
 
-func (ing *ingress) claimPath(r topology.Route, b *backend) {
-	kind := route.Prefix
-	if r.PathType == networkingv1.PathTypeExact {
-		kind = route.Exact
-	}
-	match, err := route.New(r.Host, kind, r.Path)
+// matchOf reads a path as the controller that the Ingress was written for would.
+func (ing *ingress) matchOf(r topology.Route) (route.Match, error) {
 	switch {
+	case r.PathType == networkingv1.PathTypeExact:
+		return route.New(r.Host, route.Exact, r.Path)
+	case ing.Foreign.UsesExpressions():
+		return route.NewExpression(r.Host, r.Path)
+	case r.PathType == networkingv1.PathTypePrefix:
+		return route.New(r.Host, route.Prefix, r.Path)
+	case strings.HasSuffix(r.Path, "/.*") && r.Action == topology.NoAction:
+		// As a wildcard that would serve only names which start with a dot.
+		return route.Match{Host: r.Host, Kind: route.Pattern, Path: r.Path}, route.ErrExpression
+	}
+	return route.NewPattern(r.Host, r.Path)
+}
+
+func (ing *ingress) claimPath(c claim, r topology.Route) {
+	var err error
+	c.match, err = ing.matchOf(r)
+	switch {
+	case c.action == topology.RedirectToHTTPS:
+		ing.skipped = append(ing.skipped, c.match)
 	case !ing.class.Hosts.Allows(ing.Namespace, r.Host):
-		ing.refuseHost(match, b)
+		ing.refuseHost(c)
 	case err != nil:
-		ing.add(problem{backend: b, reason: api.ReasonUnsupportedRoute, message: fmt.Sprintf("no rule is made for %s: %v", match, err)})
+		ing.refused = append(ing.refused, c)
+		c.tell(api.ReasonUnsupportedRoute, "no rule is made for %s: %v", c.match, err)
 	default:
-		ing.claims = append(ing.claims, claim{match: match, by: ing, backend: b})
+		ing.claims = append(ing.claims, c)
 	}
 }
 
 // claimDefault confines the default backend to the Ingress's own hosts unless it may have them all.
-func (ing *ingress) claimDefault(b *backend) {
-	var perHost []claim
+func (ing *ingress) claimDefault(c claim) {
+	c.match = everything
+	mayHaveAll := ing.class.Hosts.Allows(ing.Namespace, "")
 	hosts := slices.Clone(ing.BareHosts)
 	for _, r := range ing.Routes {
 		hosts = append(hosts, r.Host)
 	}
 	slices.Sort(hosts)
+	var claims []claim
+	if mayHaveAll {
+		claims = append(claims, c)
+	}
 	for _, host := range slices.Compact(hosts) {
-		match, err := route.New(host, route.Default, "")
-		if err == nil && host != "" && ing.class.Hosts.Allows(ing.Namespace, host) {
-			perHost = append(perHost, claim{match: match, by: ing, backend: b})
+		if match, err := route.New(host, route.Default, ""); err == nil && host != "" && ing.class.Hosts.Allows(ing.Namespace, host) {
+			perHost := c
+			perHost.match, perHost.fallback = match, mayHaveAll
+			claims = append(claims, perHost)
 		}
 	}
 	switch {
-	case ing.class.Hosts.Allows(ing.Namespace, ""):
-		ing.claims, ing.fallbacks = append(ing.claims, claim{match: everything, by: ing, backend: b}), perHost
-	case len(perHost) > 0:
-		ing.claims = append(ing.claims, perHost...)
+	case c.action == topology.RedirectToHTTPS:
+		ing.skipped = append(ing.skipped, everything)
+	case len(claims) == 0:
+		ing.refuseHost(c)
 	default:
-		ing.refuseHost(everything, b)
+		ing.claims = append(ing.claims, claims...)
 	}
 }
 
-func (ing *ingress) refuseHost(match route.Match, b *backend) {
-	what, grant := "host "+match.Host, match.Host
-	if match.Host == "" {
+func (ing *ingress) refuseHost(c claim) {
+	what, grant := "host "+c.match.Host, c.match.Host
+	if c.match.Host == "" {
 		what, grant = "requests for any host", "*"
 	}
-	ing.add(problem{backend: b, reason: api.ReasonHostNotAllowed, message: fmt.Sprintf(
+	ing.refused = append(ing.refused, c)
+	c.tell(api.ReasonHostNotAllowed,
 		"no rule is made for %s: namespace %s may not claim %s. An administrator can add %s=%s to annotation %s of IngressClass %s",
-		match, ing.Namespace, what, ing.Namespace, grant, api.AnnotationHosts, ing.ClassName)})
+		c.match, ing.Namespace, what, ing.Namespace, grant, api.AnnotationHosts, ing.ClassName)
 }
 
-// settle returns the winning claims, those of the oldest Ingress first, and tells the losers.
-// holders are the Ingresses that have the rules now. A holder's claim is the oldest, whatever the
-// age of its Ingress: otherwise an edit to an old Ingress could take a route that is in use.
-func settle(ingresses []*ingress, holders map[route.Match]*ingress) (won []claim) {
-	winners := map[route.Match]*ingress{}
-	for match, holder := range holders {
-		wants := func(c claim) bool { return c.match == match }
-		if holder.frozen || slices.Contains(ingresses, holder) && slices.ContainsFunc(slices.Concat(holder.claims, holder.fallbacks), wants) {
-			winners[match] = holder
-		}
+// tellOfOrder is for an Ingress that was written for a controller which takes the first listed
+// pattern that matches. It must be called while the claims are in the order of the spec.
+func (ing *ingress) tellOfOrder() {
+	if !slices.ContainsFunc(ing.claims, func(c claim) bool { return c.match.HasInnerWildcard() }) {
+		return
 	}
-	taken := map[route.Match]claim{}
-	contest := func(c claim) {
-		if winners[c.match] == nil {
-			winners[c.match] = c.by
-		}
-		if first, found := taken[c.match]; winners[c.match] != c.by || found && first.backend != c.backend {
-			c.lose(winners[c.match])
-		} else if !found {
-			taken[c.match], won = c, append(won, c)
-		}
-	}
-	for _, ing := range ingresses {
-		for _, c := range ing.claims {
-			contest(c)
-		}
-		if winners[everything] != ing {
-			for _, c := range ing.fallbacks {
-				contest(c)
+	for i, later := range ing.claims {
+		for _, first := range ing.claims[:i] {
+			inner := first.match.HasInnerWildcard() || later.match.HasInnerWildcard()
+			if inner && first.backend != later.backend && first.match.Overlaps(later.match) && route.Compare(later.match, first.match) < 0 {
+				ing.add(problem{notice: true, reason: api.ReasonUnsupportedRoute, message: fmt.Sprintf(
+					"a request that matches both %s and %s goes to the second, although it is listed later: list it first, or narrow one of the two", first.match, later.match)})
+				return
 			}
 		}
 	}
-	return won
 }
 
-func (c claim) lose(winner *ingress) {
-	message := fmt.Sprintf("no rule is made for %s: Ingress %s claimed it first. Remove it from one of the two", c.match, winner.Key())
-	switch {
-	case winner == c.by:
-		message = fmt.Sprintf("the Ingress lists %s twice, and the first backend gets it: remove one", c.match)
-	case c.match == everything && len(c.by.fallbacks) > 0:
-		message = fmt.Sprintf("the default backend serves only this Ingress's own hosts: Ingress %s claimed the rest first", winner.Key())
-	}
-	// A copy of the winner's route, as in a rename, is served all the same.
-	isCopy := winner != c.by && winner.Namespace == c.by.Namespace && slices.ContainsFunc(slices.Concat(winner.claims, winner.fallbacks), func(theirs claim) bool {
-		return theirs.match == c.match && theirs.Service == c.Service && theirs.number == c.number
-	})
-	c.by.add(problem{backend: c.backend, reason: api.ReasonRouteConflict, message: message, notice: isCopy})
+// tell reports a problem with one claim.
+func (c claim) tell(reason api.Reason, format string, args ...any) {
+	c.by.add(problem{backend: c.backend, match: &c.match, reason: reason, message: fmt.Sprintf(format, args...)})
 }

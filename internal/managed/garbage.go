@@ -8,6 +8,7 @@ import (
 
 	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/managed/inventory"
+	"github.com/podgate/podgate/internal/managed/route"
 )
 
 // emptyWithin is how long a group that nothing uses waits for its targets to be deregistered.
@@ -19,6 +20,13 @@ type trace struct {
 	tended bool
 	// suspected is the time of the first read that showed it belonging to nothing.
 	suspected time.Time
+
+	// listedWith are the routes that a rule's Ingress had when it last claimed the rule.
+	listedWith map[route.Match]bool
+	// detachedAt is when a group was last known to be in no rule. unused is set from its creation
+	// until its first rule: no read can show it healthy before that.
+	detachedAt time.Time
+	unused     bool
 
 	// users are the Ingresses whose rules have used a group, and since when each has not.
 	users map[topology.Key]time.Time
@@ -66,7 +74,7 @@ func (p *pass) deleteGroup(g *inventory.Group, t *trace) {
 		err = p.change(&p.groupList, groupStep("delete group", g), func(ctx context.Context) error { return p.aws.DeleteGroup(ctx, g) })
 	}
 	if err == nil {
-		p.roomWasMade()
+		p.roomWasMade(tooManyGroups)
 		return
 	}
 	// After a restart only the Service ties the group to the Ingress that is leaving.

@@ -4,11 +4,44 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/managed/inventory"
 )
+
+// mayAttach reports whether the step that would put a claim's group in a rule may be tried. While
+// AWS refuses that step, no group is made or kept for it.
+func (l *listener) mayAttach(c claim, s step, what string) bool {
+	err := l.backoff(s)
+	if l.fail(c, err, what); isLasting(err) {
+		l.needsNoGroup(c)
+	}
+	return err == nil
+}
+
+func (l *listener) needsNoGroup(c claim) {
+	name := c.groupName(l.opts.Cluster, l.balancer.ARN)
+	l.attachable[name] = l.attachable[name] || l.isAttached(l.aws.Groups[name])
+}
+
+// unwantUnattachable lets a group be collected if none of the routes that want it can have a rule.
+func (p *pass) unwantUnattachable() {
+	for name, attachable := range p.attachable {
+		if g := p.aws.Groups[name]; !attachable && g != nil {
+			p.traces.at(g.ARN).tended = true
+			delete(p.wanted, name)
+		}
+	}
+}
+
+// isAttached reports whether a group, which may be nil, is in a rule of the load balancer.
+func (l *listener) isAttached(g *inventory.Group) bool {
+	return g != nil && slices.ContainsFunc(l.balancer.Listeners, func(each *inventory.Listener) bool {
+		return slices.ContainsFunc(each.Rules, func(r *inventory.Rule) bool { return slices.Contains(r.Groups, g.ARN) })
+	})
+}
 
 // ensureGroup returns the group of a claim, and makes it if need be. With nil, the Ingress has been
 // told why.
@@ -18,11 +51,11 @@ func (l *listener) ensureGroup(c claim) *inventory.Group {
 		return nil
 	}
 	if c.spec.Protocol.IsGRPC() && !l.HTTPS {
-		c.by.add(problem{backend: c.backend, group: name, reason: api.ReasonUnsupportedBackend, message: fmt.Sprintf(
-			"backend %s gets no rule on listener %s: a load balancer takes gRPC only on an HTTPS listener", c.Backend, l.ARN)})
+		l.refuse(c, api.ReasonUnsupportedBackend, "backend %s gets no rule on listener %s: a load balancer takes gRPC only on an HTTPS listener", c.Backend, l.ARN)
 		return nil
 	}
-	g, err := l.findOrCreateGroup(name)
+	l.attachable[name] = true
+	g, err := l.findOrCreateGroup(name, c.by.Namespace)
 	switch {
 	case err != nil:
 		l.fail(c, err, "cannot create target group "+name)
@@ -36,7 +69,8 @@ func (l *listener) ensureGroup(c claim) *inventory.Group {
 	}
 	// With no pods there is no probe to follow, and the last one is the best guess.
 	if spec := l.wanted[name].Spec; !g.Check.Meets(spec.Check) && !spec.Guessed {
-		err = l.change(&l.groupList, step{action: "set health check", subject: name}, func(ctx context.Context) error { return l.aws.SetCheck(ctx, g, spec) })
+		s := step{action: "set health check", subject: fmt.Sprint(name, spec.Check), namespace: c.by.Namespace}
+		err = l.change(&l.groupList, s, func(ctx context.Context) error { return l.aws.SetCheck(ctx, g, spec) })
 		if l.fail(c, err, "cannot change the health check of target group "+name); err == nil && l.opts.GroupChanged != nil {
 			l.opts.GroupChanged(g.ARN)
 		}
@@ -44,14 +78,15 @@ func (l *listener) ensureGroup(c claim) *inventory.Group {
 	return g
 }
 
-func (l *listener) findOrCreateGroup(name string) (*inventory.Group, error) {
+func (l *listener) findOrCreateGroup(name, namespace string) (*inventory.Group, error) {
 	if l.aws.Groups[name] == nil {
 		create := func(ctx context.Context) error {
 			return l.aws.CreateGroup(ctx, name, l.balancer.VPC, l.wanted[name].Spec)
 		}
-		if err := l.change(&l.groupList, step{action: "create group", subject: name}, create); err != nil {
+		if err := l.change(&l.groupList, step{action: "create group", subject: name, namespace: namespace}, create); err != nil {
 			return nil, err
 		}
+		l.traces.at(l.aws.Groups[name].ARN).unused, l.continuing = true, namespace
 	}
 	g := l.aws.Groups[name]
 	return g, l.verify(g)

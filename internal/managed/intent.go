@@ -8,6 +8,7 @@ import (
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/managed/group"
+	"github.com/podgate/podgate/internal/managed/route"
 )
 
 // intent is what the cluster asks for at one moment.
@@ -44,8 +45,11 @@ type ingress struct {
 	asked question
 	// class is nil unless the Ingress is in intent.ingresses.
 	class *class
-	// claims are in order of precedence. fallbacks stand in for a claim on all other requests.
-	claims, fallbacks []claim
+	// claims are in order of precedence. refused are its routes that no listener can have.
+	claims, refused []claim
+	// listed has the matches of both. skipped are those of its redirects to HTTPS.
+	listed  map[route.Match]bool
+	skipped []route.Match
 	// frozen keeps the rules as they are, because what the Ingress wants cannot be told.
 	frozen bool
 	report
@@ -61,17 +65,26 @@ func readIntent(opts *Options) *intent {
 		}
 	}
 	slices.SortStableFunc(in.ingresses, func(a, b *ingress) int { return a.Created.Compare(b.Created) })
-	backends := &backendReader{scope: &opts.Scope, pods: map[string][]*topology.Pod{}}
-	for _, ing := range in.ingresses {
+	return in
+}
+
+// readClaims comes after the groups were read, since those decide which annotations are followed.
+func (p *pass) readClaims() {
+	backends := &backendReader{scope: &p.opts.Scope, pods: map[string][]*topology.Pod{}}
+	for _, g := range p.aws.Groups {
+		if p.ownsGroup(g) && !g.FollowsForeign {
+			backends.plain = append(backends.plain, g)
+		}
+	}
+	for _, ing := range p.ingresses {
 		if ing.class.err != nil {
 			ing.add(problem{reason: api.ReasonInvalidIngressClass, message: fmt.Sprintf(
 				"rules stay as they are until IngressClass %s is mended: %v", ing.ClassName, ing.class.err)})
 			continue
 		}
 		ing.readClaims(backends)
-		in.want(ing, opts.Cluster)
+		p.want(ing, p.opts.Cluster)
 	}
-	return in
 }
 
 func readClasses(opts *Options) map[string]*class {
@@ -101,7 +114,7 @@ func readClasses(opts *Options) map[string]*class {
 
 // want lets the oldest Ingress decide the health check of a group that several share.
 func (in *intent) want(ing *ingress, cluster string) {
-	for _, c := range slices.Concat(ing.claims, ing.fallbacks) {
+	for _, c := range ing.claims {
 		for _, l := range ing.class.Listeners {
 			if name := c.groupName(cluster, l.LoadBalancer); name != "" && in.wanted[name].Spec == nil {
 				in.wanted[name] = wantedGroup{Spec: c.spec, balancer: l.LoadBalancer}

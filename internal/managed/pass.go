@@ -24,6 +24,9 @@ type state struct {
 	balancers map[string]*reading
 	failures  recent[step, failure]
 	polls     recent[string, poll]
+	tenants   recent[string, tenant]
+	// waiting are the namespaces that the last pass put off.
+	waiting map[string]bool
 	// traces are by the ARN of a rule or a group.
 	traces recent[string, trace]
 	// mustBeFresh is set by the first wish to change something, and fresh once that may be done.
@@ -36,9 +39,10 @@ type pass struct {
 	*intent
 	ctx context.Context //nolint:containedctx // A pass is one call.
 	log logr.Logger
-	// writes counts down the changes that the pass may still make.
-	writes   int
+	turns
 	readOnly bool
+	// attachable says of a group, by name, whether any route that wants it can have its rule.
+	attachable map[string]bool
 	// next is when another pass is due if nothing changes before.
 	next time.Time
 }
@@ -49,16 +53,19 @@ func (s *state) run(ctx context.Context, writes int) *pass {
 	s.fresh = s.fresh || s.mustBeFresh && s.opts.Fresh()
 	p := &pass{
 		state: s, intent: readIntent(s.opts), ctx: ctx, log: logr.FromContextOrDiscard(ctx),
-		writes: writes, readOnly: writes == 0, next: time.Now().Add(s.opts.DriftInterval),
+		turns: newTurns(writes), readOnly: writes == 0, attachable: map[string]bool{}, next: time.Now().Add(s.opts.DriftInterval),
 	}
-	p.freeze()
 	p.refreshGroups()
+	p.readClaims()
+	p.freeze()
 	for _, arn := range p.balancersOfInterest() {
 		p.convergeBalancer(arn)
 	}
+	p.unwantUnattachable()
 	p.collectGroups()
 	p.keepFirewall()
 	p.holdWhileInDoubt()
+	p.endTurns()
 	s.failures.age()
 	s.polls.age()
 	s.traces.age()

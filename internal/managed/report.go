@@ -11,6 +11,7 @@ import (
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/managed/inventory"
+	"github.com/podgate/podgate/internal/managed/route"
 	"github.com/podgate/podgate/pkg/targetgroup"
 )
 
@@ -35,8 +36,10 @@ type problem struct {
 	// backend is nil for all backends. group, if set, is the name of the one that is in question.
 	backend *backend
 	group   string
-	// notice holds no gate in any case.
-	notice bool
+	// match is set for a problem with one route.
+	match *route.Match
+	// notice holds no gate in any case, and blocks does even if the backend has its group.
+	notice, blocks bool
 }
 
 func (r *report) add(p problem) { r.problems = append(r.problems, p) }
@@ -56,7 +59,7 @@ func (r *report) use(g *inventory.Group) {
 
 // isServed reports whether the backend of a problem has a group behind the load balancer.
 func (r *report) isServed(p problem) bool {
-	return p.backend != nil && slices.ContainsFunc(r.groups, func(g *inventory.Group) bool {
+	return !p.blocks && p.backend != nil && slices.ContainsFunc(r.groups, func(g *inventory.Group) bool {
 		if p.group != "" {
 			return g.Name == p.group
 		}
@@ -85,7 +88,7 @@ func (a *answer) tell(p problem, served bool) {
 		told = binding.Problem{Reason: api.ReasonWaitingForBackend, Message: "the target group and its listener rule are being made"}
 	}
 	if p.notice || served || p.backend != nil && p.backend.Service == "" {
-		if p.reason != "" && len(a.Notices) < maxTold && !slices.Contains(a.Notices, told) {
+		if p.reason != "" && !slices.Contains(a.Notices, told) && (len(a.Notices) < maxTold || !hasReason(a.Notices, p.reason)) {
 			a.Notices = append(a.Notices, told)
 		}
 		return
@@ -118,8 +121,13 @@ func awsProblem(err error, what string) problem {
 		return explain(api.ReasonAccessDenied, "IAM denies %s. Give podgate's role the policies of managed mode", operation)
 	case targetgroup.IsThrottled(err):
 		return explain(api.ReasonThrottled, "AWS is throttling %s. podgate retries; if it lasts, look for other callers in the account", operation)
-	case isQuota(err):
+	case targetgroup.IsQuota(err):
 		return explain(api.ReasonQuotaExceeded, "a quota is reached (%s). Raise it in Service Quotas, or remove routes that are not needed", answered.ErrorCode())
 	}
 	return explain(api.ReasonAWSError, "AWS answers %s with %s, %s", operation, answered.ErrorCode(), api.Quote(answered.ErrorMessage()))
+}
+
+// hasReason lets one problem of each kind past maxTold.
+func hasReason(told []binding.Problem, reason api.Reason) bool {
+	return slices.ContainsFunc(told, func(p binding.Problem) bool { return p.Reason == reason })
 }

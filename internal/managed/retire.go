@@ -2,36 +2,118 @@ package managed
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/managed/inventory"
+	"github.com/podgate/podgate/internal/managed/route"
 )
 
-// collectRules deletes those of the rules that nothing needs. It goes from the most general up, so
-// that no request falls from a rule that has gone to one that is about to.
-func (l *listener) collectRules(rules []*inventory.Rule) {
-	for _, r := range slices.Backward(rules) {
-		t, holder := l.traces.at(r.ARN), l.byTag[r.Owner.Ingress]
-		inEffect := l.rules[r.Match] == r
-		claimed := inEffect && slices.ContainsFunc(l.won, func(c claim) bool { return c.match == r.Match })
-		t.tended = t.tended || claimed || holder != nil
-		if claimed || holder != nil && l.stillNeeds(holder, r, inEffect) || !l.mayCollect(t, l.reading) {
+// collectRules deletes the rules that nothing needs. It goes from the most general up, so that no
+// request falls from a rule that has gone to one that is about to.
+func (l *listener) collectRules() {
+	for _, r := range slices.Backward(l.ownRules(l.Listener)) {
+		t, owner := l.traces.at(r.ARN), l.byTag[r.Owner.Ingress]
+		inEffect, claimed := l.rules[r.Match] == r, l.isClaimed(r)
+		t.tended = t.tended || claimed || owner != nil
+		if claimed || owner != nil && l.stillNeeds(owner, r, inEffect) || !l.mayCollect(t, l.reading) {
 			continue
 		}
-		err := l.change(l.reading, step{action: "delete rule", subject: r.ARN}, func(ctx context.Context) error { return l.aws.DeleteRule(ctx, l.Listener, r) })
+		s := step{action: "delete rule", subject: r.ARN, namespace: namespaceOf(r)}
+		err := l.change(l.reading, s, func(ctx context.Context) error { return l.aws.DeleteRule(ctx, l.Listener, r) })
 		switch {
 		case err == nil:
-			if l.roomWasMade(); inEffect {
+			if l.roomWasMade(tooManyRules, tooManyGroupsInRules); inEffect {
 				delete(l.rules, r.Match)
 			}
-		case holder != nil:
-			holder.notify(err, "cannot delete rule "+r.ARN)
+		case owner != nil:
+			owner.notify(err, "cannot delete rule "+r.ARN)
 		}
 	}
 }
 
-func (l *listener) stillNeeds(holder *ingress, r *inventory.Rule, inEffect bool) bool {
-	// A rule leaves a listener only once all those that its class now names can be used.
-	stranded := l.class == nil && holder.class != nil && !l.canUseListeners(holder.class)
-	return !l.isRevoked(r, holder) && (holder.frozen || stranded || inEffect && l.awaitsSuccessor(r, holder))
+func (l *listener) isClaimed(r *inventory.Rule) bool {
+	return l.rules[r.Match] == r && slices.ContainsFunc(l.won, func(c claim) bool { return c.match == r.Match })
+}
+
+// stillNeeds reports whether a rule must stay although its Ingress no longer claims it here.
+func (l *listener) stillNeeds(owner *ingress, r *inventory.Rule, inEffect bool) bool {
+	switch {
+	case l.isRevoked(r, owner):
+		return false
+	case owner.frozen:
+		return true
+	case owner.class != nil && owner.class != l.class:
+		return !l.hasMoved(owner, r.Match)
+	}
+	return inEffect && (len(l.replacements(owner, r)) > 0 || l.awaitsSuccessor(r, owner) || l.closesKeptRule(r))
+}
+
+// hasMoved reports whether all the listeners that an Ingress's class now names have taken a route over.
+func (p *pass) hasMoved(ing *ingress, match route.Match) bool {
+	return !slices.ContainsFunc(ing.class.Listeners, func(named api.Listener) bool {
+		l := p.usableListener(named)
+		return l == nil || ing.listed[match] && !slices.ContainsFunc(p.ownRules(l), func(r *inventory.Rule) bool { return r.Match == match })
+	})
+}
+
+// closesKeptRule reports whether r keeps requests from a rule that was dropped with it, and is still there.
+func (l *listener) closesKeptRule(r *inventory.Rule) bool {
+	return r.Action.Serving == "" && slices.ContainsFunc(l.Rules, func(wider *inventory.Rule) bool {
+		return wider.Owner.Ingress == r.Owner.Ingress && wider.Action.Serving != "" && precedes(r.Match, wider.Match) && !l.isClaimed(wider)
+	})
+}
+
+// replacements returns the routes of an Ingress that may be meant to replace a rule which it has
+// dropped, and that cannot serve yet. A route that was listed beside the rule's own is none. After a
+// restart that is not known, and the rule stays rather than goes.
+func (l *listener) replacements(owner *ingress, r *inventory.Rule) (waiting []claim) {
+	beside := l.traces.at(r.ARN).listedWith
+	for _, c := range l.refused[owner] {
+		if !beside[c.match] || c.match == r.Match && r.Action.Serving != "" {
+			waiting = append(waiting, c)
+		}
+	}
+	for _, c := range l.won {
+		if c.by == owner && !beside[c.match] && (l.rules[c.match] == nil || c.spec == nil && c.action != topology.FixedResponse) {
+			waiting = append(waiting, c)
+		}
+	}
+	if slices.Contains(owner.skipped, r.Match) && r.Action.Serving != "" {
+		waiting = append(waiting, claim{match: r.Match, by: owner, backend: &backend{}})
+	}
+	return waiting
+}
+
+// tellKept makes new pods wait behind each rule that stays as it was because an edit cannot be
+// carried out: they may have been built for what the edit says.
+func (l *listener) tellKept() {
+	for _, r := range l.ownRules(l.Listener) {
+		owner, g := l.byTag[r.Owner.Ingress], l.aws.GroupByARN(r.Action.Serving)
+		if owner == nil || g == nil || l.rules[r.Match] != r || g.Service.Namespace != owner.Namespace {
+			continue
+		}
+		if !l.isClaimed(r) {
+			owner.tellKept(r, g, l.replacements(owner, r))
+		} else if !slices.ContainsFunc(l.won, func(c claim) bool { return c.by == owner && c.groupName(l.opts.Cluster, l.balancer.ARN) == g.Name }) {
+			owner.tellKept(r, g, slices.DeleteFunc(slices.Clone(l.won), func(c claim) bool { return c.by != owner || c.match != r.Match }))
+		}
+	}
+}
+
+func (ing *ingress) tellKept(r *inventory.Rule, g *inventory.Group, edits []claim) {
+	for _, c := range edits {
+		i := slices.IndexFunc(ing.problems, func(p problem) bool {
+			return p.reason != "" && !p.notice && !p.blocks && p.backend != nil && p.backend.Backend == c.Backend && (p.match == nil || *p.match == c.match)
+		})
+		if i >= 0 {
+			ing.add(problem{
+				backend: &backend{Backend: topology.Backend{Service: g.Service.Name, Port: g.Port}}, blocks: true, reason: ing.problems[i].reason,
+				message: fmt.Sprintf("the rule for %s stays as it was, and new pods wait: %s", r.Match, ing.problems[i].message),
+			})
+			return
+		}
+	}
 }

@@ -10,66 +10,34 @@ import (
 	"github.com/podgate/podgate/internal/managed/route"
 )
 
-const (
-	fastPoll, slowPoll = time.Second, 10 * time.Second
-	// patience is how long a swap is polled fast, and how long it waits for the last pods of a
-	// group whose first is healthy.
-	patience = time.Minute
-)
-
-// poll is the health of a group that something waits for.
-type poll struct {
-	inventory.Health
-	err                     error
-	since, at, healthySince time.Time
-}
-
-// health reads a group's health, but not more often than is useful.
-func (p *pass) health(arn string) *poll {
-	h, now := p.polls.at(arn), time.Now()
-	if h.since.IsZero() {
-		h.since = now
-	}
-	interval := fastPoll
-	if now.Sub(h.since) > patience {
-		interval = slowPoll
-	}
-	if now.Sub(h.at) >= interval {
-		h.Health, h.err = p.aws.ReadHealth(p.ctx, arn)
-		if h.at = time.Now(); h.Healthy == 0 {
-			h.healthySince = time.Time{}
-		} else if h.healthySince.IsZero() {
-			h.healthySince = h.at
-		}
-	}
-	p.wakeAt(h.at.Add(interval))
-	return h
-}
-
-// mayServe counts unhealthy targets too, since a load balancer with no better ones uses them.
-func (h *poll) mayServe() bool { return h.err != nil || h.Healthy+h.Unhealthy > 0 }
-
-// canTakeOver does not let the first healthy pod take the traffic of a whole backend. spec is nil
-// for a backend that is missing.
-func (h *poll) canTakeOver(spec *group.Spec) bool {
-	return h.Healthy > 0 && (spec == nil || h.Healthy >= spec.Pods && h.Initial == 0 || time.Since(h.healthySince) >= patience)
-}
-
 // towards returns the next action of a rule whose traffic goes to the group from, and should go to g.
 func (l *listener) towards(c claim, g *inventory.Group, from string) inventory.Action {
-	if from == "" || from == g.ARN || !l.health(from).mayServe() {
+	if from == "" || from == g.ARN {
 		return inventory.Action{Serving: g.ARN}
 	}
-	h := l.health(g.ARN)
-	if h.canTakeOver(c.spec) {
-		return inventory.Action{Serving: g.ARN}
+	// With no pods there is no health to wait for, and the first pod brings a pass.
+	stuck := hasNoPods(c.spec) && l.hasService(from)
+	if !stuck {
+		if !l.health(from).mayServe() || l.canTakeOver(g.ARN, c.spec) {
+			return inventory.Action{Serving: g.ARN}
+		}
+		h := l.health(g.ARN)
+		stuck = h.err == nil && (l.readOnly || h.Unhealthy > 0 || time.Since(h.since) > patience)
 	}
-	hasNoPods := c.spec.TargetType == api.TargetIP && c.spec.Pods == 0
-	if h.err == nil && (hasNoPods || l.readOnly || h.Unhealthy > 0 || time.Since(h.since) > patience) {
+	if stuck {
 		c.by.add(problem{notice: true, reason: api.ReasonSwapWaiting, message: fmt.Sprintf(
 			"requests for %s keep their old backend until the targets of %s are healthy in target group %s", c.match, c.Backend, g.Name)})
 	}
 	return inventory.Action{Serving: from, Warming: g.ARN}
+}
+
+func hasNoPods(spec *group.Spec) bool {
+	return spec != nil && spec.TargetType == api.TargetIP && spec.Pods == 0
+}
+
+func (p *pass) hasService(arn string) bool {
+	g := p.aws.GroupByARN(arn)
+	return g != nil && p.opts.Store.Services.Get(g.Service.Namespace, g.Service.Name) != nil
 }
 
 // servingNow returns the group that gets the requests of a match that has no rule yet, if that is
@@ -97,10 +65,15 @@ func (l *listener) awaitsSuccessor(old *inventory.Rule, holder *ingress) bool {
 		if c.by != holder || !c.match.Overlaps(old.Match) || l.isShielded(old, c) {
 			continue
 		}
-		next := l.rules[c.match]
-		ready := next != nil && next.Action.Serving != "" &&
-			(next.Action.Serving == old.Action.Serving || l.health(next.Action.Serving).canTakeOver(c.spec))
-		if !ready && l.health(old.Action.Serving).mayServe() {
+		var next string
+		if r := l.rules[c.match]; r != nil {
+			next = r.Action.Serving
+		}
+		switch {
+		case next == old.Action.Serving, c.closed && l.rules[c.match] != nil:
+		case (next == "" || hasNoPods(c.spec)) && l.hasService(old.Action.Serving):
+			return true
+		case (next == "" || !l.canTakeOver(next, c.spec)) && l.health(old.Action.Serving).mayServe():
 			return true
 		}
 	}

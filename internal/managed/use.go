@@ -20,7 +20,8 @@ func (l *listener) noteUse() {
 	}
 	for _, c := range l.won {
 		if r := l.rules[c.match]; r != nil {
-			l.traces.at(r.ARN).tended = true
+			t := l.traces.at(r.ARN)
+			t.tended, t.listedWith = true, c.by.listed
 			l.use(c.by, r)
 		}
 	}

@@ -1,0 +1,76 @@
+package managed
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/managed/route"
+)
+
+// resolveConflicts fills in the claims that win on the listener, and tells the losers. claims are
+// those of the oldest Ingress first. An Ingress that has a rule keeps it, whatever its age:
+// otherwise an edit to an old Ingress could take a route that is in use.
+func (l *listener) resolveConflicts(claims []claim) {
+	winners := l.owners(claims)
+	taken := map[route.Match]claim{}
+	contest := func(c claim) {
+		if winners[c.match] == nil {
+			winners[c.match] = c.by
+		}
+		switch first, found := taken[c.match]; {
+		case winners[c.match] == c.by && !found:
+			taken[c.match], l.won = c, append(l.won, c)
+		case !c.yields && (winners[c.match] != c.by || first.Backend != c.Backend):
+			l.lose(c, winners[c.match])
+		}
+	}
+	for _, c := range claims {
+		if !c.fallback && !c.yields {
+			contest(c)
+		}
+	}
+	for _, c := range claims {
+		if c.yields && !c.fallback {
+			contest(c)
+		}
+	}
+	for _, c := range claims {
+		if c.fallback && winners[everything] != c.by {
+			contest(c)
+		}
+	}
+}
+
+// owners returns the Ingresses that have rules and a reason to keep them.
+func (l *listener) owners(claims []claim) map[route.Match]*ingress {
+	owners := map[route.Match]*ingress{}
+	for match, r := range l.rules {
+		owner := l.byTag[r.Owner.Ingress]
+		if owner == nil || l.isRevoked(r, owner) {
+			continue
+		}
+		wanted := slices.ContainsFunc(claims, func(c claim) bool { return c.by == owner && c.match == match && !c.yields })
+		if owner.frozen || wanted || len(l.replacements(owner, r)) > 0 {
+			owners[match] = owner
+		}
+	}
+	return owners
+}
+
+func (l *listener) lose(c claim, winner *ingress) {
+	message := fmt.Sprintf("no rule is made for %s: Ingress %s claimed it first. Remove it from one of the two", c.match, winner.Key())
+	// A copy of the winner's route, as in a rename, is served all the same.
+	isCopy := winner != c.by && winner.Namespace == c.by.Namespace && slices.ContainsFunc(winner.claims, func(theirs claim) bool {
+		return theirs.match == c.match && theirs.Service == c.Service && theirs.number == c.number
+	})
+	switch {
+	case winner == c.by:
+		message = fmt.Sprintf("the Ingress lists %s twice, and the first backend gets it: remove one", c.match)
+	case c.match == everything && slices.ContainsFunc(c.by.claims, func(other claim) bool { return other.fallback }):
+		message = fmt.Sprintf("the default backend serves only this Ingress's own hosts: Ingress %s claimed the rest first", winner.Key())
+	case !isCopy:
+		l.refused[c.by] = append(l.refused[c.by], c)
+	}
+	c.by.add(problem{backend: c.backend, match: &c.match, reason: api.ReasonRouteConflict, message: message, notice: isCopy})
+}

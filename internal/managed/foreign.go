@@ -1,0 +1,178 @@
+package managed
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/managed/route"
+)
+
+// unaccepted returns the annotations for other controllers that apply to one Service of the Ingress,
+// and that its owner has not accepted to lose.
+func (ing *ingress) unaccepted(ofService api.ForeignAnnotations) api.ForeignAnnotations {
+	if len(ing.Foreign)+len(ofService) == 0 {
+		return nil
+	}
+	return ing.Foreign.Under(ofService).Except(ing.Annotations[api.AnnotationIgnore])
+}
+
+func (ing *ingress) hasConditions(action string) bool {
+	return slices.ContainsFunc(ing.Foreign, func(a api.ForeignAnnotation) bool { return strings.HasSuffix(a.Name, "/conditions."+action) })
+}
+
+// readAction returns the backend of a route that names an action, which never has a group.
+func (ing *ingress) readAction(r topology.Route) *backend {
+	b, name := &backend{}, api.Quote(r.Backend.Service)
+	told := problem{backend: b, reason: api.ReasonUnsupportedAction}
+	switch r.Action {
+	case topology.RedirectToHTTPS:
+		told.message = fmt.Sprintf("the redirect to HTTPS in action %s is skipped: make that the default action of the load balancer's HTTP listener", name)
+	case topology.FixedResponse:
+		told.message = fmt.Sprintf("the paths of action %s answer 503 in place of its fixed response: for that response, add a rule ahead of podgate's range", name)
+	default:
+		told.message = fmt.Sprintf("podgate cannot carry out action %s, so its paths answer 503 unless they had a backend before: give them a Service, or add a rule ahead of podgate's range", name)
+		// The pods behind a forward action are meant to get traffic, so they wait.
+		for _, behind := range ing.Backends {
+			if !slices.ContainsFunc(ing.Routes, func(r topology.Route) bool { return r.Backend == behind }) {
+				ing.add(problem{backend: &backend{Backend: behind}, reason: told.reason, message: told.message})
+			}
+		}
+	}
+	ing.add(told)
+	return b
+}
+
+// tellIgnored lists, in one Warning, the annotations that stop no route.
+func (ing *ingress) tellIgnored() {
+	var names []string
+	for _, c := range ing.claims {
+		for _, a := range c.unmet {
+			if a.Effect == api.Tunes && !slices.Contains(names, a.Name) {
+				names = append(names, a.Name)
+			}
+		}
+	}
+	if slices.Sort(names); len(names) > 0 {
+		ing.add(problem{notice: true, reason: api.ReasonAnnotationsIgnored, message: fmt.Sprintf(
+			"these annotations are for another controller and have no effect: %s: remove them, use podgate's own, or list them in annotation %s",
+			listNames(names), api.AnnotationIgnore)})
+	}
+}
+
+// listNames keeps a message within the size of an Event.
+func listNames(names []string) string {
+	const most = 600
+	var listed string
+	for i, name := range names {
+		if len(listed) > most {
+			return fmt.Sprintf("%s and %d more", listed[2:], len(names)-i)
+		}
+		listed += ", " + name
+	}
+	return listed[2:]
+}
+
+// obstacles returns the annotations without which a claim's route must not be published here.
+func (l *listener) obstacles(c claim) (names []string, restricts bool) {
+	for _, a := range c.unmet {
+		if a.Effect == api.Restricts || a.Effect == api.KeepsPrivate && !l.balancer.Internal {
+			names, restricts = append(names, a.Name), true
+		} else if a.Effect == api.Reroutes && !a.LeavesAlone(c.path) {
+			names = append(names, a.Name)
+		}
+	}
+	return names, restricts
+}
+
+// publishable returns the claims of the class's Ingresses as they may stand on this listener. A
+// route that relies on an annotation which podgate cannot carry out keeps what it has, and gets no more.
+func (l *listener) publishable() (claims []claim) {
+	var withheld []claim
+	for _, ing := range l.ingresses {
+		if ing.class != l.class {
+			continue
+		}
+		l.refused[ing] = slices.Clone(ing.refused)
+		for _, c := range ing.claims {
+			names, restricts := l.obstacles(c)
+			r := l.rules[c.match]
+			switch {
+			case len(names) == 0:
+				claims = append(claims, c)
+			case r != nil && c.owns(l.aws.GroupByARN(r.Action.Serving), ing.Namespace):
+				claims = append(claims, c)
+				c.tellObstacles(names, restricts, true)
+			case c.fallback:
+			case r != nil && r.Owner.Ingress == ing.tag && r.Action.Serving != "":
+				c.tellObstacles(names, restricts, false)
+				c.backend = c.withoutGroup()
+				claims = append(claims, c)
+			default:
+				c.tellObstacles(names, restricts, false)
+				if l.refused[ing] = append(l.refused[ing], c); restricts {
+					withheld = append(withheld, c)
+				}
+			}
+		}
+	}
+	for _, c := range withheld {
+		if l.fallsThrough(c, claims) {
+			c.backend, c.closed, c.yields = c.withoutGroup(), true, true
+			claims = append(claims, c)
+		}
+	}
+	return claims
+}
+
+// fallsThrough reports whether, with no rule, a restricted route's requests would reach its Service
+// all the same, by a wider route that asks for no restriction.
+func (l *listener) fallsThrough(c claim, claims []claim) bool {
+	return slices.ContainsFunc(claims, func(wider claim) bool {
+		if wider.by.Namespace != c.by.Namespace || wider.Service != c.Service || wider.closed || wider.by == c.by {
+			return false
+		}
+		_, restricts := l.obstacles(wider)
+		return !restricts && precedes(c.match, wider.match)
+	})
+}
+
+// precedes reports whether a rule for a takes some requests from one for b.
+func precedes(a, b route.Match) bool { return a.Overlaps(b) && route.Compare(a, b) < 0 }
+
+func (c claim) tellObstacles(names []string, restricts, serves bool) {
+	reason, cannot, fix := api.ReasonUnsupportedRoute, "rewrites or redirects no request", "make the application serve the paths as they are"
+	if restricts {
+		reason, cannot, fix = api.ReasonUnsupportedAccessControl, "enforces no access control", "enforce it in the application or on the load balancer"
+	}
+	outcome := "gets no new route"
+	if serves {
+		outcome = "keeps the routes that it has, and they serve without it"
+	}
+	c.by.add(problem{backend: c.backend, match: &c.match, notice: serves, reason: reason, message: fmt.Sprintf(
+		"podgate %s, and the Ingress or its Service asks for that in %s, so backend %s %s: %s, then list the annotations in the Ingress's annotation %s",
+		cannot, listNames(names), c.Backend, outcome, fix, api.AnnotationIgnore)})
+}
+
+// awaitsClosing reports whether a rule for c would serve requests that its namespace wants to keep
+// from the backends, because the rule that closes them is not there yet. The Ingress is told.
+func (l *listener) awaitsClosing(c claim) bool {
+	if c.closed {
+		return false
+	}
+	for _, closed := range c.by.refused {
+		if closed.closed && !closed.yields && closed.match.Widened().Overlaps(c.match) && l.class.Hosts.Allows(c.by.Namespace, closed.match.Host) {
+			c.tell(api.ReasonUnsupportedRoute, "no rule is made for %s, which would also serve %s: write the path of that action so that a rule can match it", c.match, closed.match)
+			return true
+		}
+	}
+	for _, closed := range l.closed {
+		if l.rules[closed.match] == nil && closed.by.Namespace == c.by.Namespace && precedes(closed.match, c.match) {
+			l.fail(c, errLater, "")
+			return true
+		}
+	}
+	return false
+}

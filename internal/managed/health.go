@@ -1,0 +1,78 @@
+package managed
+
+import (
+	"time"
+
+	"github.com/podgate/podgate/internal/managed/group"
+	"github.com/podgate/podgate/internal/managed/inventory"
+)
+
+const (
+	fastPoll, slowPoll = time.Second, 10 * time.Second
+	// patience is how long a swap is polled fast, and how long it waits for the last pods of a
+	// group whose first is healthy.
+	patience = time.Minute
+	// healthLag is how long reads may still show a group healthy after it has left its last rule,
+	// which takes its health away.
+	healthLag = 10 * time.Second
+)
+
+// poll is the health of a group that something waits for.
+type poll struct {
+	inventory.Health
+	err                     error
+	since, at, healthySince time.Time
+}
+
+// health reads a group's health, but not more often than is useful, or than is its namespace's share.
+func (p *pass) health(arn string) *poll {
+	h, now, namespace := p.polls.at(arn), time.Now(), ""
+	if h.since.IsZero() {
+		h.since, h.err = now, errLater
+	}
+	if g := p.aws.GroupByARN(arn); g != nil {
+		namespace = g.Service.Namespace
+	}
+	interval, mayRead := p.mayPoll(namespace, arn)
+	if interval = max(interval, fastPoll); now.Sub(h.since) > patience {
+		interval = max(interval, slowPoll)
+	}
+	if mayRead && now.Sub(h.at) >= interval {
+		p.reads[namespace]++
+		h.Health, h.err = p.aws.ReadHealth(p.opts.ForTenant(p.ctx, namespace), arn)
+		if h.at = time.Now(); h.Healthy == 0 {
+			h.healthySince = time.Time{}
+		} else if h.healthySince.IsZero() {
+			h.healthySince = h.at
+		}
+	}
+	p.wakeAt(h.at.Add(interval))
+	return h
+}
+
+// mayServe counts unhealthy targets too, since a load balancer with no better ones uses them, and
+// new ones, which may have turned healthy since the state that the read shows.
+func (h *poll) mayServe() bool { return h.err != nil || h.Healthy+h.Unhealthy+h.Initial > 0 }
+
+// canTakeOver does not let the first healthy pod take the traffic of a whole backend. spec is nil
+// for a backend that is missing.
+func (p *pass) canTakeOver(arn string, spec *group.Spec) bool {
+	h := p.health(arn)
+	current := h.at.Sub(p.traces.at(arn).detachedAt) >= healthLag && time.Since(h.at) <= 2*slowPoll
+	return current && h.Healthy > 0 && (spec == nil || h.Healthy >= spec.Pods && h.Initial == 0 || time.Since(h.healthySince) >= patience)
+}
+
+// noteDetached records which of our groups are in no rule now.
+func (p *pass) noteDetached() {
+	inRules := p.groupsInRules()
+	for _, g := range p.aws.Groups {
+		if !p.ownsGroup(g) {
+			continue
+		}
+		if t := p.traces.at(g.ARN); inRules[g.ARN] {
+			t.unused = false
+		} else if !t.unused {
+			t.detachedAt = time.Now()
+		}
+	}
+}

@@ -1,0 +1,160 @@
+package managed_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/test/lab/elbsim"
+)
+
+// waits wants the new pods of a Service to be held for a reason.
+func (w *world) waits(ing *topology.Ingress, service string, reason api.Reason) {
+	w.t.Helper()
+	for _, p := range w.answer(ing).Problems {
+		if p.Backend.Service == service && p.Reason == reason {
+			return
+		}
+	}
+	w.t.Fatalf("want the pods of %s to wait for %s, have %+v", service, reason, w.answer(ing))
+}
+
+func TestEditThatCannotBeCarriedOutKeepsTheOldRule(t *testing.T) {
+	to := func(routes ...string) func(*world) { return func(w *world) { w.ingress("web", routes...) } }
+	annotated := func(route string, annotations ...string) func(*world) {
+		return func(w *world) { w.copied("web", annotations, route) }
+	}
+	for name, tc := range map[string]struct {
+		edit   func(*world)
+		reason api.Reason
+	}{
+		"refused path":          {to("a.example.com/app%20x web"), api.ReasonUnsupportedRoute},
+		"refused host":          {to("a.example.org/app web"), api.ReasonHostNotAllowed},
+		"another's route":       {to("a.example.com/taken web"), api.ReasonRouteConflict},
+		"mistyped Service":      {to("a.example.com/app wbe"), api.ReasonServiceNotFound},
+		"new path, bad Service": {to("a.example.com/new wbe"), api.ReasonServiceNotFound},
+		"new path, bad port":    {to("a.example.com/new web:81"), api.ReasonServicePortNotFound},
+		"bad annotation":        {annotated("a.example.com/app web", api.AnnotationBackendProtocol, "gopher"), api.ReasonInvalidAnnotation},
+		"new path with a login": {annotated("a.example.com/new web", nginx+"auth-url", "https://login"), api.ReasonUnsupportedAccessControl},
+		"forward action":        {annotated("a.example.com/app split:use-annotation", alb+"actions.split", `{"type":"forward"}`), api.ReasonUnsupportedAction},
+		"only a redirect":       {annotated("a.example.com/app tls:use-annotation", alb+"actions.tls", toHTTPS), api.ReasonUnsupportedAction},
+		"more than fits":        {to("a.example.com/x web", "a.example.com/y web", "a.example.com/z web"), api.ReasonQuotaExceeded},
+		"denied": {func(w *world) {
+			w.sim.SetHook(elbsim.Always(elbsim.Fault{Code: "AccessDenied"}).On("CreateRule"))
+			w.ingress("web", "a.example.com/new web")
+		}, api.ReasonAccessDenied},
+	} {
+		t.Run(name, func(t *testing.T) {
+			run(t, func(w *world) {
+				w.class(api.AnnotationHosts, "*=*.example.com", api.AnnotationRulePriorities, "1-3")
+				w.apps("web", "other/rival")
+				ing := w.ingress("web", "a.example.com/app web")
+				w.ingress("other/rival", "a.example.com/taken rival")
+				w.settle()
+				tc.edit(w)
+				w.settle(w.reaches("a.example.com/app", "web"))
+				w.waits(ing, "web", tc.reason)
+				w.restart()
+				w.wait(2*drift, w.reaches("a.example.com/app", "web"))
+				w.waits(ing, "web", tc.reason)
+
+				w.sim.SetHook(nil)
+				w.ingress("web", "a.example.com/mended web")
+				w.settle()
+				w.routes("a.example.com/app", "404", "a.example.com/mended", "web")
+				w.served(ing, 1)
+			})
+		})
+	}
+}
+
+func TestKeptRuleIsNotGivenToALoser(t *testing.T) {
+	run(t, func(w *world) {
+		w.apps("web", "other/rival")
+		w.ingress("web", "/app web")
+		w.settle()
+		w.ingress("other/rival", "/app rival")
+		w.ingress("web", "/app? web")
+		w.settle(w.reaches("x/app", "web"))
+	})
+}
+
+func TestPathIsRemovedBesideOneThatWasAlwaysRefused(t *testing.T) {
+	run(t, func(w *world) {
+		w.apps("web")
+		ing := w.ingress("web", "/app web", "/admin web", "/what? web")
+		w.settle()
+		w.ingress("web", "/app web", "/what? web")
+		w.wait(time.Second)
+		w.routes("x/app", "web", "x/admin", "404")
+		w.count("problems that hold gates", len(w.answer(ing).Problems), 0)
+	})
+}
+
+func TestRuleStaysUntilTheNewClassCanServeIt(t *testing.T) {
+	run(t, func(w *world) {
+		other := w.sim.AddListener(elbsim.ListenerSpec{LoadBalancer: w.sim.AddLoadBalancer(elbsim.LoadBalancerSpec{Name: "other"})})
+		second := func(hosts string) {
+			w.store.Classes.Put(&topology.IngressClass{Meta: topology.Meta{Name: "second"}, Controller: api.IngressController, Annotations: map[string]string{
+				api.AnnotationListeners: other, api.AnnotationRulePriorities: "1-9", api.AnnotationHosts: hosts,
+			}})
+		}
+		second("blog=*")
+		w.apps("web")
+		ing := w.ingress("web", "a.example.com/ web")
+		w.settle()
+		w.edit(ing, func(ing *topology.Ingress) { ing.ClassName = "second" })
+		w.settle(w.reaches("a.example.com/", "web"))
+		second("shop=*")
+		w.settle()
+		w.routes("a.example.com/", "404")
+	})
+}
+
+func TestRevertedSwapFailsNoRequest(t *testing.T) {
+	for _, after := range []time.Duration{0, 500 * time.Millisecond, 2 * time.Second} {
+		for _, restart := range []bool{false, true} {
+			t.Run(fmt.Sprint(after, ", restart ", restart), func(t *testing.T) {
+				t.Parallel()
+				config := elbsim.Reference()
+				config.Quirks.ReadLag = 3 * time.Second
+				inWorld(t, config, func(w *world) {
+					w.apps("old", "new")
+					w.ingress("web", "/ old")
+					w.settle()
+					w.ingress("web", "/ new")
+					for w.get("x/") == "old" {
+						w.wait(100 * time.Millisecond)
+					}
+					w.wait(after)
+					if w.ingress("web", "/ old"); restart {
+						w.restart()
+					}
+					w.wait(30*time.Second, w.reaches("x/", "old", "new"))
+					w.routes("x/", "old")
+				})
+			})
+		}
+	}
+}
+
+func TestNothingIsPolledForAnEditThatWaitsForPods(t *testing.T) {
+	for _, edit := range []string{"/app empty", "/ empty", "/ missing"} {
+		t.Run(edit, func(t *testing.T) {
+			run(t, func(w *world) {
+				w.apps("web")
+				w.service("empty")
+				w.ingress("web", "/app web")
+				w.settle()
+				w.ingress("web", edit)
+				w.wait(5 * time.Second)
+				w.sim.ResetCalls()
+				w.settle(w.reaches("x/app", "web"))
+				w.count("calls", len(slices.DeleteFunc(w.sim.Calls(), func(c elbsim.Call) bool { return c.Caller != caller })), 0)
+			})
+		})
+	}
+}

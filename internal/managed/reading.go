@@ -1,0 +1,72 @@
+package managed
+
+import (
+	"time"
+
+	"github.com/podgate/podgate/pkg/targetgroup"
+)
+
+// readLag is how long a read may still show the state before a write. AWS gives no figure.
+const readLag = 2 * time.Second
+
+// reading says how current one part of the account's picture is.
+type reading struct {
+	// at is zero until the first read.
+	at, due time.Time
+	// doubted stops changes until the next read.
+	doubted bool
+	// named are the listeners that classes named at the last read of a load balancer.
+	named []string
+	// fullAt is how many rules a load balancer had when AWS last refused it another.
+	fullAt int
+	failure
+}
+
+func (r *reading) doubt() {
+	if !r.doubted {
+		r.doubted, r.due = true, time.Now().Add(readLag)
+	}
+}
+
+// refresh reads if that is due, and reports whether there is a picture at all.
+func (p *pass) refresh(r *reading, read func() error) bool {
+	if !time.Now().Before(r.due) {
+		began, err := time.Now(), read()
+		if r.record(err); err == nil {
+			r.at, r.due, r.doubted = began, began.Add(p.opts.DriftInterval), false
+		} else {
+			r.due = r.retryAt
+			p.log.Error(err, "Cannot read from AWS")
+		}
+	}
+	p.wakeAt(r.due)
+	return !r.at.IsZero()
+}
+
+func (p *pass) refreshGroups() {
+	if len(p.classes) > 0 || p.holdsAnything() {
+		p.refresh(&p.groupList, func() error { return p.aws.ReadGroups(p.ctx) })
+	}
+}
+
+func (p *pass) learnFrom(err error, r *reading) {
+	switch code := targetgroup.Code(err); {
+	case code == "ResourceInUse":
+		// That is usual for a while after the last rule went, but there may be one that we have not seen.
+		p.groupList.due = earlier(p.groupList.due, time.Now().Add(lastRetry))
+		for _, b := range p.balancers {
+			b.due = earlier(b.due, p.groupList.due)
+		}
+	case targetgroup.IsNotFound(err):
+		p.groupList.doubt()
+	case !isLasting(err) && !targetgroup.IsThrottled(err):
+		r.doubt() // The call may have taken effect, or the picture was wrong.
+	}
+}
+
+func earlier(a, b time.Time) time.Time {
+	if b.Before(a) {
+		return b
+	}
+	return a
+}

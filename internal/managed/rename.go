@@ -1,0 +1,118 @@
+package managed
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/podgate/podgate/internal/managed/inventory"
+	"github.com/podgate/podgate/internal/managed/route"
+)
+
+// renameRules serves claims that there is no room for with the rules that they replace, and returns
+// the matches of those claims. To delete a rule and make another would let somebody else take its place.
+func (l *listener) renameRules(noRoom []claim) map[route.Match]bool {
+	renamed, seen := map[route.Match]bool{}, map[*ingress]bool{}
+	for _, first := range noRoom {
+		if seen[first.by] {
+			continue
+		}
+		seen[first.by] = true
+		claims, rules := l.renamable(first.by)
+		for _, c := range claims {
+			i := l.bestRuleFor(c, rules)
+			l.rename(c, rules[i])
+			renamed[c.match], rules = true, slices.Delete(rules, i, i+1)
+		}
+	}
+	return renamed
+}
+
+// renamable returns nothing unless the rules that an Ingress has dropped can carry out all of its edit.
+func (l *listener) renamable(ing *ingress) (claims []claim, rules []*inventory.Rule) {
+	for _, r := range l.ownRules(l.Listener) {
+		if r.Owner.Ingress == ing.tag && l.rules[r.Match] == r && !l.isClaimed(r) {
+			if waiting := l.replacements(ing, r); len(waiting) > len(claims) {
+				claims, rules = waiting, append(rules, r)
+			} else if len(waiting) > 0 {
+				rules = append(rules, r)
+			}
+		}
+	}
+	cannot := func(c claim) bool {
+		return c.spec == nil || l.rules[c.match] != nil || !slices.ContainsFunc(l.won, func(won claim) bool { return won.by == ing && won.match == c.match })
+	}
+	// A rule that closes a path must outlast the one that it keeps requests from.
+	if rules = slices.DeleteFunc(rules, l.closesKeptRule); len(claims) > len(rules) || slices.ContainsFunc(claims, cannot) {
+		return nil, nil
+	}
+	return claims, rules
+}
+
+// bestRuleFor prefers a rule that has the claim's group, and then one that has its path.
+func (l *listener) bestRuleFor(c claim, rules []*inventory.Rule) (best int) {
+	g := l.aws.Groups[c.groupName(l.opts.Cluster, l.balancer.ARN)]
+	score := func(r *inventory.Rule) (points int) {
+		if g != nil && slices.Contains(r.Groups, g.ARN) {
+			points += 2
+		}
+		if r.Match.Path == c.match.Path {
+			points++
+		}
+		return points
+	}
+	for i, r := range rules {
+		if score(r) > score(rules[best]) {
+			best = i
+		}
+	}
+	return best
+}
+
+// rename leaves the rule's old route serving until the new one can, and then changes both at once.
+func (l *listener) rename(c claim, r *inventory.Rule) {
+	s, what := l.step("rename rule", c), fmt.Sprintf("cannot change the rule for %s into one for %s", r.Match, c.match)
+	if l.awaitsClosing(c) || !l.mayAttach(c, s, what) {
+		return
+	}
+	g := l.ensureGroup(c)
+	if g == nil {
+		return
+	}
+	action := l.towards(c, g, r.Action.Serving)
+	if action.Serving != g.ARN {
+		if action != r.Action {
+			l.fail(c, l.change(l.reading, s, func(ctx context.Context) error { return l.aws.SetAction(ctx, r, action) }), what)
+		}
+		return
+	}
+	old, err := r.Match, l.moveBehind(c, r)
+	if err == nil {
+		err = l.change(l.reading, s, func(ctx context.Context) error { return l.aws.SetRoute(ctx, r, c.match, action) })
+	}
+	if l.fail(c, err, what); err == nil {
+		delete(l.rules, old)
+		l.rules[c.match] = r
+	}
+}
+
+// moveBehind first puts a rule in the place of its new match, if it would otherwise take requests
+// from a rule that must precede it.
+func (l *listener) moveBehind(c claim, r *inventory.Rule) error {
+	if !slices.ContainsFunc(l.ownRules(l.Listener), func(other *inventory.Rule) bool { return other.Priority > r.Priority && precedes(other.Match, c.match) }) {
+		return nil
+	}
+	rules := maps.Clone(l.rules)
+	delete(rules, r.Match)
+	rules[c.match] = r
+	order, slots := slices.SortedFunc(maps.Keys(rules), route.Compare), l.slots()
+	if len(order) > len(slots) {
+		return errLater // The range has shrunk, which every Ingress is told.
+	}
+	_, err := l.move(rules, order, slots)
+	if err == nil {
+		l.continuing = c.by.Namespace
+	}
+	return err
+}

@@ -1,0 +1,84 @@
+package managed
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/managed/inventory"
+	"github.com/podgate/podgate/pkg/targetgroup"
+)
+
+// create makes a rule. One whose backend is missing answers 503, unless its namespace serves those
+// requests already: a Service is often applied just after its Ingress.
+func (l *listener) create(c claim, priority int32) {
+	s, what := l.step("create rule", c), fmt.Sprintf("cannot create the rule for %s", c.match)
+	if l.awaitsClosing(c) || !l.mayAttach(c, s, what) {
+		return
+	}
+	r := &inventory.Rule{Priority: priority, Match: c.match, Owner: l.owner(c)}
+	from := l.servingNow(c.match)
+	switch {
+	case c.closed:
+	case c.spec == nil:
+		if from != nil && from.Service.Namespace == c.by.Namespace {
+			r.Action.Serving = from.ARN
+		}
+	case l.ruleQuota() == l.rulesOnBalancer() && !l.isAttached(l.aws.Groups[c.groupName(l.opts.Cluster, l.balancer.ARN)]):
+		// The rule will likely be refused, so it comes first and its group afterwards.
+		if l.needsNoGroup(c); from != nil && from.GRPC == c.spec.Protocol.IsGRPC() {
+			r.Action.Serving = from.ARN
+		}
+	default:
+		g := l.ensureGroup(c)
+		if g == nil {
+			return
+		}
+		// One action may not be allowed to mix gRPC with other groups.
+		if r.Action.Serving = g.ARN; from != nil && from.GRPC == g.GRPC {
+			r.Action = l.towards(c, g, from.ARN)
+		}
+	}
+	err := l.change(l.reading, s, func(ctx context.Context) error {
+		err := l.aws.CreateRule(ctx, l.Listener, r)
+		if targetgroup.Code(err) == tooManyRules {
+			l.reading.fullAt = l.rulesOnBalancer()
+		} else if l.rulesOnBalancer() > l.reading.fullAt {
+			l.reading.fullAt = 0 // The quota has been raised.
+		}
+		return err
+	})
+	if l.fail(c, err, what); err == nil {
+		l.rules[c.match] = r
+	}
+}
+
+func (l *listener) update(c claim, r *inventory.Rule) {
+	s, what := l.step("change rule", c), fmt.Sprintf("cannot change the rule for %s", c.match)
+	action, arrived := inventory.Action{Serving: r.Action.Serving}, true
+	switch {
+	case c.spec != nil:
+		if !l.isAttached(l.aws.Groups[c.groupName(l.opts.Cluster, l.balancer.ARN)]) && !l.mayAttach(c, s, what) {
+			return
+		}
+		g := l.ensureGroup(c)
+		if g == nil || r.Action.Serving == "" && l.awaitsClosing(c) {
+			return
+		}
+		action = l.towards(c, g, r.Action.Serving)
+		arrived = action.Serving == g.ARN
+	case c.action == topology.FixedResponse || r.Owner.Ingress != c.by.tag:
+		action = inventory.Action{} // A route that cannot be served keeps the Ingress's own last backend, but not another's.
+	}
+	if action != r.Action || r.Altered {
+		err := l.change(l.reading, s, func(ctx context.Context) error { return l.aws.SetAction(ctx, r, action) })
+		if l.fail(c, err, what); err != nil {
+			return
+		}
+	}
+	// The last owner keeps the tag, and so its targets, for as long as they get the traffic.
+	if owner := l.owner(c); arrived && r.Owner != owner && owner.Priorities.Contains(r.Priority) {
+		err := l.change(l.reading, l.step("tag rule", c), func(ctx context.Context) error { return l.aws.SetOwner(ctx, r, owner) })
+		l.fail(c, err, fmt.Sprintf("cannot tag the rule for %s", c.match))
+	}
+}
