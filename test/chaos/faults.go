@@ -30,8 +30,8 @@ type fault struct {
 }
 
 var faults = []fault{
-	{"kill", "SIGKILL to the leader", true, (*storm).killLeader},
-	{"freeze", "SIGSTOP to the leader, past its lease", true, (*storm).freezeLeader},
+	{"kill", "SIGKILL to the leader in mid-drain", true, (*storm).killLeader},
+	{"freeze", "SIGSTOP to the leader in mid-drain, past its lease", true, (*storm).freezeLeader},
 	{"apiserver", "API server killed and restarted", true, (*storm).restartAPIServer},
 	{"throttle", "half of all AWS calls throttled", false, (*storm).throttle},
 	{"errors", "AWS errors, lost replies and partial health replies", false, (*storm).failAWS},
@@ -90,7 +90,7 @@ func (s *storm) inflict(ctx context.Context, duration time.Duration) error {
 }
 
 func (s *storm) killLeader(ctx context.Context) error {
-	leader, err := s.podgate.Leader(ctx)
+	leader, err := s.drainingLeader(ctx)
 	if err != nil {
 		return err
 	}
@@ -101,7 +101,7 @@ func (s *storm) killLeader(ctx context.Context) error {
 
 // freezeLeader wants the old leader to exit once it wakes.
 func (s *storm) freezeLeader(ctx context.Context) error {
-	leader, err := s.podgate.Leader(ctx)
+	leader, err := s.drainingLeader(ctx)
 	if err != nil {
 		return err
 	}

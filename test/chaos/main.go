@@ -1,8 +1,9 @@
 // Chaos runs two experiments on the lab, with the reference load balancer and podgate's default flags.
 //
-// The storm rolls Deployments without pause under HTTP load, while it kills and freezes podgate's
-// leader, restarts the API server and makes AWS throttle and fail. It must end with no failed
-// request, no stuck gate, no leaked target, and flat goroutines and memory.
+// The storm rolls Deployments and evicts their pods without pause under HTTP load. Half of them have a
+// preStop hook of their own, and so need the drain. Meanwhile it kills and freezes podgate's leader in
+// mid-drain, restarts the API server and makes AWS throttle and fail. It must end with no failed
+// request, no stuck gate, no leaked target, no pod left in a drain, and flat goroutines and memory.
 //
 // The outages then measure how long podgate or AWS can be away before a leaving pod's hold runs out.
 package main
@@ -19,12 +20,12 @@ import (
 )
 
 type options struct {
-	duration time.Duration
-	seed     uint64
-	failOpen bool
-	outages  bool
-	faults   string
-	logs     string
+	duration   time.Duration
+	seed       uint64
+	failClosed bool
+	outages    bool
+	faults     string
+	logs       string
 }
 
 func main() {
@@ -32,7 +33,7 @@ func main() {
 	flag.DurationVar(&o.duration, "duration", 10*time.Minute, "length of the storm; 0 skips it")
 	flag.Uint64Var(&o.seed, "seed", 1, "seed of the faults' order and the times to healthy")
 	flag.StringVar(&o.faults, "faults", "", "the storm's faults, with commas (default all): "+faultNames())
-	flag.BoolVar(&o.failOpen, "fail-open", false, "keep the webhook's failure policy Ignore, so that a pod made while no replica answers is unprotected")
+	flag.BoolVar(&o.failClosed, "fail-closed", false, "set the webhooks' failure policy to Fail, which is not the chart's default")
 	flag.BoolVar(&o.outages, "outages", true, "measure the outages that a hold covers")
 	flag.StringVar(&o.logs, "logs", "out/chaos", "directory for podgate's logs")
 	flag.Parse()

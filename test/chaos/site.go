@@ -30,6 +30,8 @@ type size struct {
 	apps     int
 	replicas int32
 	rate     float64
+	// ownHooks gives every second app a preStop hook that stops its server at once.
+	ownHooks bool
 }
 
 // newSite keeps the load on until ctx ends.
@@ -44,7 +46,11 @@ func newSite(ctx context.Context, l *lab.Lab, options lab.PodgateOptions, size s
 		return nil, err
 	}
 	for i := range size.apps {
-		app, err := l.Deploy(ctx, namespace, fmt.Sprint("app-", i), size.replicas)
+		var edits []lab.PodEdit
+		if size.ownHooks && i%2 == 1 {
+			edits = append(edits, lab.OwnHook())
+		}
+		app, err := l.Deploy(ctx, namespace, fmt.Sprint("app-", i), size.replicas, edits...)
 		if err != nil {
 			return nil, err
 		}
@@ -73,14 +79,22 @@ func (s *site) traffic() (sum traffic.Result) {
 	return sum
 }
 
-// saveLogs keeps podgate's output, its AWS calls and the Warnings about the apps.
+// saveLogs keeps podgate's output, its AWS calls, and the apps' failures, hooks and Warnings.
 func (s *site) saveLogs(ctx context.Context, dir, name string) error {
-	files := map[string][]byte{}
+	files := map[string][]byte{"failures": nil}
 	for i, r := range s.podgate.Replicas {
 		files[fmt.Sprint("replica-", i)] = []byte(r.Process().Log())
 	}
 	for _, c := range s.AWS.Calls() {
 		files["aws"] = fmt.Appendln(files["aws"], c.Time.Format("15:04:05.000"), c.Action, c.ARNs, c.Targets, c.Code)
+	}
+	for i, load := range s.loads {
+		if result := load.Counts(); result.Failed > 0 {
+			files["failures"] = fmt.Appendln(files["failures"], s.apps[i].Name, result)
+		}
+	}
+	for _, run := range s.Nodes.HookRuns(s.apps[0].Namespace) {
+		files["hooks"] = fmt.Appendln(files["hooks"], run.At.Format("15:04:05.000"), run.Pod)
 	}
 	var events corev1.EventList
 	errs := []error{s.Client.List(ctx, &events, client.InNamespace(s.apps[0].Namespace), client.MatchingFields{"type": corev1.EventTypeWarning})}

@@ -15,15 +15,15 @@ import (
 	"github.com/podgate/podgate/test/lab/proc"
 )
 
-var stormSize = size{apps: 6, replicas: 4, rate: lab.Rate}
+var stormSize = size{apps: 6, replicas: 4, rate: lab.Rate, ownHooks: true}
 
 type storm struct {
 	*site
-	faults   []fault
-	random   *rand.Rand
-	struck   map[string]int
-	rollouts atomic.Int64
-	vitals   vitals
+	faults              []fault
+	random              *rand.Rand
+	struck              map[string]int
+	rollouts, evictions atomic.Int64
+	vitals              vitals
 }
 
 func runStorm(ctx context.Context, o options, faults []fault) error {
@@ -40,7 +40,10 @@ func runStorm(ctx context.Context, o options, faults []fault) error {
 	defer background.Wait()
 	defer cancel()
 	s := &storm{faults: faults, random: rand.New(rand.NewPCG(o.seed, 0)), struck: map[string]int{}}
-	if s.site, err = newSite(ctx, l, lab.PodgateOptions{WholeCluster: true, FailClosed: !o.failOpen}, stormSize); err != nil {
+	if s.site, err = newSite(ctx, l, lab.PodgateOptions{WholeCluster: true, FailClosed: o.failClosed}, stormSize); err != nil {
+		return err
+	}
+	if err := s.addBudgets(ctx); err != nil {
 		return err
 	}
 	for _, r := range s.podgate.Replicas {
@@ -65,6 +68,8 @@ func (s *storm) blow(ctx context.Context, duration time.Duration) error {
 	for i, app := range s.apps {
 		// Starting apart puts some pod at every stage of its life when a fault strikes.
 		running.Go(func() { s.keepRolling(ctx, app, time.Duration(i)*2*time.Second) })
+		random := rand.New(rand.NewPCG(s.random.Uint64(), 0))
+		running.Go(func() { s.keepEvicting(ctx, app, random) })
 	}
 	running.Go(func() { s.vitals.follow(ctx, s.podgate.Replicas) })
 	return s.inflict(ctx, duration)
@@ -104,17 +109,18 @@ func (s *storm) judge(ctx context.Context) error {
 	settling, cancel := context.WithTimeout(ctx, 3*time.Minute)
 	defer cancel()
 	unsettled := s.AwaitSettled(settling, s.apps...)
+	undrained := lab.Eventually(settling, func() error { return s.Drained(ctx, s.apps[0].Namespace) })
 	stuck, leaked, err := s.leftovers(ctx)
 	if err != nil {
 		return err
 	}
 	sum := s.traffic()
-	findings := []finding{{what: "rollouts started", value: fmt.Sprint(s.rollouts.Load())}}
+	findings := []finding{{what: "rollouts started", value: fmt.Sprint(s.rollouts.Load())}, {"evictions finished", fmt.Sprint(s.evictions.Load()), s.evictions.Load() == 0}}
 	for _, f := range s.faults {
 		findings = append(findings, finding{what: f.title, value: fmt.Sprint(s.struck[f.name])})
 	}
 	findings = append(findings, finding{"failed requests", fmt.Sprintf("%d of %d", sum.Failed, sum.Sent), sum.Failed > 0 || sum.Sent == 0},
-		mustBeZero("stuck gates", stuck), mustBeZero("leaked targets", leaked))
+		mustBeZero("stuck gates", stuck), mustBeZero("leaked targets", leaked), leftInDrain(undrained))
 	errs := []error{unsettled}
 	fmt.Println()
 	for _, f := range append(findings, s.vitals.findings()...) {
