@@ -1,26 +1,41 @@
 // Demo rolls a Deployment under HTTP load twice, without and with podgate's namespace label, and
-// counts the requests that fail. It needs no AWS account and no Docker: see package lab.
+// counts the requests that fail. It then does the same for the eviction of an app's only pod, which
+// has a preStop hook of its own. It needs no AWS account and no Docker: see package lab.
 package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/podgate/podgate/test/lab"
 	"github.com/podgate/podgate/test/lab/elbsim"
 	"github.com/podgate/podgate/test/lab/traffic"
 )
 
-const replicas = 4
-
-// act is one of the two rollouts.
+// act is one change to one app, under load.
 type act struct {
 	name, title string
 	labels      map[string]string
+	replicas    int
+	edits       []lab.PodEdit
+	change      func(context.Context, *lab.Lab, lab.App) error
 	app         lab.App
 	result      traffic.Result
+}
+
+func roll(ctx context.Context, l *lab.Lab, app lab.App) error { return l.Roll(ctx, app) }
+
+func evict(ctx context.Context, l *lab.Lab, app lab.App) error {
+	pods, err := l.Pods(ctx, app.Namespace, app.Name)
+	if err != nil {
+		return err
+	}
+	return l.EvictAndWait(ctx, pods...)
 }
 
 func main() { lab.Main("demo", run) }
@@ -35,31 +50,50 @@ func run(ctx context.Context) error {
 		return err
 	}
 	defer l.Close()
-	without := &act{name: "without", title: "Without the label"}
-	with := &act{name: "with", title: "With " + lab.InjectLabel + "=enabled", labels: lab.OptedIn()}
-	if err := prepare(ctx, l, without, with); err != nil {
+	const label = lab.InjectLabel + "=enabled"
+	hook := []lab.PodEdit{lab.OwnHook()}
+	without := &act{name: "without", title: "Rollout without the label", replicas: 4, change: roll}
+	with := &act{name: "with", title: "Rollout with " + label, labels: lab.OptedIn(), replicas: 4, change: roll}
+	loneWithout := &act{name: "lone-without", title: "Eviction without the label", replicas: 1, edits: hook, change: evict}
+	loneWith := &act{name: "lone-with", title: "Eviction with " + label, labels: lab.OptedIn(), replicas: 1, edits: hook, change: evict}
+	acts := []*act{without, with, loneWithout, loneWith}
+	if err := prepare(ctx, l, acts...); err != nil {
 		return err
 	}
 	for _, a := range []*act{without, with} {
-		if err := a.roll(ctx, l); err != nil {
+		fmt.Printf("\n%s: %d replicas under %d requests a second\n\n", a.title, a.replicas, lab.Rate)
+		if err := a.play(ctx, l, true); err != nil {
 			return err
 		}
 	}
+	fmt.Printf("\n%s: the app's only pod, whose own preStop hook stops the server at once.\n"+
+		"The same happens out of sight in a namespace without the label.\n\n", loneWith.title)
+	var playing errgroup.Group
+	playing.Go(func() error { return loneWithout.play(ctx, l, false) })
+	playing.Go(func() error { return loneWith.play(ctx, l, true) })
+	if err := playing.Wait(); err != nil {
+		return err
+	}
+	return sumUp(acts)
+}
+
+// sumUp returns an error if a request failed where podgate was on.
+func sumUp(acts []*act) (err error) {
 	fmt.Println()
-	for _, a := range []*act{without, with} {
-		fmt.Printf("%-32s %4d of %d requests failed\n", a.title+":", a.result.Failed, a.result.Sent)
+	for _, a := range acts {
+		fmt.Printf("%-41s %4d of %d requests failed\n", a.title+":", a.result.Failed, a.result.Sent)
+		if a.labels != nil && (a.result.Sent == 0 || a.result.Failed > 0) {
+			err = errors.Join(err, fmt.Errorf("%s: %s", a.title, a.result))
+		}
 	}
-	if with.result.Sent == 0 || with.result.Failed > 0 {
-		return fmt.Errorf("with podgate, %s", with.result)
-	}
-	return nil
+	return err
 }
 
 func prepare(ctx context.Context, l *lab.Lab, acts ...*act) error {
 	aws := l.AWS.Config()
 	fmt.Printf("The load balancer is simulated: a target turns healthy %s to %s after it is registered,\n"+
 		"and still gets requests for %s after it is deregistered. The app exits at once on SIGTERM.\n"+
-		"Starting podgate with its default flags, and deploying the app in two namespaces...\n", aws.HealthyMin, aws.HealthyMax, aws.DeregisterLag)
+		"Starting podgate with its default flags, and deploying the apps...\n", aws.HealthyMin, aws.HealthyMax, aws.DeregisterLag)
 	if _, err := l.StartPodgate(ctx, lab.PodgateOptions{WholeCluster: true, LeaderElect: true}); err != nil {
 		return err
 	}
@@ -69,7 +103,7 @@ func prepare(ctx context.Context, l *lab.Lab, acts ...*act) error {
 		if err != nil {
 			return err
 		}
-		if a.app, err = l.Deploy(ctx, namespace, a.name, replicas); err != nil {
+		if a.app, err = l.Deploy(ctx, namespace, a.name, int32(a.replicas), a.edits...); err != nil {
 			return err
 		}
 		apps = append(apps, a.app)
@@ -77,17 +111,18 @@ func prepare(ctx context.Context, l *lab.Lab, acts ...*act) error {
 	return l.AwaitServing(ctx, apps...)
 }
 
-// roll keeps the load on until the last old target has stopped getting requests.
-func (a *act) roll(ctx context.Context, l *lab.Lab) error {
-	fmt.Printf("\n%s: rolling %d replicas under %d requests a second\n\n", a.title, replicas, lab.Rate)
+// play keeps the load on until the last old target has stopped getting requests.
+func (a *act) play(ctx context.Context, l *lab.Lab, show bool) error {
 	load, err := l.Load(ctx, a.app.Group)
 	if err != nil {
 		return err
 	}
 	showing, stop := context.WithCancel(ctx)
 	var shown sync.WaitGroup
-	shown.Go(func() { newView(os.Stdout, l, a.app, load).follow(showing) })
-	err = l.Roll(ctx, a.app)
+	if show {
+		shown.Go(func() { newView(os.Stdout, l, a, load).follow(showing) })
+	}
+	err = a.change(ctx, l, a.app)
 	if err == nil {
 		err = l.AwaitSettled(ctx, a.app)
 	}

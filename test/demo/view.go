@@ -23,11 +23,13 @@ const (
 
 var heading = fmt.Sprintf(rowFormat, "POD", "STATE", "GATE", "TARGET")
 
-// view shows a rollout. A terminal gets a table that is redrawn, anything else a line for each change.
+// view shows an act. A terminal gets a table that is redrawn, anything else a line for each change.
 type view struct {
-	out   *os.File
-	lab   *lab.Lab
-	app   lab.App
+	out *os.File
+	lab *lab.Lab
+	app lab.App
+	// old is how many pods the app had at the start.
+	old   int
 	load  *traffic.Generator
 	start time.Time
 	// pods keeps those that are gone too, oldest first: their targets may still get requests.
@@ -35,8 +37,8 @@ type view struct {
 	shown []string
 }
 
-func newView(out *os.File, l *lab.Lab, app lab.App, load *traffic.Generator) *view {
-	return &view{out: out, lab: l, app: app, load: load, start: time.Now()}
+func newView(out *os.File, l *lab.Lab, a *act, load *traffic.Generator) *view {
+	return &view{out: out, lab: l, app: a.app, old: a.replicas, load: load, start: time.Now()}
 }
 
 func (v *view) follow(ctx context.Context) {
@@ -68,7 +70,7 @@ func (v *view) rows(current []corev1.Pod) []string {
 	rows := make([]string, len(v.pods))
 	for i, pod := range v.pods {
 		age := "new-"
-		if i < replicas {
+		if i < v.old {
 			age = "old-"
 		}
 		suffix := pod.Name[strings.LastIndex(pod.Name, "-")+1:]
@@ -78,11 +80,14 @@ func (v *view) rows(current []corev1.Pod) []string {
 }
 
 func state(pod *corev1.Pod, exists bool) string {
+	_, draining := pod.Labels[lab.DrainingLabel]
 	switch {
 	case !exists || pod.DeletionTimestamp != nil && lab.Hold(pod) == 0:
 		return "exited"
 	case pod.DeletionTimestamp != nil:
 		return "held"
+	case draining:
+		return "draining"
 	case lab.IsTrue(pod, corev1.PodReady):
 		return "Ready"
 	case lab.IsTrue(pod, corev1.ContainersReady):
