@@ -22,11 +22,16 @@ func TestLifecycle(t *testing.T) {
 		{"helm upgrade mid-rollout", upgrade},
 		{"scale-down", scaleDown},
 		{"eviction", evict},
+		{"rollout of pods with their own hook", ownHookRollout},
+		{"kubectl delete pod", kubectlDelete},
+		{"kubectl drain in mid-rollout", kubectlDrain},
+		{"namespace deleted in mid-drain", deleteNamespace},
+		{"helm rollback in mid-drain", rollBack},
 		{"managed mode", managed},
 		{"webhook down", webhookDown},
 		{"fail-closed with its own namespace opted in", failClosed},
 		{"control: unprotected pods drop requests", unprotectedRollout},
-		{"uninstall", uninstall},
+		{"helm uninstall in mid-drain", uninstall},
 		{"install with kustomize", kustomize},
 	} {
 		passed := t.Run(step.name, func(t *testing.T) {

@@ -44,7 +44,8 @@ func uninstall(w *world) {
 	w.checkMemory()
 
 	w.lossless(w.web, func() {
-		said := w.run("helm uninstall podgate -n " + system)
+		var said string
+		w.midDrain(func() { said = w.run("helm uninstall podgate -n " + system) })
 		if w.T.Log(said); !strings.Contains(said, "What remains") {
 			w.T.Error("helm uninstall does not say what remains")
 		}
@@ -63,7 +64,7 @@ func uninstall(w *world) {
 	}
 	w.Eventually(func() error {
 		left := strings.Fields(w.run("kubectl get all,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings," +
-			"poddisruptionbudgets,ingressclasses,mutatingwebhookconfigurations -A -o name"))
+			"poddisruptionbudgets,ingressclasses,mutatingwebhookconfigurations,validatingwebhookconfigurations -A -o name"))
 		if left = slices.DeleteFunc(left, func(name string) bool { return !strings.Contains(name, "podgate") }); len(left) > 0 {
 			return fmt.Errorf("left behind: %v", left)
 		}

@@ -44,8 +44,10 @@ func failClosed(w *world) {
 	w.AwaitWarning(lab.Ingress(w.NS, "late", ""), "UnprotectedPods")
 }
 
-// unprotectedRollout replaces a pod that has no hold, to show that this test can see a dropped request.
+// unprotectedRollout replaces a pod that has no hold and has opted out of the drain, to show that this
+// test can see a dropped request.
 func unprotectedRollout(w *world) {
+	w.run("kubectl annotate pods -l app=late podgate.io/drain=false -n " + w.NS)
 	result := w.RolloutUnderLoad(w.late)
 	summary := fmt.Sprintf("%d of %d requests failed", result.Failed, result.Sent)
 	if result.Failed == 0 {

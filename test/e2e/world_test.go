@@ -5,6 +5,7 @@ package e2e
 import (
 	"context"
 	"net"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
@@ -40,9 +41,10 @@ const (
 type world struct {
 	*labtest.Env
 	dir string
-	// web is protected throughout. late is made while the webhook is down.
-	web, late lab.App
-	peakKiB   int
+	// web is protected throughout. late is made while the webhook is down. proxy has a hook of its own.
+	web, late, proxy lab.App
+	hooks            hookLog
+	peakKiB          int
 }
 
 func newWorld(t *testing.T) *world {
@@ -53,6 +55,8 @@ func newWorld(t *testing.T) *world {
 	}
 	w.Lab = &lab.Lab{Cluster: &lab.Cluster{ControlPlane: w.connect()}}
 	w.startAWS()
+	w.hooks.runs = map[string]int{}
+	w.hooks.url = w.serve(&w.hooks)
 	w.Create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: w.NS}})
 	go w.keepLogs()
 	return w
@@ -74,15 +78,19 @@ func (w *world) startAWS() {
 	config.Dial = (&net.Dialer{Timeout: 5 * time.Second}).DialContext
 	w.AWS = elbsim.New(config)
 	go w.AWS.CheckHealth(w.Ctx)
+	w.Endpoint = w.serve(w.AWS)
+}
 
-	server := httptest.NewUnstartedServer(w.AWS)
+// serve returns a URL that pods can reach.
+func (w *world) serve(handler http.Handler) string {
+	server := httptest.NewUnstartedServer(handler)
 	w.Must(server.Listener.Close())
 	var err error
 	server.Listener, err = new(net.ListenConfig).Listen(w.Ctx, "tcp", nodeAddress+":0")
 	w.Must(err)
 	server.Start()
 	w.T.Cleanup(server.Close)
-	w.Endpoint = server.URL
+	return server.URL
 }
 
 // realApp makes the lab's pods run the test application.

@@ -98,7 +98,7 @@ start_runtime() {
 start_node() {
   daemon kubelet --config "$here/kubelet.yaml" --kubeconfig /run/cluster/kubelet.conf --node-ip "$address" --max-open-files "$(ulimit -Hn)"
   daemon kube-controller-manager --kubeconfig "$KUBECONFIG" --leader-elect=false --secure-port 0 --root-ca-file $pki/ca.crt \
-    --service-account-private-key-file $pki/sa.key --flex-volume-plugin-dir /var/lib/volumeplugins
+    --use-service-account-credentials --service-account-private-key-file $pki/sa.key --flex-volume-plugin-dir /var/lib/volumeplugins
   daemon kube-scheduler --kubeconfig "$KUBECONFIG" --leader-elect=false --secure-port 0
   await kubectl get node node
   # The zeroes keep it from changing the machine's connection tracking.
