@@ -6,6 +6,7 @@ const (
 	AnnotationRulePriorities = "podgate.io/rule-priorities"
 	AnnotationHosts          = "podgate.io/hosts"
 	AnnotationSecurityGroups = "podgate.io/security-groups"
+	AnnotationFirewallQuota  = "podgate.io/firewall-quota"
 	AnnotationRuleQuota      = "podgate.io/rule-quota"
 )
 

@@ -26,6 +26,8 @@ type ManagedClass struct {
 	SecurityGroups []string
 	// RuleQuota is how many rules a load balancer takes, and 0 if the class does not say.
 	RuleQuota int
+	// FirewallQuota is the same for the inbound rules of each security group.
+	FirewallQuota int
 }
 
 // Listener is a listener's ARN and that of its load balancer.
@@ -63,13 +65,23 @@ func ParseManagedClass(annotations map[string]string) (ManagedClass, error) {
 	if c.SecurityGroups, err = parseSecurityGroups(annotations[AnnotationSecurityGroups]); err != nil {
 		return c, annotationError(AnnotationSecurityGroups, err)
 	}
-	if value, found := annotations[AnnotationRuleQuota]; found {
-		if c.RuleQuota, err = strconv.Atoi(trim(value)); err != nil || c.RuleQuota < 1 {
-			return c, annotationError(AnnotationRuleQuota, fmt.Errorf("%s is not a number of rules: give the quota as in Service Quotas, such as 200", Quote(value)))
-		}
+	if c.RuleQuota, err = parseQuota(annotations, AnnotationRuleQuota); err != nil {
+		return c, err
+	}
+	if c.FirewallQuota, err = parseQuota(annotations, AnnotationFirewallQuota); err != nil {
+		return c, err
 	}
 	_, err = ParseBackendSettings(annotations)
 	return c, err
+}
+
+func parseQuota(annotations map[string]string, key string) (int, error) {
+	value, found := annotations[key]
+	quota, err := strconv.Atoi(trim(value))
+	if found && (err != nil || quota < 1) {
+		return 0, annotationError(key, fmt.Errorf("%s is not a number of rules: give the quota as in Service Quotas, such as 200", Quote(value)))
+	}
+	return quota, nil
 }
 
 func annotationError(key string, err error) error { return fmt.Errorf("annotation %s: %w", key, err) }

@@ -27,12 +27,7 @@ type backend struct {
 }
 
 // groupName is empty for a backend with no group.
-func (b *backend) groupName(cluster, balancer string) string {
-	if b.spec != nil && b.names[balancer] == "" {
-		b.names[balancer] = b.spec.Name(cluster, balancer)
-	}
-	return b.names[balancer]
-}
+func (b *backend) groupName(balancer string) string { return b.names[balancer] }
 
 // withoutGroup returns the same backend as one that must get no traffic.
 func (b *backend) withoutGroup() *backend { return &backend{Backend: b.Backend, number: b.number} }

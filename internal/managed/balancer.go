@@ -10,7 +10,7 @@ import (
 	"github.com/podgate/podgate/internal/managed/inventory"
 )
 
-func (p *pass) convergeBalancer(arn string) {
+func (p *pass) refreshBalancer(arn string) {
 	if p.balancers[arn] == nil {
 		p.balancers[arn] = &reading{}
 	}
@@ -19,8 +19,12 @@ func (p *pass) convergeBalancer(arn string) {
 		// The listener may be younger than the last read.
 		r.named, r.due = named, time.Time{}
 	}
-	known := p.refresh(r, func() error { return p.aws.ReadBalancer(p.ctx, arn) })
-	if !known || p.groupList.at.IsZero() {
+	p.refresh(r, func() error { return p.aws.ReadBalancer(p.ctx, arn) })
+}
+
+func (p *pass) convergeBalancer(arn string) {
+	r := p.balancers[arn]
+	if r.at.IsZero() || p.groupList.at.IsZero() {
 		p.reportUnread(arn, cmp.Or(r.worthTelling(), p.groupList.worthTelling()))
 		return
 	}
@@ -57,9 +61,9 @@ func checkListener(ing *ingress, arn string, l *inventory.Listener) bool {
 	case l == nil:
 		ing.add(problem{reason: api.ReasonListenerNotFound, message: fmt.Sprintf(
 			"listener %s does not exist: correct annotation %s of IngressClass %s", arn, api.AnnotationListeners, ing.ClassName)})
-	case l.OwnedByLBC:
+	case l.Controller != "":
 		ing.add(problem{reason: api.ReasonListenerOwnedByLBC, message: fmt.Sprintf(
-			"listener %s belongs to AWS Load Balancer Controller, which deletes rules that it did not make: name another in IngressClass %s", arn, ing.ClassName)})
+			"listener %s belongs to %s, which deletes rules that it did not make: name another in IngressClass %s", arn, l.Controller, ing.ClassName)})
 	default:
 		return true
 	}
@@ -68,7 +72,7 @@ func checkListener(ing *ingress, arn string, l *inventory.Listener) bool {
 
 // usableListener returns nil for a listener that has not been read, or that podgate may not use.
 func (p *pass) usableListener(named api.Listener) *inventory.Listener {
-	if b := p.aws.Balancers[named.LoadBalancer]; b != nil && b.Listener(named.ARN) != nil && !b.Listener(named.ARN).OwnedByLBC {
+	if b := p.aws.Balancers[named.LoadBalancer]; b != nil && b.Listener(named.ARN) != nil && b.Listener(named.ARN).Controller == "" {
 		return b.Listener(named.ARN)
 	}
 	return nil

@@ -22,7 +22,7 @@ func (l *listener) mayAttach(c claim, s step, what string) bool {
 }
 
 func (l *listener) needsNoGroup(c claim) {
-	name := c.groupName(l.opts.Cluster, l.balancer.ARN)
+	name := c.groupName(l.balancer.ARN)
 	l.attachable[name] = l.attachable[name] || l.isAttached(l.aws.Groups[name])
 }
 
@@ -46,7 +46,7 @@ func (l *listener) isAttached(g *inventory.Group) bool {
 // ensureGroup returns the group of a claim, and makes it if need be. With nil, the Ingress has been
 // told why.
 func (l *listener) ensureGroup(c claim) *inventory.Group {
-	name := c.groupName(l.opts.Cluster, l.balancer.ARN)
+	name := c.groupName(l.balancer.ARN)
 	if name == "" {
 		return nil
 	}
@@ -59,6 +59,11 @@ func (l *listener) ensureGroup(c claim) *inventory.Group {
 	switch {
 	case err != nil:
 		l.fail(c, err, "cannot create target group "+name)
+		return nil
+	case !l.ownsGroup(g) && l.nameOf(c.spec, l.balancer.ARN) != name:
+		// Another cluster of this name made it first, so the next pass makes one of our own.
+		l.fail(c, errLater, "")
+		l.wakeAt(time.Now())
 		return nil
 	case !l.ownsGroup(g):
 		c.by.add(problem{backend: c.backend, group: name, reason: api.ReasonGroupNameTaken, message: fmt.Sprintf(

@@ -83,7 +83,7 @@ func (p *pass) readClaims() {
 			continue
 		}
 		ing.readClaims(backends)
-		p.want(ing, p.opts.Cluster)
+		p.want(ing)
 	}
 }
 
@@ -113,11 +113,15 @@ func readClasses(opts *Options) map[string]*class {
 }
 
 // want lets the oldest Ingress decide the health check of a group that several share.
-func (in *intent) want(ing *ingress, cluster string) {
+func (p *pass) want(ing *ingress) {
 	for _, c := range ing.claims {
 		for _, l := range ing.class.Listeners {
-			if name := c.groupName(cluster, l.LoadBalancer); name != "" && in.wanted[name].Spec == nil {
-				in.wanted[name] = wantedGroup{Spec: c.spec, balancer: l.LoadBalancer}
+			if c.spec == nil || c.names[l.LoadBalancer] != "" {
+				continue
+			}
+			name := p.nameOf(c.spec, l.LoadBalancer)
+			if c.names[l.LoadBalancer] = name; p.wanted[name].Spec == nil {
+				p.wanted[name] = wantedGroup{Spec: c.spec, balancer: l.LoadBalancer}
 			}
 		}
 	}

@@ -32,7 +32,7 @@ func (p *pass) newListener(b *inventory.Balancer, of *inventory.Listener) *liste
 		pass: p, Listener: of, balancer: b, reading: p.balancers[b.ARN],
 		rules: map[route.Match]*inventory.Rule{}, refused: map[*ingress][]claim{},
 	}
-	if !of.OwnedByLBC {
+	if of.Controller == "" {
 		l.class = p.classOf(of.ARN)
 	}
 	for _, r := range p.ownRules(of) {
@@ -41,7 +41,7 @@ func (p *pass) newListener(b *inventory.Balancer, of *inventory.Listener) *liste
 		}
 	}
 	if l.class != nil {
-		l.resolveConflicts(l.publishable())
+		l.resolveConflicts(l.withoutNamesakes(l.publishable()))
 		l.closed = slices.DeleteFunc(slices.Clone(l.won), func(c claim) bool { return !c.closed })
 	}
 	return l
@@ -106,14 +106,14 @@ func (l *listener) serve() {
 
 // step names the group too, so that an edit is not made to wait for what was refused before it.
 func (l *listener) step(action string, c claim) step {
-	return step{action: action + " on " + l.ARN, subject: c.match.String() + " " + c.groupName(l.opts.Cluster, l.balancer.ARN), namespace: c.by.Namespace}
+	return step{action: action + " on " + l.ARN, subject: c.match.String() + " " + c.groupName(l.balancer.ARN), namespace: c.by.Namespace}
 }
 
 // fail tells an Ingress that a step for one of its claims was not made. A nil error is no failure.
 func (l *listener) fail(c claim, err error, what string) {
 	if err != nil {
 		p := awsProblem(err, what)
-		p.backend, p.match, p.group = c.backend, &c.match, c.groupName(l.opts.Cluster, l.balancer.ARN)
+		p.backend, p.match, p.group = c.backend, &c.match, c.groupName(l.balancer.ARN)
 		c.by.add(p)
 	}
 }
@@ -121,7 +121,7 @@ func (l *listener) fail(c claim, err error, what string) {
 // refuse tells an Ingress that one of its claims gets no rule here.
 func (l *listener) refuse(c claim, reason api.Reason, format string, args ...any) {
 	l.needsNoGroup(c)
-	c.by.add(problem{backend: c.backend, match: &c.match, group: c.groupName(l.opts.Cluster, l.balancer.ARN), reason: reason, message: fmt.Sprintf(format, args...)})
+	c.by.add(problem{backend: c.backend, match: &c.match, group: c.groupName(l.balancer.ARN), reason: reason, message: fmt.Sprintf(format, args...)})
 }
 
 func (l *listener) owner(c claim) inventory.Owner {

@@ -1,21 +1,33 @@
 package managed
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/managed/firewall"
+	"github.com/podgate/podgate/internal/managed/inventory"
+	"github.com/podgate/podgate/pkg/targetgroup"
 )
+
+// defaultFirewallQuota is how many inbound rules AWS gives a security group, unless asked for more.
+const defaultFirewallQuota = 60
 
 // keepFirewall comes last in a pass, so that a port closes only after its last group has gone.
 func (p *pass) keepFirewall() {
 	if !p.wantsFirewall() && p.firewall.Idle() || p.groupList.at.IsZero() || p.readOnly {
 		return
 	}
+	groups := p.aws.SortedGroups()
+	hasNamesake := slices.ContainsFunc(groups, func(g *inventory.Group) bool { return g.SameName && !g.Ours })
 	needs := map[string]firewall.Need{}
-	for name, g := range p.aws.Groups {
+	for _, g := range groups {
 		if p.ownsGroup(g) {
-			needs[name] = p.needOf(name)
+			need := p.needOf(g.Name)
+			need.Vouches = p.aws.Adopted(g.ARN) || !hasNamesake
+			needs[g.Name] = need
 		}
 	}
 	result := p.firewall.Sync(p.ctx, needs)
@@ -23,13 +35,25 @@ func (p *pass) keepFirewall() {
 	for _, ing := range p.byTag {
 		ing.hasGarbage = ing.hasGarbage || result.Revoking && ing.Deleting() && ing.asked.managed
 		for _, g := range ing.groups {
-			if err := result.Failures[g.Name]; err != nil {
-				told := awsProblem(err.Err, fmt.Sprintf("cannot open port %d of security group %s to the load balancer", err.Port, err.Group))
-				told.reason, told.notice = api.ReasonFirewallNotOpened, true
-				ing.add(told)
+			if failure := result.Failures[g.Name]; failure != nil {
+				ing.add(firewallProblem(failure, g))
 			}
 		}
 	}
+}
+
+func firewallProblem(f *firewall.Failure, g *inventory.Group) problem {
+	what := fmt.Sprintf("cannot open port %d of security group %s to the load balancer", f.Port, f.Group)
+	fix := fmt.Sprintf("Use a port that is open already, or raise the quota of inbound rules and give it in annotation %s of IngressClass %s", api.AnnotationFirewallQuota, g.Class)
+	told := awsProblem(f.Err, what)
+	switch {
+	case errors.Is(f.Err, firewall.ErrShare):
+		told.message = fmt.Sprintf("%s: each port takes a rule, and namespace %s has its share of those. %s", what, g.Service.Namespace, fix)
+	case targetgroup.IsQuota(f.Err):
+		told.message = fmt.Sprintf("%s: each port takes a rule, and it has no room for another (%s). %s", what, targetgroup.Code(f.Err), fix)
+	}
+	told.reason, told.notice = api.ReasonFirewallNotOpened, true
+	return told
 }
 
 func (p *pass) wantsFirewall() bool {
@@ -48,8 +72,9 @@ func (p *pass) needOf(name string) firewall.Need {
 	if b == nil || len(b.SecurityGroups) == 0 {
 		return firewall.Need{Unknown: true}
 	}
-	need := firewall.Need{Class: wanted.Class}
-	for _, id := range p.classes[wanted.Class].SecurityGroups {
+	c := p.classes[wanted.Class]
+	need := firewall.Need{Class: c.Name, Namespace: wanted.Service.Namespace, Quota: cmp.Or(c.FirewallQuota, defaultFirewallQuota)}
+	for _, id := range c.SecurityGroups {
 		for _, port := range wanted.Reached {
 			need.Openings = append(need.Openings, firewall.Opening{Group: id, Source: b.SecurityGroups[0], Port: port})
 		}

@@ -29,6 +29,11 @@ type state struct {
 	waiting map[string]bool
 	// traces are by the ARN of a rule or a group.
 	traces recent[string, trace]
+	// evidence is by the ARN of a group that has no cluster ID.
+	evidence recent[string, evidence]
+	// clusterID is as of this pass. None is written on what was adopted before tagAgainAt.
+	clusterID             string
+	startedAt, tagAgainAt time.Time
 	// mustBeFresh is set by the first wish to change something, and fresh once that may be done.
 	mustBeFresh, fresh bool
 }
@@ -55,15 +60,22 @@ func (s *state) run(ctx context.Context, writes int) *pass {
 		state: s, intent: readIntent(s.opts), ctx: ctx, log: logr.FromContextOrDiscard(ctx),
 		turns: newTurns(writes), readOnly: writes == 0, attachable: map[string]bool{}, next: time.Now().Add(s.opts.DriftInterval),
 	}
+	p.identify()
 	p.refreshGroups()
+	balancers := p.balancersOfInterest()
+	for _, arn := range balancers {
+		p.refreshBalancer(arn)
+	}
+	p.adopt()
 	p.readClaims()
 	p.freeze()
-	for _, arn := range p.balancersOfInterest() {
+	for _, arn := range balancers {
 		p.convergeBalancer(arn)
 	}
 	p.unwantUnattachable()
 	p.collectGroups()
 	p.keepFirewall()
+	p.tagAdopted()
 	p.holdWhileInDoubt()
 	p.endTurns()
 	s.failures.age()

@@ -82,9 +82,10 @@ func New(opts Options) *Provisioner {
 	}
 	p := &Provisioner{opts: opts, wake: make(chan struct{}, 1)}
 	p.state = state{
-		opts: &p.opts, aws: inventory.New(opts.ELB, opts.Cluster), balancers: map[string]*reading{},
+		opts: &p.opts, aws: inventory.New(opts.ELB, opts.Cluster), balancers: map[string]*reading{}, startedAt: time.Now(),
 		firewall: firewall.New(firewall.Options{
 			EC2: opts.EC2, Cluster: opts.Cluster, Installation: opts.Installation, Serves: opts.ServesClass, DriftInterval: opts.DriftInterval,
+			ClusterID: opts.Store.ClusterID, Succeeds: p.opts.succeeds,
 		}),
 	}
 	return p

@@ -28,8 +28,8 @@ func (r *reading) doubt() {
 	}
 }
 
-// refresh reads if that is due, and reports whether there is a picture at all.
-func (p *pass) refresh(r *reading, read func() error) bool {
+// refresh reads if that is due.
+func (p *pass) refresh(r *reading, read func() error) {
 	if !time.Now().Before(r.due) {
 		began, err := time.Now(), read()
 		if r.record(err); err == nil {
@@ -40,7 +40,6 @@ func (p *pass) refresh(r *reading, read func() error) bool {
 		}
 	}
 	p.wakeAt(r.due)
-	return !r.at.IsZero()
 }
 
 func (p *pass) refreshGroups() {
@@ -59,6 +58,10 @@ func (p *pass) learnFrom(err error, r *reading) {
 		}
 	case targetgroup.IsNotFound(err):
 		p.groupList.doubt()
+	case targetgroup.IsDenied(err):
+		// What has been deleted has no tags, so a policy that asks for them may deny the call.
+		r.due = earlier(r.due, r.at.Add(lastRefusedRetry))
+		p.wakeAt(r.due)
 	case !isLasting(err) && !targetgroup.IsThrottled(err):
 		r.doubt() // The call may have taken effect, or the picture was wrong.
 	}

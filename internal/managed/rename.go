@@ -52,7 +52,7 @@ func (l *listener) renamable(ing *ingress) (claims []claim, rules []*inventory.R
 
 // bestRuleFor prefers a rule that has the claim's group, and then one that has its path.
 func (l *listener) bestRuleFor(c claim, rules []*inventory.Rule) (best int) {
-	g := l.aws.Groups[c.groupName(l.opts.Cluster, l.balancer.ARN)]
+	g := l.aws.Groups[c.groupName(l.balancer.ARN)]
 	score := func(r *inventory.Rule) (points int) {
 		if g != nil && slices.Contains(r.Groups, g.ARN) {
 			points += 2

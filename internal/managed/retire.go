@@ -97,7 +97,7 @@ func (l *listener) tellKept() {
 		}
 		if !l.isClaimed(r) {
 			owner.tellKept(r, g, l.replacements(owner, r))
-		} else if !slices.ContainsFunc(l.won, func(c claim) bool { return c.by == owner && c.groupName(l.opts.Cluster, l.balancer.ARN) == g.Name }) {
+		} else if !slices.ContainsFunc(l.won, func(c claim) bool { return c.by == owner && c.groupName(l.balancer.ARN) == g.Name }) {
 			owner.tellKept(r, g, slices.DeleteFunc(slices.Clone(l.won), func(c claim) bool { return c.by != owner || c.match != r.Match }))
 		}
 	}

@@ -24,7 +24,7 @@ func (l *listener) create(c claim, priority int32) {
 		if from != nil && from.Service.Namespace == c.by.Namespace {
 			r.Action.Serving = from.ARN
 		}
-	case l.ruleQuota() == l.rulesOnBalancer() && !l.isAttached(l.aws.Groups[c.groupName(l.opts.Cluster, l.balancer.ARN)]):
+	case l.ruleQuota() == l.rulesOnBalancer() && !l.isAttached(l.aws.Groups[c.groupName(l.balancer.ARN)]):
 		// The rule will likely be refused, so it comes first and its group afterwards.
 		if l.needsNoGroup(c); from != nil && from.GRPC == c.spec.Protocol.IsGRPC() {
 			r.Action.Serving = from.ARN
@@ -58,7 +58,7 @@ func (l *listener) update(c claim, r *inventory.Rule) {
 	action, arrived := inventory.Action{Serving: r.Action.Serving}, true
 	switch {
 	case c.spec != nil:
-		if !l.isAttached(l.aws.Groups[c.groupName(l.opts.Cluster, l.balancer.ARN)]) && !l.mayAttach(c, s, what) {
+		if !l.isAttached(l.aws.Groups[c.groupName(l.balancer.ARN)]) && !l.mayAttach(c, s, what) {
 			return
 		}
 		g := l.ensureGroup(c)

@@ -46,6 +46,8 @@ type world struct {
 	// services maps a pod's address to its Service.
 	services map[string]string
 	serial   int
+	// spared are the groups of another cluster, by ARN.
+	spared map[string]bool
 
 	stale           atomic.Bool
 	freshnessChecks atomic.Int64
@@ -67,6 +69,7 @@ func inWorld(t *testing.T, config elbsim.Config, test func(*world)) {
 		w.podFirewall = w.sim.AddSecurityGroup(elbsim.SecurityGroupSpec{Name: "pods"})
 		w.balancer = w.sim.AddLoadBalancer(elbsim.LoadBalancerSpec{Name: "shared", SecurityGroups: []string{w.balancerFirewall}})
 		w.listener = w.sim.AddListener(elbsim.ListenerSpec{LoadBalancer: w.balancer, Protocol: types.ProtocolEnumHttps, Port: 443})
+		w.identify("first")
 		w.class()
 		w.start()
 		defer w.stop()
@@ -193,7 +196,7 @@ func (w *world) control() {
 			}
 		}
 		for _, address := range registered {
-			if !partial && !slices.Contains(wanted[arn], address) && w.sim.Tags(arn) != nil {
+			if !partial && !w.spared[arn] && !slices.Contains(wanted[arn], address) && w.sim.Tags(arn) != nil {
 				w.sim.RemoveTarget(arn, address)
 			}
 		}

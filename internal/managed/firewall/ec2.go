@@ -95,6 +95,11 @@ func (c *EC2) revoke(ctx context.Context, group, ruleID string) error {
 	return err
 }
 
+func (c *EC2) tag(ctx context.Context, ruleID string, tags map[string]string) error {
+	_, err := call(ctx, c, "CreateTags", c.client.CreateTags, &ec2.CreateTagsInput{Resources: []string{ruleID}, Tags: tagList(tags)})
+	return err
+}
+
 func call[In, Out any](ctx context.Context, c *EC2, action string, operation func(context.Context, *In, ...func(*ec2.Options)) (*Out, error), in *In) (out *Out, err error) {
 	err = c.Around(ctx, action, func() (err error) { out, err = operation(ctx, in); return err })
 	return out, err

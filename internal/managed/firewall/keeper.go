@@ -11,7 +11,6 @@ import (
 
 	"github.com/go-logr/logr"
 
-	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/pkg/targetgroup"
 )
 
@@ -21,6 +20,8 @@ const (
 	// The waits after a passing fault and after a refusal.
 	retrySoon, retryLater = time.Second, 10 * time.Second
 	callTimeout           = 15 * time.Second
+	// writesPerSync keeps many ports from holding up the caller's other work.
+	writesPerSync = 4
 )
 
 // Opening lets members of the security group Source reach a TCP port on members of Group.
@@ -31,8 +32,12 @@ type Opening struct {
 
 // Need is what one target group needs.
 type Need struct {
-	Class    string
-	Openings []Opening
+	Class, Namespace string
+	Openings         []Opening
+	// Quota is how many rules podgate may count on in each security group.
+	Quota int
+	// Vouches is set if a rule with no cluster ID that the group needs can only be this cluster's.
+	Vouches bool
 	// Unknown keeps whatever the group needed before.
 	Unknown bool
 }
@@ -42,6 +47,9 @@ type Options struct {
 	EC2 *EC2
 	// Cluster and Installation are the tags that make a rule ours.
 	Cluster, Installation string
+	// ClusterID tells the cluster from others of its name, and Succeeds says whose rules it takes over.
+	ClusterID func() string
+	Succeeds  func(id string) bool
 	// Serves reports whether a class is still this installation's.
 	Serves        func(class string) bool
 	DriftInterval time.Duration
@@ -54,6 +62,14 @@ type Keeper struct {
 	// readAt is zero when the rules must be read again.
 	readAt  time.Time
 	reading failure
+	// unclaimed have our tags, but are not known to be this cluster's. adopted is by rule ID.
+	unclaimed  map[Opening]rule
+	adopted    map[string]bool
+	tagAgainAt time.Time
+	// refused is the last failure to open any port from a source to a security group.
+	refused map[Opening]failure
+	// writes counts down the calls that a Sync may still make, to below zero if it wanted more.
+	writes int
 }
 
 type state struct {
@@ -61,10 +77,14 @@ type state struct {
 	ruleID  string
 	foreign bool
 	class   string
+	// lacksID is set while our rule does not have the cluster's ID.
+	lacksID bool
 	// users are the target groups that keep the opening, and since when each has not needed it.
 	users map[string]time.Time
 	failure
 }
+
+func (s *state) isOpen() bool { return s.ruleID != "" || s.foreign }
 
 type failure struct {
 	err     error
@@ -82,7 +102,9 @@ type Result struct {
 }
 
 // New returns a Keeper that knows of no rule yet.
-func New(opts Options) *Keeper { return &Keeper{opts: opts, openings: map[Opening]*state{}} }
+func New(opts Options) *Keeper {
+	return &Keeper{opts: opts, openings: map[Opening]*state{}, adopted: map[string]bool{}, refused: map[Opening]failure{}}
+}
 
 // Idle reports whether the Keeper knows of no rule to keep or revoke.
 func (k *Keeper) Idle() bool { return len(k.openings) == 0 }
@@ -90,20 +112,29 @@ func (k *Keeper) Idle() bool { return len(k.openings) == 0 }
 // Sync opens and closes ports. needs must have every managed target group that exists, so that a
 // rule outlives the last group that used it.
 func (k *Keeper) Sync(ctx context.Context, needs map[string]Need) Result {
-	k.refresh(ctx, needs)
+	k.writes = writesPerSync
+	k.refresh(ctx)
+	k.claim(needs)
 	k.note(needs)
+	k.closeUnused(ctx)
+	k.openMissing(ctx, needs)
+	k.note(needs) // A port that has just been opened starts the grace of the one before it.
+	k.tagAdopted(ctx)
 	result := Result{Failures: map[string]*Failure{}, Next: k.readAt.Add(k.opts.DriftInterval), Revoking: k.reading.err != nil}
 	for _, o := range slices.SortedFunc(maps.Keys(k.openings), compare) {
-		s := k.openings[o]
-		if !k.readAt.IsZero() && !time.Now().Before(s.retryAt) {
-			k.converge(ctx, o, s)
-		}
-		k.report(o, s, needs, &result)
+		k.report(o, k.openings[o], needs, &result)
 	}
 	if k.readAt.IsZero() {
 		result.Next = k.reading.retryAt
+	} else if k.writes < 0 {
+		result.Next = time.Now()
 	}
 	return result
+}
+
+func (k *Keeper) takeWrite() bool {
+	k.writes--
+	return k.writes >= 0
 }
 
 func compare(a, b Opening) int {
@@ -117,51 +148,21 @@ func (k *Keeper) state(o Opening) *state {
 	return k.openings[o]
 }
 
-func (k *Keeper) refresh(ctx context.Context, needs map[string]Need) {
-	if time.Since(k.readAt) < k.opts.DriftInterval || time.Now().Before(k.reading.retryAt) {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	rules, err := k.opts.EC2.describe(ctx, api.TagCluster, k.opts.Cluster)
-	if k.readAt, k.reading = (time.Time{}), failed(err); err != nil {
-		return
-	}
-	k.readAt = time.Now()
-	for _, s := range k.openings {
-		s.ruleID, s.foreign = "", false
-	}
-	for _, r := range rules {
-		if r.tags[api.TagCluster] == k.opts.Cluster && r.tags[api.TagInstallation] == k.opts.Installation && k.opts.Serves(r.tags[api.TagClass]) {
-			k.adopt(r, needs)
-		}
-	}
-}
-
-// adopt credits a rule from before this process to every group, since any may have needed it.
-func (k *Keeper) adopt(r rule, needs map[string]Need) {
-	o := r.Opening
-	if k.openings[o] == nil {
-		s := k.state(o)
-		for user := range needs {
-			s.users[user] = time.Now()
-		}
-	}
-	k.openings[o].ruleID, k.openings[o].class = r.id, r.tags[api.TagClass]
-}
-
 func (k *Keeper) note(needs map[string]Need) {
 	now := time.Now()
+	// A group keeps its old ports for as long as a new one is closed.
+	waiting := map[string]bool{}
 	for user, need := range needs {
 		for _, o := range need.Openings {
 			s := k.state(o)
 			s.users[user], s.class = time.Time{}, need.Class
+			waiting[user] = waiting[user] || !s.isOpen()
 		}
 	}
 	for o, s := range k.openings {
 		for user, since := range s.users {
 			switch need, exists := needs[user]; {
-			case exists && (need.Unknown || slices.Contains(need.Openings, o)):
+			case exists && (need.Unknown || waiting[user] || slices.Contains(need.Openings, o)):
 				s.users[user] = time.Time{}
 			case exists && since.IsZero():
 				s.users[user] = now
@@ -172,16 +173,20 @@ func (k *Keeper) note(needs map[string]Need) {
 	}
 }
 
-func (k *Keeper) converge(ctx context.Context, o Opening, s *state) {
+func (k *Keeper) closeUnused(ctx context.Context) {
+	for _, o := range slices.SortedFunc(maps.Keys(k.openings), compare) {
+		s := k.openings[o]
+		if len(s.users) == 0 && !k.readAt.IsZero() && (s.ruleID == "" || !time.Now().Before(s.retryAt) && k.takeWrite()) {
+			k.change(ctx, o, k.close)
+		}
+	}
+}
+
+func (k *Keeper) change(ctx context.Context, o Opening, call func(context.Context, Opening, *state) error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	var err error
-	switch {
-	case len(s.users) > 0 && s.ruleID == "" && !s.foreign:
-		err = k.open(ctx, o, s)
-	case len(s.users) == 0:
-		err = k.close(ctx, o, s)
-	}
+	s := k.openings[o]
+	err := call(ctx, o, s)
 	if s.failure = failed(err); err != nil && !targetgroup.IsRefusal(err) {
 		// The call may have taken effect.
 		k.readAt, k.reading.retryAt = time.Time{}, s.retryAt
@@ -189,7 +194,8 @@ func (k *Keeper) converge(ctx context.Context, o Opening, s *state) {
 }
 
 func (k *Keeper) open(ctx context.Context, o Opening, s *state) (err error) {
-	s.ruleID, err = k.opts.EC2.authorize(ctx, o, map[string]string{api.TagCluster: k.opts.Cluster, api.TagInstallation: k.opts.Installation, api.TagClass: s.class})
+	s.ruleID, err = k.opts.EC2.authorize(ctx, o, k.tags(s.class))
+	s.lacksID = false
 	if s.foreign = targetgroup.Code(err) == "InvalidPermission.Duplicate"; s.foreign {
 		return nil
 	}
@@ -211,15 +217,12 @@ func (k *Keeper) close(ctx context.Context, o Opening, s *state) error {
 }
 
 func (k *Keeper) report(o Opening, s *state, needs map[string]Need, result *Result) {
-	if k.openings[o] == nil {
-		return
-	}
 	wake := func(at time.Time) {
 		if at.Before(result.Next) {
 			result.Next = at
 		}
 	}
-	if s.err != nil {
+	if s.retryAt.After(time.Now()) {
 		wake(s.retryAt)
 	}
 	result.Revoking = result.Revoking || len(s.users) == 0
@@ -228,7 +231,7 @@ func (k *Keeper) report(o Opening, s *state, needs map[string]Need, result *Resu
 		if !since.IsZero() {
 			wake(since.Add(grace))
 		}
-		if err != nil && s.ruleID == "" && !s.foreign && slices.Contains(needs[user].Openings, o) && result.Failures[user] == nil {
+		if err != nil && !s.isOpen() && slices.Contains(needs[user].Openings, o) && result.Failures[user] == nil {
 			result.Failures[user] = &Failure{Opening: o, Err: err}
 		}
 	}

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -15,7 +16,7 @@ import (
 
 // Balancer is a load balancer. One that does not exist has no listeners.
 type Balancer struct {
-	ARN, VPC string
+	ARN, VPC, DNSName string
 	// Internal is set if only private networks can reach it.
 	Internal bool
 	// SecurityGroups are sorted.
@@ -25,9 +26,11 @@ type Balancer struct {
 
 // Listener is a listener with all its rules, the default one included.
 type Listener struct {
-	ARN               string
-	HTTPS, OwnedByLBC bool
-	Rules             []*Rule
+	ARN   string
+	HTTPS bool
+	// Controller names the other controller that owns it or its load balancer, if one does.
+	Controller string
+	Rules      []*Rule
 }
 
 // Listener returns one of the listeners, or nil.
@@ -51,7 +54,7 @@ func (inv *Inventory) ReadBalancer(ctx context.Context, arn string) error {
 		return errEmptyReply
 	default:
 		b.VPC, b.SecurityGroups = aws.ToString(out.LoadBalancers[0].VpcId), slices.Sorted(slices.Values(out.LoadBalancers[0].SecurityGroups))
-		b.Internal = out.LoadBalancers[0].Scheme == types.LoadBalancerSchemeEnumInternal
+		b.DNSName, b.Internal = aws.ToString(out.LoadBalancers[0].DNSName), out.LoadBalancers[0].Scheme == types.LoadBalancerSchemeEnumInternal
 		if err := inv.readListeners(ctx, b); err != nil {
 			return err
 		}
@@ -89,7 +92,7 @@ func (inv *Inventory) readListeners(ctx context.Context, b *Balancer) error {
 		return err
 	}
 	for _, l := range b.Listeners {
-		l.OwnedByLBC = own[b.ARN][api.TagLBCCluster] != "" || tags[l.ARN][api.TagLBCCluster] != ""
+		l.Controller = cmp.Or(api.OtherController(own[b.ARN]), api.OtherController(tags[l.ARN]))
 		if err := inv.readRules(ctx, l); err != nil {
 			return err
 		}
@@ -117,7 +120,7 @@ func (inv *Inventory) readRules(ctx context.Context, l *Listener) error {
 	}
 	tags, err := inv.tagsOf(ctx, arns)
 	for _, r := range l.Rules {
-		r.readTags(tags[r.ARN], inv.cluster)
+		r.readTags(tags[r.ARN], inv)
 	}
 	return err
 }

@@ -24,17 +24,18 @@ const grpcVersion = "GRPC"
 
 // Group is a target group.
 type Group struct {
-	ARN, Name string
-	GRPC      bool
-	Check     group.Check
+	ARN, Name, VPC string
+	GRPC           bool
+	Check          group.Check
 	// Balancer is the ARN of its load balancer when the groups were last read, if it had one.
 	Balancer string
 
 	// Verified is set once the tags have been read. The fields after it come from them.
 	Verified, Ours bool
-	Class          string
-	Service        topology.Key
-	Port           string
+	Origin
+	Class   string
+	Service topology.Key
+	Port    string
 	// FollowsForeign is set if other controllers' annotations may shape the group.
 	FollowsForeign bool
 
@@ -77,7 +78,7 @@ func (inv *Inventory) ReadGroups(ctx context.Context) error {
 		return err
 	}
 	for _, g := range listed {
-		g.readTags(tags[g.ARN], inv.cluster)
+		g.readTags(tags[g.ARN], inv)
 	}
 	for name, g := range inv.Groups {
 		if listed[name] == nil && time.Since(g.created) < youth {
@@ -95,7 +96,7 @@ func groupOf(in types.TargetGroup) *Group {
 		Timeout:  time.Duration(aws.ToInt32(in.HealthCheckTimeoutSeconds)) * time.Second,
 		Passes:   aws.ToInt32(in.HealthyThresholdCount), Failures: aws.ToInt32(in.UnhealthyThresholdCount),
 	}}
-	g.GRPC = aws.ToString(in.ProtocolVersion) == grpcVersion
+	g.VPC, g.GRPC = aws.ToString(in.VpcId), aws.ToString(in.ProtocolVersion) == grpcVersion
 	if in.Matcher != nil {
 		g.Check.Codes = aws.ToString(in.Matcher.HttpCode) + aws.ToString(in.Matcher.GrpcCode)
 	}
@@ -105,10 +106,13 @@ func groupOf(in types.TargetGroup) *Group {
 	return g
 }
 
-func (g *Group) readTags(tags map[string]string, cluster string) {
+func (g *Group) readTags(tags map[string]string, inv *Inventory) {
 	g.FollowsForeign = tags[api.TagForeignAnnotations] != ""
 	g.Service, g.Port = group.ParseServiceTag(tags[api.TagService])
-	g.Verified, g.Ours, g.Class = tags != nil, tags[api.TagCluster] == cluster && g.Port != "", tags[api.TagClass]
+	if g.Origin = (Origin{}); g.Port != "" {
+		g.Origin = inv.originOf(tags)
+	}
+	g.Verified, g.Ours, g.Class = tags != nil, inv.owns(g.ARN, g.Origin), tags[api.TagClass]
 }
 
 // CreateGroup adds a group that is not Verified: AWS also answers with success when somebody else's
@@ -116,7 +120,7 @@ func (g *Group) readTags(tags map[string]string, cluster string) {
 func (inv *Inventory) CreateGroup(ctx context.Context, name, vpc string, spec *group.Spec) error {
 	check := checkInput(spec)
 	in := &elbv2.CreateTargetGroupInput{
-		Name: &name, VpcId: &vpc, Port: &spec.Port, Tags: tagList(spec.Tags(inv.cluster)),
+		Name: &name, VpcId: &vpc, Port: &spec.Port, Tags: tagList(inv.withID(spec.Tags(inv.cluster))),
 		Protocol: types.ProtocolEnum(spec.Protocol.Transport()), TargetType: types.TargetTypeEnum(spec.TargetType),
 		HealthCheckProtocol: check.HealthCheckProtocol, HealthCheckPort: check.HealthCheckPort,
 		HealthCheckPath: check.HealthCheckPath, Matcher: check.Matcher,
@@ -137,7 +141,7 @@ func (inv *Inventory) CreateGroup(ctx context.Context, name, vpc string, spec *g
 		return errEmptyReply
 	}
 	inv.Groups[name] = &Group{
-		ARN: aws.ToString(out.TargetGroups[0].TargetGroupArn), Name: name,
+		ARN: aws.ToString(out.TargetGroups[0].TargetGroupArn), Name: name, VPC: vpc,
 		GRPC: spec.Protocol.IsGRPC(), Check: spec.Check, created: time.Now(),
 	}
 	return nil
@@ -146,7 +150,7 @@ func (inv *Inventory) CreateGroup(ctx context.Context, name, vpc string, spec *g
 // VerifyGroup reads a group's tags.
 func (inv *Inventory) VerifyGroup(ctx context.Context, g *Group) error {
 	tags, err := inv.tagsOf(ctx, []string{g.ARN})
-	if g.readTags(tags[g.ARN], inv.cluster); err == nil && !g.Verified {
+	if g.readTags(tags[g.ARN], inv); err == nil && !g.Verified {
 		return errEmptyReply
 	}
 	return err

@@ -45,6 +45,10 @@ const (
 type Inventory struct {
 	api     API
 	cluster string
+	// These decide which of the things that have the cluster's name are ours. adopted is by ARN.
+	clusterID string
+	succeeds  func(id string) bool
+	adopted   map[string]bool
 	// Groups are those whose names look managed, by name, whoever made them.
 	Groups map[string]*Group
 	// Balancers are by ARN.
@@ -53,7 +57,7 @@ type Inventory struct {
 
 // New returns an Inventory that has read nothing.
 func New(api API, cluster string) *Inventory {
-	return &Inventory{api: api, cluster: cluster, Groups: map[string]*Group{}, Balancers: map[string]*Balancer{}}
+	return &Inventory{api: api, cluster: cluster, adopted: map[string]bool{}, Groups: map[string]*Group{}, Balancers: map[string]*Balancer{}}
 }
 
 // call makes one attempt, in bounded time. The SDK's retry of a change whose reply was lost would

@@ -28,8 +28,9 @@ type Rule struct {
 	Altered bool
 	// Groups are the ARNs of all that the rule forwards to.
 	Groups []string
-	// Owner is zero unless the rule has this cluster's tag.
-	Owner Owner
+	// Tagged is zero unless the rule has this cluster's name. Owner is the same if the rule is ours, and else zero.
+	Tagged, Owner Owner
+	Origin
 
 	created time.Time
 }
@@ -75,17 +76,23 @@ func (r *Rule) readForward(groups []types.TargetGroupTuple) {
 	}
 }
 
-func (r *Rule) readTags(tags map[string]string, cluster string) {
-	if tags[api.TagCluster] == cluster && tags[api.TagIngress] != "" {
+func (r *Rule) readTags(tags map[string]string, inv *Inventory) {
+	if tags[api.TagCluster] == inv.cluster && tags[api.TagIngress] != "" {
 		within, _ := api.ParsePriorities(tags[api.TagPriorities]) // A range that cannot be read holds nothing.
-		r.Owner = Owner{Class: tags[api.TagClass], Ingress: tags[api.TagIngress], Priorities: within}
+		r.Origin, r.Tagged = inv.originOf(tags), Owner{Class: tags[api.TagClass], Ingress: tags[api.TagIngress], Priorities: within}
+		inv.setOwner(r)
 	}
 }
 
-func (o Owner) tags(cluster string) []types.Tag {
-	return tagList(map[string]string{
-		api.TagCluster: cluster, api.TagClass: o.Class, api.TagIngress: o.Ingress, api.TagPriorities: o.Priorities.String(),
-	})
+func (o Owner) tags(inv *Inventory) []types.Tag {
+	return tagList(inv.withID(map[string]string{
+		api.TagCluster: inv.cluster, api.TagClass: o.Class, api.TagIngress: o.Ingress, api.TagPriorities: o.Priorities.String(),
+	}))
+}
+
+// wrote notes that a rule now has the tags of an owner.
+func (inv *Inventory) wrote(r *Rule, owner Owner) {
+	r.Owner, r.Tagged, r.Origin = owner, owner, Origin{SameName: true, ClusterID: inv.clusterID}
 }
 
 func (a Action) actions() []types.Action {
@@ -121,7 +128,7 @@ func (inv *Inventory) CreateRule(ctx context.Context, l *Listener, r *Rule) erro
 	var out *elbv2.CreateRuleOutput
 	err := r.Action.send(func(actions []types.Action) (err error) {
 		out, err = call(ctx, inv.api.CreateRule, &elbv2.CreateRuleInput{
-			ListenerArn: &l.ARN, Priority: &r.Priority, Conditions: r.Match.Conditions(), Actions: actions, Tags: r.Owner.tags(inv.cluster),
+			ListenerArn: &l.ARN, Priority: &r.Priority, Conditions: r.Match.Conditions(), Actions: actions, Tags: r.Owner.tags(inv),
 		})
 		return err
 	})
@@ -133,6 +140,7 @@ func (inv *Inventory) CreateRule(ctx context.Context, l *Listener, r *Rule) erro
 	}
 	r.ARN, r.HasMatch, r.created = aws.ToString(out.Rules[0].RuleArn), true, time.Now()
 	r.setAction(r.Action)
+	inv.wrote(r, r.Owner)
 	l.Rules = append(l.Rules, r)
 	return nil
 }
@@ -161,9 +169,9 @@ func (inv *Inventory) SetRoute(ctx context.Context, r *Rule, match route.Match, 
 
 // SetOwner changes the tags of a rule.
 func (inv *Inventory) SetOwner(ctx context.Context, r *Rule, owner Owner) error {
-	_, err := call(ctx, inv.api.AddTags, &elbv2.AddTagsInput{ResourceArns: []string{r.ARN}, Tags: owner.tags(inv.cluster)})
+	_, err := call(ctx, inv.api.AddTags, &elbv2.AddTagsInput{ResourceArns: []string{r.ARN}, Tags: owner.tags(inv)})
 	if err == nil {
-		r.Owner = owner
+		inv.wrote(r, owner)
 	}
 	return err
 }

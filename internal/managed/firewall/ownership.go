@@ -1,0 +1,90 @@
+package firewall
+
+import (
+	"context"
+	"time"
+
+	"github.com/go-logr/logr"
+
+	"github.com/podgate/podgate/internal/api"
+)
+
+// tagAgainAfter is how long the Keeper does without writing cluster IDs once that has failed.
+const tagAgainAfter = time.Hour
+
+// refresh reads the rules that have this cluster's name, if that is due.
+func (k *Keeper) refresh(ctx context.Context) {
+	if time.Since(k.readAt) < k.opts.DriftInterval || time.Now().Before(k.reading.retryAt) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	rules, err := k.opts.EC2.describe(ctx, api.TagCluster, k.opts.Cluster)
+	if k.readAt, k.reading = (time.Time{}), failed(err); err != nil {
+		return
+	}
+	k.readAt, k.unclaimed = time.Now(), map[Opening]rule{}
+	for _, s := range k.openings {
+		s.ruleID, s.foreign = "", false
+	}
+	for _, r := range rules {
+		if r.tags[api.TagCluster] == k.opts.Cluster && r.tags[api.TagInstallation] == k.opts.Installation && k.opts.Serves(r.tags[api.TagClass]) {
+			k.unclaimed[r.Opening] = r
+		}
+	}
+}
+
+// claim takes those of the rules just read that are this cluster's. One with no cluster ID is taken
+// only for a target group that needs it and vouches for it.
+func (k *Keeper) claim(needs map[string]Need) {
+	for _, need := range needs {
+		for _, o := range need.Openings {
+			if r, found := k.unclaimed[o]; found && need.Vouches && r.tags[api.TagClusterID] == "" {
+				k.adopted[r.id] = true
+			}
+		}
+	}
+	for o, r := range k.unclaimed {
+		if id := r.tags[api.TagClusterID]; id == k.opts.ClusterID() || k.opts.Succeeds(id) || id == "" && k.adopted[r.id] {
+			k.adopt(r, needs)
+			delete(k.unclaimed, o)
+		}
+	}
+}
+
+// adopt credits a rule from before this process to every group, since any may have needed it.
+func (k *Keeper) adopt(r rule, needs map[string]Need) {
+	if k.openings[r.Opening] == nil {
+		s := k.state(r.Opening)
+		for user := range needs {
+			s.users[user] = time.Now()
+		}
+	}
+	s := k.openings[r.Opening]
+	s.ruleID, s.foreign, s.class, s.lacksID = r.id, false, r.tags[api.TagClass], r.tags[api.TagClusterID] != k.opts.ClusterID()
+}
+
+func (k *Keeper) tags(class string) map[string]string {
+	tags := map[string]string{api.TagCluster: k.opts.Cluster, api.TagInstallation: k.opts.Installation, api.TagClass: class}
+	if id := k.opts.ClusterID(); id != "" {
+		tags[api.TagClusterID] = id
+	}
+	return tags
+}
+
+// tagAdopted writes the cluster's ID on the rules that lack it. An older IAM policy denies that, and
+// then each process finds the evidence anew.
+func (k *Keeper) tagAdopted(ctx context.Context) {
+	for _, s := range k.openings {
+		if s.ruleID == "" || !s.lacksID || time.Now().Before(k.tagAgainAt) || !k.takeWrite() {
+			continue
+		}
+		ctx, cancel := context.WithTimeout(ctx, callTimeout)
+		err := k.opts.EC2.tag(ctx, s.ruleID, k.tags(s.class))
+		cancel()
+		if s.lacksID = err != nil; s.lacksID {
+			k.tagAgainAt = time.Now().Add(tagAgainAfter)
+			logr.FromContextOrDiscard(ctx).Info("A firewall rule stays without the cluster's ID", "rule", s.ruleID, "cause", err.Error())
+		}
+	}
+}

@@ -1,0 +1,87 @@
+package managed
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/managed/group"
+	"github.com/podgate/podgate/internal/managed/inventory"
+	"github.com/podgate/podgate/internal/managed/route"
+)
+
+// succeeds reports whether the administrator has told this cluster to take over from another of its name.
+func (o *Options) succeeds(clusterID string) bool {
+	ns := o.Store.Namespaces.Get("", metav1.NamespaceSystem)
+	return ns != nil && slices.Contains(api.ParseSuccessorOf(ns.Annotations[api.AnnotationSuccessorOf]), clusterID)
+}
+
+// identify goes by the name alone for a command whose user may not read kube-system.
+func (p *pass) identify() {
+	p.clusterID = p.opts.Store.ClusterID()
+	if p.readOnly && p.clusterID == "" {
+		p.aws.Identify("", func(string) bool { return true })
+	} else {
+		p.aws.Identify(p.clusterID, p.opts.succeeds)
+	}
+}
+
+// nameOf returns the name that every release gives a group, so that a rollback finds it, unless
+// another cluster of this name has taken that. Then the cluster's ID goes into the hash.
+func (p *pass) nameOf(spec *group.Spec, balancer string) string {
+	usual := spec.Name(p.opts.Cluster, balancer)
+	g := p.aws.Groups[usual]
+	if g != nil && (g.Ours || !g.SameName) {
+		return usual
+	}
+	if own := spec.Name(p.opts.Cluster+"/"+p.clusterID, balancer); g != nil || p.aws.Groups[own] != nil {
+		return own
+	}
+	return usual
+}
+
+// withoutNamesakes refuses the claims for which another cluster of this name has a rule in our
+// range. A second rule could come first, and a restored copy would take the original's traffic.
+func (l *listener) withoutNamesakes(claims []claim) []claim {
+	theirs := map[route.Match]*inventory.Rule{}
+	for _, r := range l.Rules {
+		if r.HasMatch && l.rules[r.Match] == nil && l.class.Priorities.Contains(r.Priority) && l.isNamesakes(r) {
+			theirs[r.Match] = r
+		}
+	}
+	if len(theirs) == 0 {
+		return claims
+	}
+	// Without a rule that keeps requests out, those might fall to the Ingress's other new rules.
+	unguarded := map[*ingress]*inventory.Rule{}
+	for _, c := range claims {
+		if c.closed && theirs[c.match] != nil {
+			unguarded[c.by] = theirs[c.match]
+		}
+	}
+	return slices.DeleteFunc(claims, func(c claim) bool {
+		r := cmp.Or(theirs[c.match], unguarded[c.by])
+		if r == nil || l.rules[c.match] != nil {
+			return false
+		}
+		l.refuseForNamesake(c, r)
+		return true
+	})
+}
+
+func (l *listener) refuseForNamesake(c claim, r *inventory.Rule) {
+	whose := "another cluster named " + api.Quote(l.opts.Cluster)
+	if r.ClusterID == "" {
+		whose = "an earlier podgate in a cluster named " + api.Quote(l.opts.Cluster) + ", and nothing shows that it was this one"
+		c.by.pending = c.by.pending || slices.Contains(c.by.Hostnames, l.balancer.DNSName) // The evidence may yet come.
+	}
+	l.refused[c.by] = append(l.refused[c.by], c)
+	l.refuse(c, api.ReasonOwnedByAnotherCluster, "no rule is made for %s: the rule for %s was made by %s. If this cluster is to take its place, run %s",
+		c.match, r.Match, whose, fmt.Sprintf("kubectl annotate --overwrite namespace %s %s=%s", metav1.NamespaceSystem, api.AnnotationSuccessorOf, api.Quote(cmp.Or(r.ClusterID, api.Untagged))))
+	l.reading.due = earlier(l.reading.due, l.reading.at.Add(time.Minute)) // The other cluster may let go.
+	l.wakeAt(l.reading.due)
+}
