@@ -28,7 +28,7 @@ func (l liveNamespace) Get(_ context.Context, name string, _ metav1.GetOptions) 
 
 func newInjector(c tt.Cluster) *webhooks.Injector {
 	return &webhooks.Injector{
-		Scope: &bindingtest.Resolver(c).Scope, Namespaces: liveNamespace{}, OwnNamespace: "podgate-system",
+		Sources: bindingtest.Registry(c), Namespaces: liveNamespace{}, OwnNamespace: "podgate-system",
 		Hold: 30 * time.Second, NetworkHold: 3 * time.Minute, CanSleep: true,
 	}
 }

@@ -34,7 +34,7 @@ type Namespaces interface {
 
 // Injector is the [admission.Handler] for pod creation.
 type Injector struct {
-	Scope      *binding.Scope
+	Sources    *binding.Registry
 	Namespaces Namespaces
 	// OwnNamespace is podgate's, whose pods must start without it.
 	OwnNamespace string
@@ -68,7 +68,7 @@ func (i *Injector) Handle(ctx context.Context, req admission.Request) admission.
 // namespace asks the API server unless the cache has the namespace opted in. The server calls only
 // for labelled namespaces, so the cache may be behind, as when one is applied with its pods.
 func (i *Injector) namespace(ctx context.Context, name string, c *change) *topology.Namespace {
-	if ns := i.Scope.Store.Namespaces.Get("", name); ns != nil && api.InjectMode(ns.Labels[api.LabelInject]).OptedIn() {
+	if ns := i.Sources.Store.Namespaces.Get("", name); ns != nil && api.InjectMode(ns.Labels[api.LabelInject]).OptedIn() {
 		return ns
 	}
 	ctx, cancel := context.WithTimeout(ctx, namespaceTimeout)
@@ -87,7 +87,7 @@ func (i *Injector) inject(p *pod, ns *topology.Namespace, c *change) {
 		c.warn("namespace %s", err)
 	}
 	// Nobody would open the gate of a pod outside this installation's namespaces.
-	if !mode.OptedIn() || !i.Scope.Covers(ns) || p.isExempt() {
+	if !mode.OptedIn() || !i.Sources.Covers(ns) || p.isExempt() {
 		return
 	}
 	own, err := api.ParseInjectMode(p.Metadata.Labels)
@@ -101,7 +101,7 @@ func (i *Injector) inject(p *pod, ns *topology.Namespace, c *change) {
 	for _, err := range errs {
 		c.warn("%s", err)
 	}
-	front := i.Scope.Front(ns.Name, p.Metadata.Labels)
+	front := i.Sources.Front(ns.Name, p.Metadata.Labels)
 	mayServe := mode == api.InjectEnabled && (front.Selected || p.declaresPort())
 	if mayServe || front.Backend || p.hasGate() {
 		c.addGate(p)

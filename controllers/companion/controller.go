@@ -5,62 +5,56 @@ package companion
 import (
 	"context"
 	"sync"
-	"time"
 
 	"golang.org/x/time/rate"
 	"k8s.io/client-go/dynamic"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/podgate/podgate/internal/binding"
-	"github.com/podgate/podgate/internal/claimant"
-	"github.com/podgate/podgate/internal/kube/event"
+	"github.com/podgate/podgate/internal/kube/ctrlutil"
 	"github.com/podgate/podgate/internal/kube/topology"
-	"github.com/podgate/podgate/internal/queue"
+	"github.com/podgate/podgate/internal/source/tgb"
+	"github.com/podgate/podgate/internal/syncer"
 )
 
-// Options are all required.
-type Options struct {
-	*claimant.Syncer
-	Client dynamic.Interface
-	Queue  queue.Options
-}
-
-// Controller reconciles TargetGroupBindings. Add and Backlog ask it to.
-type Controller struct {
-	*queue.Queue[topology.Key]
-	opts  Options
-	wakes *rate.Limiter
+// Reconciler observes a binding's targets, and wakes LBC for those that it has yet to register.
+type Reconciler struct {
+	*syncer.Syncer
+	client dynamic.Interface
+	wakes  *rate.Limiter
 
 	mu     sync.Mutex
 	alarms map[topology.Key]*alarm
 }
 
-// New returns a Controller that watches bindings. Changes behind one come from the pod watcher.
-func New(o Options) *Controller {
-	c := &Controller{opts: o, wakes: rate.NewLimiter(wakeRate, wakeBurst), alarms: map[topology.Key]*alarm{}}
-	c.Queue = queue.New("companion", o.Queue, c.reconcile)
-	store := o.Resolver.Store
-	store.Bindings.Watch(func(before, after *topology.TargetGroupBinding) { c.Add(topology.Either(before, after).Key()) })
-	store.Namespaces.Watch(func(before, after *topology.Namespace) {
-		for _, tgb := range store.Bindings.In(topology.Either(before, after).Name) {
-			c.Backlog(tgb.Key())
-		}
-	})
-	return c
+// New returns a Reconciler.
+func New(o syncer.Options, client dynamic.Interface) *Reconciler {
+	return &Reconciler{Syncer: syncer.New(o, tgb.Kind), client: client, wakes: rate.NewLimiter(wakeRate, wakeBurst), alarms: map[topology.Key]*alarm{}}
 }
 
-// Replay queues every binding, behind live changes.
-func (c *Controller) Replay() {
-	for _, tgb := range c.opts.Resolver.Store.Bindings.All() {
-		c.Backlog(tgb.Key())
-	}
+// SetupWithManager says what wakes the controller.
+func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
+	store := r.Sources.Store
+	return builder.ControllerManagedBy(mgr).Named("companion").WithOptions(r.ControllerOptions()).WatchesRawSource(ctrlutil.Wakes{
+		Live: []ctrlutil.Watch{
+			ctrlutil.Changes(store.Bindings, nil, ctrlutil.Own[*topology.TargetGroupBinding]),
+			r.BackendChanged(), // pod → Service → EndpointSlice → binding; see controllers/pod/watcher.go
+			r.GroupChanged(),
+		},
+		Background: []ctrlutil.Watch{
+			ctrlutil.Changes(store.Namespaces, nil, func(ns *topology.Namespace) []topology.Key { return topology.Keys(store.Bindings.In(ns.Name)...) }),
+			ctrlutil.Resync(r.SyncPeriod, func() []topology.Key { return topology.Keys(store.Bindings.All()...) }),
+		},
+	}).Complete(r)
 }
 
-func (c *Controller) reconcile(ctx context.Context, key topology.Key, live bool) (time.Duration, error) {
-	var subject *event.Subject
-	if tgb := c.opts.Resolver.Store.Bindings.Get(key.Namespace, key.Name); tgb != nil {
-		subject = new(event.Binding(&tgb.Meta))
-	}
-	result := c.opts.Sync(binding.Source{Kind: binding.KindCompanion, Key: key}, subject, live)
-	again, err := c.wake(ctx, key, c.unregistered(&result))
-	return queue.Sooner(again, result.Again), err
+// Reconcile writes nothing to AWS: the claims of this source only observe.
+func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	plan := r.Plan(req.NamespacedName)
+	declared := r.RegisterAndDeregister(plan)
+	r.SetGates(plan)
+	reportAgain := r.Report(plan, declared)
+	wakeAgain, err := r.wake(ctx, req.NamespacedName, r.unregistered(plan, declared.Waiting))
+	return ctrlutil.Result(err, reportAgain, wakeAgain)
 }

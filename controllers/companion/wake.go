@@ -11,9 +11,7 @@ import (
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/binding"
-	"github.com/podgate/podgate/internal/claimant"
 	"github.com/podgate/podgate/internal/kube/topology"
-	"github.com/podgate/podgate/internal/queue"
 	"github.com/podgate/podgate/pkg/targetgroup"
 )
 
@@ -33,7 +31,7 @@ const (
 	wakeBurst = 16
 )
 
-// alarm is the waking of one binding. Only the key's own pass uses it.
+// alarm is the waking of one binding. Only the key's own reconcile uses it.
 type alarm struct {
 	// woken has the pods that LBC has been woken for.
 	woken []types.UID
@@ -44,12 +42,12 @@ type alarm struct {
 }
 
 // unregistered returns the waiting pods that LBC is not known to have registered.
-func (c *Controller) unregistered(result *claimant.Result) (pods []types.UID) {
-	for i := range result.Bindings {
-		b := &result.Bindings[i]
-		for _, p := range result.Waiting {
-			for _, e := range c.opts.Resolver.Store.EndpointsOf(p, b.Service, b.Port, b.Group.IPv6) {
-				state := c.opts.Accounts.Status(b, binding.Target(e)).State
+func (r *Reconciler) unregistered(plan *binding.Plan, waiting []*topology.Pod) (pods []types.UID) {
+	for i := range plan.Bindings {
+		b := &plan.Bindings[i]
+		for _, p := range waiting {
+			for _, e := range r.Sources.Store.EndpointsOf(p, b.Service, b.Port, b.Group.IPv6) {
+				state := r.Targets.Status(b, binding.Target(e)).State
 				if !p.HasLBCGate && (state == targetgroup.Unknown || state == targetgroup.Unregistered || state == targetgroup.Draining) {
 					pods = append(pods, p.UID)
 				}
@@ -59,27 +57,27 @@ func (c *Controller) unregistered(result *claimant.Result) (pods []types.UID) {
 	return pods
 }
 
-func (c *Controller) wake(ctx context.Context, key topology.Key, pods []types.UID) (time.Duration, error) {
-	a, now := c.alarm(key, len(pods) > 0), time.Now()
+func (r *Reconciler) wake(ctx context.Context, key topology.Key, pods []types.UID) (time.Duration, error) {
+	a, now := r.alarm(key, len(pods) > 0), time.Now()
 	if a == nil {
 		return 0, nil
 	}
 	if newcomer := slices.ContainsFunc(pods, func(uid types.UID) bool { return !slices.Contains(a.woken, uid) }); newcomer && a.retry != 0 || a.due.IsZero() {
 		a.due, a.retry = now.Add(gather), 0
 	}
-	if retrying := a.retry != 0; retrying && !a.booked && !now.Before(a.due) && c.wakes.TokensAt(now) < wakeBurst/2 {
+	if retrying := a.retry != 0; retrying && !a.booked && !now.Before(a.due) && r.wakes.TokensAt(now) < wakeBurst/2 {
 		a.due = now.Add(firstRetry) // LBC is busy, not asleep. First wakes need the rate more.
 	}
 	if !a.booked && !now.Before(a.due) {
-		a.due, a.booked = now.Add(c.wakes.ReserveN(now, 1).DelayFrom(now)), true
+		a.due, a.booked = now.Add(r.wakes.ReserveN(now, 1).DelayFrom(now)), true
 	}
 	if now.Before(a.due) {
 		return a.due.Sub(now), nil
 	}
 	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, api.AnnotationWake, now.UTC().Format(time.RFC3339Nano))
-	bindings := c.opts.Client.Resource(topology.BindingResource).Namespace(key.Namespace)
+	bindings := r.client.Resource(topology.BindingResource).Namespace(key.Namespace)
 	if _, err := bindings.Patch(ctx, key.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: api.Name}); err != nil {
-		return queue.AfterPatch(err)
+		return 0, err
 	}
 	a.retry = min(max(2*a.retry, firstRetry), lastRetry)
 	a.woken, a.due, a.booked = pods, now.Add(a.retry), false
@@ -87,13 +85,13 @@ func (c *Controller) wake(ctx context.Context, key topology.Key, pods []types.UI
 }
 
 // alarm returns the binding's alarm while it is needed, and otherwise forgets it.
-func (c *Controller) alarm(key topology.Key, needed bool) *alarm {
-	c.mu.Lock()
-	defer c.mu.Unlock()
+func (r *Reconciler) alarm(key topology.Key, needed bool) *alarm {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	if !needed {
-		delete(c.alarms, key)
-	} else if c.alarms[key] == nil {
-		c.alarms[key] = &alarm{}
+		delete(r.alarms, key)
+	} else if r.alarms[key] == nil {
+		r.alarms[key] = &alarm{}
 	}
-	return c.alarms[key]
+	return r.alarms[key]
 }

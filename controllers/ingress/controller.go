@@ -1,22 +1,26 @@
-// Package ingress reconciles one Ingress at a time, from the cache: it declares the targets, keeps
-// the finalizer, and writes the load balancer's name to the status.
+// Package ingress reconciles one Ingress at a time, from the cache.
 package ingress
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/binding"
-	"github.com/podgate/podgate/internal/claimant"
-	"github.com/podgate/podgate/internal/kube/event"
+	"github.com/podgate/podgate/internal/feed"
+	"github.com/podgate/podgate/internal/kube/ctrlutil"
 	"github.com/podgate/podgate/internal/kube/topology"
-	"github.com/podgate/podgate/internal/queue"
+	source "github.com/podgate/podgate/internal/source/ingress"
+	"github.com/podgate/podgate/internal/syncer"
 )
 
 // +kubebuilder:rbac:groups=networking.k8s.io,resources=ingresses;ingresses/status,verbs=patch
@@ -29,24 +33,19 @@ type Ingresses interface {
 // Nodes declares the instance-type groups of a plan.
 type Nodes interface{ Sync(*binding.Plan) }
 
-// Options are all required.
-type Options struct {
-	*claimant.Syncer
-	Client func(namespace string) Ingresses
-	Nodes  Nodes
-	Queue  queue.Options
-}
-
-// Controller reconciles Ingresses. Add and Backlog ask it to.
-type Controller struct {
-	*queue.Queue[topology.Key]
-	opts Options
+// Reconciler keeps an Ingress's targets, finalizer and status.
+type Reconciler struct {
+	*syncer.Syncer
+	client func(namespace string) Ingresses
+	nodes  Nodes
+	// provisioned has the Ingresses whose groups managed mode has changed.
+	provisioned feed.Watchable[topology.Key]
 
 	mu     sync.Mutex
 	memory map[topology.Key]*memory
 }
 
-// memory is what is kept of an Ingress between passes. Only the key's own pass uses it.
+// memory is what is kept of an Ingress between reconciles. Only the key's own uses it.
 type memory struct {
 	// leavingSince is when the Ingress was first found deleted or of another class.
 	leavingSince time.Time
@@ -54,91 +53,86 @@ type memory struct {
 	hostnames []string
 }
 
-// New returns a Controller that watches Ingresses, and the classes and namespaces that decide
-// whether they are ours. Changes behind an Ingress come from the pod watcher.
-func New(o Options) *Controller {
-	c := &Controller{opts: o, memory: map[topology.Key]*memory{}}
-	c.Queue = queue.New("ingress", o.Queue, c.reconcile)
-	store := o.Resolver.Store
-	store.Ingresses.Watch(func(before, after *topology.Ingress) {
-		for _, ing := range []*topology.Ingress{before, after} {
-			if ing != nil && c.concerns(ing) {
-				c.Add(ing.Key())
-			}
-		}
-	})
-	store.Classes.Watch(func(before, after *topology.IngressClass) { c.replayClass(topology.Either(before, after).Name) })
-	store.Namespaces.Watch(func(before, after *topology.Namespace) {
-		for _, ing := range store.Ingresses.In(topology.Either(before, after).Name) {
-			c.Backlog(ing.Key())
-		}
-	})
-	return c
-}
-
-// Replay queues every Ingress that concerns podgate, behind live changes.
-func (c *Controller) Replay() {
-	for _, ing := range c.opts.Resolver.Store.Ingresses.All() {
-		if c.concerns(ing) {
-			c.Backlog(ing.Key())
-		}
+// New returns a Reconciler.
+func New(o syncer.Options, client func(namespace string) Ingresses, nodes Nodes, provisioned feed.Watchable[topology.Key]) *Reconciler {
+	return &Reconciler{
+		Syncer: syncer.New(o, source.Kind, source.NodesKind), client: client, nodes: nodes, provisioned: provisioned,
+		memory: map[topology.Key]*memory{},
 	}
 }
 
-func (c *Controller) replayClass(name string) {
-	for _, ing := range c.opts.Resolver.Store.Ingresses.All() {
-		if ing.ClassName == name {
-			c.Backlog(ing.Key())
-		}
-	}
+// SetupWithManager says what wakes the controller.
+func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
+	store := r.Sources.Store
+	return builder.ControllerManagedBy(mgr).Named("ingress").WithOptions(r.ControllerOptions()).WatchesRawSource(ctrlutil.Wakes{
+		Live: []ctrlutil.Watch{
+			ctrlutil.Changes(store.Ingresses, nil, func(ing *topology.Ingress) []topology.Key { return r.ours(ing) }),
+			r.BackendChanged(), // pod → Service → EndpointSlice → Ingress; see controllers/pod/watcher.go
+			r.GroupChanged(),
+			r.Cleaned(),
+			ctrlutil.News(r.provisioned, func(key topology.Key) []topology.Key { return []topology.Key{key} }),
+		},
+		Background: []ctrlutil.Watch{
+			ctrlutil.Changes(store.Classes, nil, r.ofClass),
+			ctrlutil.Changes(store.Namespaces, nil, func(ns *topology.Namespace) []topology.Key { return topology.Keys(store.Ingresses.In(ns.Name)...) }),
+			r.InLedger(),
+			ctrlutil.Resync(r.SyncPeriod, func() []topology.Key { return r.ours(store.Ingresses.All()...) }),
+		},
+	}).Complete(r)
 }
 
-func (c *Controller) concerns(ing *topology.Ingress) bool {
-	return ing.Finalized || c.opts.Resolver.Standing(ing) != binding.Foreign || c.opts.Resolver.Misclassed(ing)
+// Reconcile sees to the targets before it writes to Kubernetes, so that no removal waits for that.
+func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	ing := r.Sources.Store.Ingresses.Get(req.Namespace, req.Name)
+	plan := r.Plan(req.NamespacedName)
+	declared := r.RegisterAndDeregister(plan)
+	r.nodes.Sync(plan)
+	r.SetGates(plan)
+	reportAgain := r.Report(plan, declared)
+	updateAgain, err := r.updateIngress(ctx, ing, plan)
+	return ctrlutil.Result(err, reportAgain, updateAgain)
 }
 
-// reconcile declares targets before it writes to Kubernetes, so that no removal waits for that.
-func (c *Controller) reconcile(ctx context.Context, key topology.Key, live bool) (time.Duration, error) {
-	ing := c.opts.Resolver.Store.Ingresses.Get(key.Namespace, key.Name)
-	var subject *event.Subject
-	if ing != nil && c.opts.Resolver.Standing(ing) != binding.Sibling {
-		subject = new(event.Ingress(&ing.Meta))
-	}
-	result := c.opts.Sync(binding.Source{Kind: binding.KindIngress, Key: key}, subject, live)
-	c.opts.Nodes.Sync(&result.Plan)
-	again, err := c.update(ctx, key, ing, &result.Plan)
-	return queue.Sooner(again, result.Again), err
+// ours picks the Ingresses that are, were or look meant to be podgate's.
+func (r *Reconciler) ours(ingresses ...*topology.Ingress) []topology.Key {
+	return topology.Keys(slices.DeleteFunc(ingresses, func(ing *topology.Ingress) bool {
+		return !ing.Finalized && source.StandingOf(r.Sources.Scope, ing) == source.Foreign && !source.Misclassed(r.Sources.Scope, ing)
+	})...)
 }
 
-// update makes at most one write. Its effect on the cache brings the pass for the next.
-func (c *Controller) update(ctx context.Context, key topology.Key, ing *topology.Ingress, plan *binding.Plan) (time.Duration, error) {
+func (r *Reconciler) ofClass(class *topology.IngressClass) []topology.Key {
+	return topology.Keys(slices.DeleteFunc(r.Sources.Store.Ingresses.All(), func(ing *topology.Ingress) bool { return ing.ClassName != class.Name })...)
+}
+
+// updateIngress makes at most one write. Its effect on the cache brings the reconcile for the next.
+func (r *Reconciler) updateIngress(ctx context.Context, ing *topology.Ingress, plan *binding.Plan) (time.Duration, error) {
 	if ing != nil {
-		switch standing := c.opts.Resolver.Standing(ing); {
-		case standing == binding.Ours && !ing.Deleting():
-			return c.serve(ctx, ing, plan)
-		case (ing.Deleting() || standing == binding.Foreign) && c.holdsFinalizer(ing):
-			return c.letGo(ctx, ing, plan)
+		switch standing := source.StandingOf(r.Sources.Scope, ing); {
+		case standing == source.Ours && !ing.Deleting():
+			return 0, r.serve(ctx, ing, plan)
+		case (ing.Deleting() || standing == source.Foreign) && r.hasOurFinalizer(ing):
+			return r.finalize(ctx, ing, plan)
 		}
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	delete(c.memory, key)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.memory, plan.Object.Key)
 	return 0, nil
 }
 
-func (c *Controller) serve(ctx context.Context, ing *topology.Ingress, plan *binding.Plan) (time.Duration, error) {
-	c.recall(ing).leavingSince = time.Time{}
+func (r *Reconciler) serve(ctx context.Context, ing *topology.Ingress, plan *binding.Plan) error {
+	r.recall(ing).leavingSince = time.Time{}
 	if !ing.Finalized || ing.Annotations[api.AnnotationClaimedClass] != ing.ClassName {
-		return queue.AfterPatch(c.claim(ctx, ing))
+		return r.addFinalizer(ctx, ing)
 	}
-	return queue.AfterPatch(c.publish(ctx, ing, plan))
+	return r.publish(ctx, ing, plan)
 }
 
-func (c *Controller) recall(ing *topology.Ingress) *memory {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.memory[ing.Key()] == nil {
-		c.memory[ing.Key()] = &memory{}
+func (r *Reconciler) recall(ing *topology.Ingress) *memory {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.memory[ing.Key()] == nil {
+		r.memory[ing.Key()] = &memory{}
 	}
-	return c.memory[ing.Key()]
+	return r.memory[ing.Key()]
 }

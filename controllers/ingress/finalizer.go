@@ -13,7 +13,7 @@ import (
 	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/kube/event"
 	"github.com/podgate/podgate/internal/kube/topology"
-	"github.com/podgate/podgate/internal/queue"
+	"github.com/podgate/podgate/internal/problem"
 )
 
 // cleanupLimit is how long the finalizer waits for AWS. The ledger carries on after it, so that a
@@ -32,54 +32,49 @@ type patch struct {
 	Status *status `json:"status,omitempty"`
 }
 
-func (c *Controller) apply(ctx context.Context, ing *topology.Ingress, p *patch, subresources ...string) error {
+func (r *Reconciler) apply(ctx context.Context, ing *topology.Ingress, p *patch, subresources ...string) error {
 	p.Metadata.UID, p.Metadata.ResourceVersion = ing.UID, ing.ResourceVersion
 	body, err := json.Marshal(p)
 	if err == nil {
-		_, err = c.opts.Client(ing.Namespace).Patch(ctx, ing.Name, types.StrategicMergePatchType, body, metav1.PatchOptions{FieldManager: api.Name}, subresources...)
+		_, err = r.client(ing.Namespace).Patch(ctx, ing.Name, types.StrategicMergePatchType, body, metav1.PatchOptions{FieldManager: api.Name}, subresources...)
 	}
 	return err
 }
 
-func (c *Controller) claim(ctx context.Context, ing *topology.Ingress) error {
+func (r *Reconciler) addFinalizer(ctx context.Context, ing *topology.Ingress) error {
 	var p patch
 	p.Metadata.AddFinalizers = []string{api.Finalizer}
 	p.Metadata.Annotations = map[string]*string{api.AnnotationClaimedClass: &ing.ClassName}
-	return c.apply(ctx, ing, &p)
+	return r.apply(ctx, ing, &p)
 }
 
-// holdsFinalizer tells our finalizer from another installation's, which has the same name.
-func (c *Controller) holdsFinalizer(ing *topology.Ingress) bool {
+// hasOurFinalizer tells our finalizer from another installation's, which has the same name.
+func (r *Reconciler) hasOurFinalizer(ing *topology.Ingress) bool {
 	claimed, found := ing.Annotations[api.AnnotationClaimedClass]
-	return ing.Finalized && c.opts.Resolver.Serves(ing.Namespace) && (!found || c.opts.Resolver.ServesClass(claimed))
+	return ing.Finalized && r.Sources.Serves(ing.Namespace) && (!found || r.Sources.ServesClass(claimed))
 }
 
-// letGo drops the finalizer of an Ingress that is deleted or has left our class, once its garbage
+// finalize drops the finalizer of an Ingress that is deleted or has left our class, once its garbage
 // is gone or the time is up.
-func (c *Controller) letGo(ctx context.Context, ing *topology.Ingress, plan *binding.Plan) (time.Duration, error) {
-	m := c.recall(ing)
+func (r *Reconciler) finalize(ctx context.Context, ing *topology.Ingress, plan *binding.Plan) (time.Duration, error) {
+	m := r.recall(ing)
 	if m.leavingSince.IsZero() {
 		m.leavingSince = time.Now()
 	}
-	cleaning := c.cleaning(plan)
+	cleaning := r.Cleaning(plan)
 	if left := cleanupLimit - time.Since(m.leavingSince); cleaning && left > 0 {
 		return left, nil
 	}
 	if !ing.Deleting() && len(ing.Hostnames) > 0 && slices.Equal(ing.Hostnames, m.hostnames) {
-		return queue.AfterPatch(c.setHostnames(ctx, ing, nil))
+		return 0, r.setHostnames(ctx, ing, nil)
 	}
 	var p patch
 	p.Metadata.DropFinalizers = []string{api.Finalizer}
 	p.Metadata.Annotations = map[string]*string{api.AnnotationClaimedClass: nil}
-	err := c.apply(ctx, ing, &p)
+	err := r.apply(ctx, ing, &p)
 	if err == nil && cleaning {
-		c.opts.Events.Warn(event.Ingress(&ing.Meta), api.ReasonCleanupDeferred,
-			"AWS has not let podgate remove everything of this Ingress yet: podgate keeps trying in the background; its log has the cause")
+		r.Events.Warn(event.Ingress(&ing.Meta), *problem.New(api.ReasonCleanupDeferred, "AWS has not let podgate remove everything of this Ingress yet").
+			WithFix("podgate keeps trying in the background; its log has the cause"))
 	}
-	return queue.AfterPatch(err)
-}
-
-func (c *Controller) cleaning(plan *binding.Plan) bool {
-	return plan.Cleaning || len(plan.Bindings) > 0 || c.opts.Accounts.Cleaning(plan.Source) ||
-		c.opts.Accounts.Cleaning(binding.Source{Kind: binding.KindNodes, Key: plan.Source.Key})
+	return 0, err
 }

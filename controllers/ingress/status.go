@@ -19,7 +19,7 @@ type status struct {
 
 // publish writes the DNS names of the Ingress's load balancers. While any is unknown it only adds:
 // DNS records may follow the status, and an error must not take one away.
-func (c *Controller) publish(ctx context.Context, ing *topology.Ingress, plan *binding.Plan) error {
+func (r *Reconciler) publish(ctx context.Context, ing *topology.Ingress, plan *binding.Plan) error {
 	var names []string
 	for i := range plan.Bindings {
 		switch b := &plan.Bindings[i]; {
@@ -31,17 +31,17 @@ func (c *Controller) publish(ctx context.Context, ing *topology.Ingress, plan *b
 	}
 	slices.Sort(names)
 	names = slices.Compact(names)
-	c.recall(ing).hostnames = names
+	r.recall(ing).hostnames = names
 	if slices.Equal(names, slices.Sorted(slices.Values(ing.Hostnames))) {
 		return nil
 	}
-	return c.setHostnames(ctx, ing, names)
+	return r.setHostnames(ctx, ing, names)
 }
 
-func (c *Controller) setHostnames(ctx context.Context, ing *topology.Ingress, names []string) error {
+func (r *Reconciler) setHostnames(ctx context.Context, ing *topology.Ingress, names []string) error {
 	p := patch{Status: &status{}}
 	for _, name := range names {
 		p.Status.LoadBalancer.Ingress = append(p.Status.LoadBalancer.Ingress, networkingv1.IngressLoadBalancerIngress{Hostname: name})
 	}
-	return c.apply(ctx, ing, &p, "status")
+	return r.apply(ctx, ing, &p, "status")
 }

@@ -6,18 +6,22 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/podgate/podgate/internal/aws/account"
 	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/kube/ctrlutil"
 	"github.com/podgate/podgate/internal/kube/topology"
-	"github.com/podgate/podgate/internal/queue"
+	"github.com/podgate/podgate/internal/source/ingress"
 )
 
-// Controller declares nodes as targets. It need not be Run unless nodes are watched.
-type Controller struct {
-	resolver *binding.Resolver
-	accounts *account.Set
+// Reconciler declares nodes as targets.
+type Reconciler struct {
+	sources *binding.Registry
+	targets *account.Targets
 
 	// mu is held from plan to declaration, so that an older one cannot overtake a newer.
 	mu sync.Mutex
@@ -25,48 +29,52 @@ type Controller struct {
 	claiming map[topology.Key]bool
 }
 
-// New returns a Controller.
-func New(resolver *binding.Resolver, accounts *account.Set) *Controller {
-	return &Controller{resolver: resolver, accounts: accounts, claiming: map[topology.Key]bool{}}
+// New returns a Reconciler. Restored are the objects that the ledger names.
+func New(sources *binding.Registry, targets *account.Targets, restored []binding.Object) *Reconciler {
+	r := &Reconciler{sources: sources, targets: targets, claiming: map[topology.Key]bool{}}
+	for _, object := range restored {
+		if object.Kind == ingress.NodesKind {
+			r.claiming[object.Key] = true
+		}
+	}
+	return r
 }
 
-// Restore notes an Ingress that the ledger names as a claimant of nodes.
-func (c *Controller) Restore(ingress topology.Key) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.claiming[ingress] = true
+// SetupWithManager has every change to a node queue the same key. Heartbeats do not: the cache trims them away.
+func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
+	all := []topology.Key{{Name: "nodes"}}
+	return builder.ControllerManagedBy(mgr).Named("node").WithOptions(ctrlutil.Options(1)).WatchesRawSource(ctrlutil.Wakes{
+		Live: []ctrlutil.Watch{
+			ctrlutil.Changes(r.sources.Store.Nodes, nil, func(*topology.Node) []topology.Key { return all }),
+			ctrlutil.AtStart(func() []topology.Key { return all }),
+		},
+	}).Complete(r)
+}
+
+// Reconcile declares the nodes in every instance-type group.
+func (r *Reconciler) Reconcile(context.Context, reconcile.Request) (reconcile.Result, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for key := range r.claiming {
+		r.declare(key)
+	}
+	return reconcile.Result{}, nil
 }
 
 // Sync follows a change to an Ingress's plan.
-func (c *Controller) Sync(plan *binding.Plan) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.claiming[plan.Source.Key] || slices.ContainsFunc(plan.Bindings, func(b binding.Binding) bool { return b.Instance }) {
-		c.declare(plan.Source.Key)
+func (r *Reconciler) Sync(plan *binding.Plan) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.claiming[plan.Object.Key] || slices.ContainsFunc(plan.Bindings, func(b binding.Binding) bool { return b.Instance }) {
+		r.declare(plan.Object.Key)
 	}
 }
 
-func (c *Controller) declare(ingress topology.Key) {
-	plan := c.resolver.Plan(binding.Source{Kind: binding.KindIngress, Key: ingress})
-	d := c.resolver.NodeClaims(&plan)
-	c.accounts.Declare(&d)
-	if c.claiming[ingress] = true; len(d.Claims) == 0 && !d.Partial {
-		delete(c.claiming, ingress)
+func (r *Reconciler) declare(key topology.Key) {
+	plan := r.sources.Plan(ingress.Object(key))
+	d := r.sources.NodeClaims(&plan, ingress.NodesKind)
+	r.targets.Declare(&d)
+	if r.claiming[key] = true; len(d.Claims) == 0 && !d.Partial {
+		delete(r.claiming, key)
 	}
-}
-
-// Run follows changes to nodes until ctx ends. Heartbeats do not reach it: the cache trims them away.
-func (c *Controller) Run(ctx context.Context, o queue.Options) error {
-	type allNodes struct{}
-	q := queue.New("node", o, func(context.Context, allNodes, bool) (time.Duration, error) {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		for ingress := range c.claiming {
-			c.declare(ingress)
-		}
-		return 0, nil
-	})
-	c.resolver.Store.Nodes.Watch(func(_, _ *topology.Node) { q.Add(allNodes{}) })
-	q.Add(allNodes{}) // For a change between the first Sync and the line above.
-	return q.Run(ctx)
 }

@@ -8,9 +8,12 @@ import (
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/feed"
 	"github.com/podgate/podgate/internal/kube/event"
 	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/metrics"
+	"github.com/podgate/podgate/internal/problem"
+	"github.com/podgate/podgate/pkg/targetgroup"
 )
 
 const (
@@ -20,8 +23,8 @@ const (
 	departureMemory = 5 * time.Minute
 )
 
-// Departures times deregistrations, and warns of one that came too late for the pod's hold.
-type Departures struct {
+// departures times deregistrations, and warns of one that came too late for the pod's hold.
+type departures struct {
 	store   *topology.Store
 	events  *event.Recorder
 	metrics *metrics.Metrics
@@ -38,9 +41,9 @@ type departure struct {
 	forced, warned bool
 }
 
-// NewDepartures subscribes to the cache.
-func NewDepartures(store *topology.Store, events *event.Recorder, m *metrics.Metrics) *Departures {
-	d := &Departures{store: store, events: events, metrics: m, leaving: map[string]*departure{}}
+// TimeDepartures measures each deregistration from the moment that its pod began to leave.
+func TimeDepartures(store *topology.Store, targets feed.Watchable[targetgroup.Event], events *event.Recorder, m *metrics.Metrics) {
+	d := &departures{store: store, events: events, metrics: m, leaving: map[string]*departure{}}
 	store.Pods.Watch(func(before, after *topology.Pod) {
 		if startsLeaving(before, after) && len(before.IPs) > 0 {
 			d.mu.Lock()
@@ -48,10 +51,14 @@ func NewDepartures(store *topology.Store, events *event.Recorder, m *metrics.Met
 			d.note(before, after)
 		}
 	})
-	return d
+	targets.Watch(func(e targetgroup.Event) {
+		if e.Kind == targetgroup.Deregistered {
+			d.deregistered(e.Owner, e.ARN)
+		}
+	})
 }
 
-func (d *Departures) note(before, after *topology.Pod) {
+func (d *departures) note(before, after *topology.Pod) {
 	now := time.Now()
 	if now.Sub(d.sweptAt) > departureMemory/5 {
 		maps.DeleteFunc(d.leaving, func(_ string, l *departure) bool { return now.Sub(l.at) > departureMemory })
@@ -68,8 +75,8 @@ func (d *Departures) note(before, after *topology.Pod) {
 	d.leaving[before.Owner] = l
 }
 
-// Deregistered is told that a leaving pod's target is out of a group.
-func (d *Departures) Deregistered(owner, group string) {
+// deregistered is told that a leaving pod's target is out of a group.
+func (d *departures) deregistered(owner, group string) {
 	key, uid := topology.ParseOwner(owner)
 	if key.Namespace == "" {
 		return // A node.
@@ -91,9 +98,9 @@ func (d *Departures) Deregistered(owner, group string) {
 	if overrun != "" && !l.warned {
 		l.warned = true
 		d.metrics.HoldOverrun()
-		d.events.Warn(event.Pod(&topology.Meta{Namespace: key.Namespace, Name: key.Name, UID: uid}), api.ReasonHoldOverrun, fmt.Sprintf(
-			"requests may have failed, because the pod was deregistered from target group %s too late: %s; look for an outage, throttling or a forced delete, or raise %s",
-			binding.GroupName(group), overrun, api.AnnotationHold))
+		d.events.Warn(event.Pod(&topology.Meta{Namespace: key.Namespace, Name: key.Name, UID: uid}), *problem.New(api.ReasonHoldOverrun,
+			"requests may have failed, because the pod was deregistered from %s too late: %s; look for an outage, throttling or a forced delete, or raise %s",
+			binding.GroupLabel(group), overrun, api.AnnotationHold))
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/kube/event"
 	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/problem"
 )
 
 // WarnOfBadSettings emits an Event for each of our labels and annotations that cannot be read. The
@@ -17,11 +18,11 @@ func WarnOfBadSettings(scope *binding.Scope, events *event.Recorder) {
 			return
 		}
 		if _, err := api.ParseInjectMode(labels); err != nil {
-			events.Warn(subject, api.ReasonInvalidLabel, err.Error())
+			events.Warn(subject, problem.Of(err))
 		}
 		_, errs := api.ParseSettings(ofPod, ofNamespace)
 		for _, err := range errs {
-			events.Warn(subject, api.ReasonInvalidAnnotation, err.Error())
+			events.Warn(subject, problem.Of(err))
 		}
 	}
 	checkNamespace := func(before, ns *topology.Namespace) {
@@ -30,7 +31,7 @@ func WarnOfBadSettings(scope *binding.Scope, events *event.Recorder) {
 		}
 	}
 	scope.Store.Pods.Watch(func(before, p *topology.Pod) {
-		if p != nil && (before == nil || !maps.Equal(before.Annotations, p.Annotations)) {
+		if p != nil && (before == nil || !maps.Equal(settingsOf(before), settingsOf(p))) {
 			warn(event.Pod(&p.Meta), p.Labels, p.Annotations, nil)
 		}
 	})
@@ -38,4 +39,11 @@ func WarnOfBadSettings(scope *binding.Scope, events *event.Recorder) {
 	for _, ns := range scope.Store.Namespaces.All() {
 		checkNamespace(nil, ns)
 	}
+}
+
+// settingsOf leaves out the annotation that podgate writes with the gate.
+func settingsOf(p *topology.Pod) map[string]string {
+	annotations := maps.Clone(p.Annotations)
+	delete(annotations, problem.Annotation)
+	return annotations
 }

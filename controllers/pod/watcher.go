@@ -1,6 +1,7 @@
 package pod
 
 import (
+	"iter"
 	"maps"
 	"slices"
 
@@ -8,71 +9,39 @@ import (
 	"github.com/podgate/podgate/internal/kube/topology"
 )
 
-// Watcher maps changes in the cache to the sources to sync and the gates to judge again. A pod's
-// event and its slice's may come in either order, or one may never come, so each is enough alone.
-type Watcher struct {
-	Resolver *binding.Resolver
-	// Sync queues a source, and Judge a pod.
-	Sync  func(binding.Source)
-	Judge func(topology.Key)
-}
+// Watcher maps pod → Service → EndpointSlice → Ingress, or whatever else binds the Service. It is
+// what wakes the controllers of those objects. A pod's event and its slice's may come in either
+// order, or one may never come, so each is enough alone.
+type Watcher struct{ Sources *binding.Registry }
 
-// Start subscribes to the cache.
-func (w *Watcher) Start() {
-	store := w.Resolver.Store
-	store.Pods.Watch(w.PodChanged)
-	store.Slices.Watch(w.sliceChanged)
-	store.Services.Watch(func(before, after *topology.Service) {
-		w.syncSourcesOf(topology.Either(before, after).Key())
-		w.judgeAll(slices.Concat(store.WaitingIn(before), store.WaitingIn(after)))
-	})
-	store.Ingresses.Watch(func(before, after *topology.Ingress) {
-		w.judgeBehind(before)
-		w.judgeBehind(after)
-	})
-	store.Bindings.Watch(func(before, after *topology.TargetGroupBinding) {
-		w.judgeBound(before)
-		w.judgeBound(after)
-	})
-	store.Namespaces.Watch(func(before, after *topology.Namespace) {
-		w.judgeAll(store.WaitingPods(topology.Either(before, after).Name))
-	})
-	store.Classes.Watch(func(_, _ *topology.IngressClass) { w.judgeAll(store.AllWaitingPods()) })
-}
-
-// Replay queues every waiting pod. The sources of those that could be registered go ahead of
-// start-up work, since a rollout waits for them.
-func (w *Watcher) Replay() {
-	for _, p := range w.Resolver.Store.AllWaitingPods() {
-		w.PodChanged(nil, p)
-	}
-}
-
-// PodChanged handles one pod event.
-func (w *Watcher) PodChanged(before, after *topology.Pod) {
-	p := topology.Either(before, after)
-	if before.Waiting() || after.Waiting() {
-		w.Judge(p.Key())
-	}
-	if !changesTargets(before, after) {
-		return
-	}
-	services := w.Resolver.Store.ServicesOf(p)
-	if before != nil && after != nil && (before.UID != after.UID || !maps.Equal(before.Labels, after.Labels)) {
-		services = append(services, w.Resolver.Store.ServicesOf(before)...)
-	}
-	var sources []binding.Source
-	for _, svc := range services {
-		for _, source := range w.Resolver.SourcesOf(svc.Key()) {
-			if !slices.Contains(sources, source) {
-				sources = append(sources, source)
-				w.Sync(source)
-			}
+// Watch has changed called with each object whose targets may have changed.
+func (w Watcher) Watch(changed func(binding.Object)) {
+	store := w.Sources.Store
+	wake := func(services ...topology.Key) {
+		for _, object := range w.objectsOf(services) {
+			changed(object)
 		}
 	}
+	store.Pods.Watch(func(before, after *topology.Pod) {
+		if changesTargets(before, after) {
+			wake(w.servicesOf(before, after)...)
+		}
+	})
+	store.Slices.Watch(func(before, after *topology.Slice) { wake(w.servicesWithNewTargets(before, after)...) })
+	store.Services.Watch(func(before, after *topology.Service) { wake(topology.Either(before, after).Key()) })
 }
 
-// changesTargets reports whether a pod event can change what is registered or polled.
+// Waiting returns the objects in front of the pods that could be registered and have a closed gate.
+func (w Watcher) Waiting() (objects []binding.Object) {
+	for _, p := range w.Sources.Store.AllWaitingPods() {
+		if topology.IsPodSuitableAsIPTarget(p) {
+			objects = append(objects, w.objectsOf(w.servicesOf(nil, p))...)
+		}
+	}
+	return objects
+}
+
+// changesTargets is the predicate on pod events: whether one can change what is registered or polled.
 func changesTargets(before, after *topology.Pod) bool {
 	was, is := topology.IsPodSuitableAsIPTarget(before), topology.IsPodSuitableAsIPTarget(after)
 	switch {
@@ -89,72 +58,58 @@ func startsLeaving(before, after *topology.Pod) bool {
 	return before != nil && !before.Leaving() && (after == nil || after.UID != before.UID || after.Leaving())
 }
 
-func (w *Watcher) sliceChanged(before, after *topology.Slice) {
+// servicesOf maps a pod to its Services, before and after a change: by their selectors, or where
+// they have none, by their EndpointSlices.
+func (w Watcher) servicesOf(before, after *topology.Pod) []topology.Key {
+	services := w.Sources.Store.ServicesOf(topology.Either(before, after))
+	if before != nil && after != nil && (before.UID != after.UID || !maps.Equal(before.Labels, after.Labels)) {
+		services = append(services, w.Sources.Store.ServicesOf(before)...)
+	}
+	return topology.Keys(services...)
+}
+
+// servicesWithNewTargets maps an EndpointSlice to its Service, if the change concerns a suitable pod.
+func (w Watcher) servicesWithNewTargets(before, after *topology.Slice) (services []topology.Key) {
+	for slice, pods := range changedPods(w.Sources.Store, before, after) {
+		if slice.HandMade || slices.ContainsFunc(pods, topology.IsPodSuitableAsIPTarget) {
+			services = append(services, topology.Key{Namespace: slice.Namespace, Name: slice.Service})
+		}
+	}
+	return services
+}
+
+// objectsOf maps Services to the Ingresses and other objects that bind them, each once.
+func (w Watcher) objectsOf(services []topology.Key) (objects []binding.Object) {
+	for _, service := range services {
+		for _, object := range w.Sources.ForService(service) {
+			if !slices.Contains(objects, object) {
+				objects = append(objects, object)
+			}
+		}
+	}
+	return objects
+}
+
+// changedPods yields each version of a slice with the pods whose endpoints the other version lacks.
+// A pod that is not in the cache is nil.
+func changedPods(store *topology.Store, before, after *topology.Slice) iter.Seq2[*topology.Slice, []*topology.Pod] {
 	whole := before == nil || after == nil || before.HandMade || after.HandMade ||
 		before.Service != after.Service || !slices.Equal(before.Ports, after.Ports)
-	for _, side := range [][2]*topology.Slice{{before, after}, {after, before}} {
-		slice, other := side[0], side[1]
-		if slice == nil {
-			continue
-		}
-		matters := slice.HandMade
-		for _, e := range slice.Endpoints {
-			if !whole && other.Has(e) {
+	return func(yield func(*topology.Slice, []*topology.Pod) bool) {
+		for _, side := range [][2]*topology.Slice{{before, after}, {after, before}} {
+			slice, other := side[0], side[1]
+			if slice == nil {
 				continue
 			}
-			p := w.Resolver.Store.Pods.Get(slice.Namespace, e.Pod)
-			if matters = matters || topology.IsPodSuitableAsIPTarget(p); p.Waiting() {
-				w.Judge(p.Key())
+			var pods []*topology.Pod
+			for _, e := range slice.Endpoints {
+				if whole || !other.Has(e) {
+					pods = append(pods, store.Pods.Get(slice.Namespace, e.Pod))
+				}
+			}
+			if !yield(slice, pods) {
+				return
 			}
 		}
-		if matters {
-			w.syncSourcesOf(topology.Key{Namespace: slice.Namespace, Name: slice.Service})
-		}
-	}
-}
-
-// PlanChanged handles news of a source from outside the cache, such as that its group was found.
-func (w *Watcher) PlanChanged(source binding.Source) {
-	w.Sync(source)
-	if source.Kind == binding.KindCompanion {
-		w.judgeBound(w.Resolver.Store.Bindings.Get(source.Namespace, source.Name))
-		return
-	}
-	w.judgeBehind(w.Resolver.Store.Ingresses.Get(source.Namespace, source.Name))
-	for _, service := range w.Resolver.Lingering(source.Key) {
-		w.JudgePodsOf(topology.Key{Namespace: source.Namespace, Name: service})
-	}
-}
-
-func (w *Watcher) syncSourcesOf(service topology.Key) {
-	for _, source := range w.Resolver.SourcesOf(service) {
-		w.Sync(source)
-	}
-}
-
-func (w *Watcher) judgeBehind(ing *topology.Ingress) {
-	if ing == nil {
-		return
-	}
-	for _, backend := range ing.Backends {
-		w.JudgePodsOf(topology.Key{Namespace: ing.Namespace, Name: backend.Service})
-	}
-}
-
-func (w *Watcher) judgeBound(tgb *topology.TargetGroupBinding) {
-	if tgb != nil {
-		w.JudgePodsOf(topology.Key{Namespace: tgb.Namespace, Name: tgb.Backend.Service})
-	}
-}
-
-// JudgePodsOf queues the waiting pods of a Service.
-func (w *Watcher) JudgePodsOf(service topology.Key) {
-	store := w.Resolver.Store
-	w.judgeAll(store.WaitingIn(store.Services.Get(service.Namespace, service.Name)))
-}
-
-func (w *Watcher) judgeAll(pods []*topology.Pod) {
-	for _, p := range pods {
-		w.Judge(p.Key())
 	}
 }

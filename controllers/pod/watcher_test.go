@@ -58,8 +58,7 @@ func TestWhichChangesQueueAnIngress(t *testing.T) {
 		cluster.Ingress("web", "web:80 alias:80", "web=a,alias=b")
 		cluster.Ingress("foreign", "web:80", "", tt.InClass("nginx"))
 		var queued []string
-		w := pod.Watcher{Resolver: bindingtest.Resolver(cluster), Sync: func(s binding.Source) { queued = append(queued, s.Name) }, Judge: func(topology.Key) {}}
-		w.Start()
+		pod.Watcher{Sources: bindingtest.Registry(cluster)}.Watch(func(o binding.Object) { queued = append(queued, o.Name) })
 		c.change(cluster)
 		if got := strings.Join(queued, " "); got != c.want {
 			t.Errorf("%s: queued %q, want %q", c.name, got, c.want)
@@ -75,11 +74,11 @@ func BenchmarkPodEvent(b *testing.B) {
 				cluster.App(fmt.Sprint("app", i), 10)
 			}
 			queued := 0
-			w := pod.Watcher{Resolver: bindingtest.Resolver(cluster), Sync: func(binding.Source) { queued++ }, Judge: func(topology.Key) {}}
-			before, after := cluster.Pod("app7-0", "10.0.0.1", tt.Unready), cluster.Pod("app7-0", "10.0.0.1")
+			versions := []*topology.Pod{cluster.Pod("app7-0", "10.0.0.1", tt.Unready), cluster.Pod("app7-0", "10.0.0.1")}
+			pod.Watcher{Sources: bindingtest.Registry(cluster)}.Watch(func(binding.Object) { queued++ })
 			b.ReportAllocs()
 			for b.Loop() {
-				w.PodChanged(before, after)
+				cluster.Pods.Put(versions[queued%2])
 			}
 			if queued != b.N {
 				b.Fatalf("%d events queued %d Ingresses", b.N, queued)

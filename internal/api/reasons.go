@@ -1,8 +1,10 @@
 package api
 
+import "github.com/podgate/podgate/internal/problem"
+
 // Reason is the stable, machine-readable cause on a gate's condition or on an Event.
 // docs/troubleshooting.md has an entry for each.
-type Reason string
+type Reason = problem.Reason
 
 // Why a gate is open.
 const (

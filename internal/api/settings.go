@@ -2,11 +2,12 @@ package api
 
 import (
 	"errors"
-	"fmt"
 	"strconv"
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/podgate/podgate/internal/problem"
 )
 
 // Limits on the durations that annotations and flags may give.
@@ -36,8 +37,8 @@ func ParseInjectMode(labels map[string]string) (InjectMode, error) {
 	if !found || mode.OptedIn() || mode == InjectDisabled {
 		return mode, nil
 	}
-	return InjectUnset, fmt.Errorf("label %s is %s, which has no effect: use %q or %q on a namespace, or %q on a pod",
-		LabelInject, Quote(value), InjectEnabled, InjectBackends, InjectDisabled)
+	return InjectUnset, problem.New(ReasonInvalidLabel, "label %s is %s, which has no effect", LabelInject, Quote(value)).
+		WithFix("use %q or %q on a namespace, or %q on a pod", InjectEnabled, InjectBackends, InjectDisabled)
 }
 
 // Settings are the annotations that a pod or its namespace may carry.
@@ -62,7 +63,7 @@ func (s *Settings) read(kind string, annotations map[string]string) (errs []erro
 	each := func(key string, set func(string) error) {
 		if value, found := annotations[key]; found {
 			if err := set(value); err != nil {
-				errs = append(errs, fmt.Errorf("%s annotation %s is ignored: %w", kind, key, err))
+				errs = append(errs, problem.Wrap(ReasonInvalidAnnotation, err, "%s annotation %s is ignored", kind, key))
 			}
 		}
 	}
@@ -106,9 +107,9 @@ func ParseDuration(value string, limit time.Duration) (time.Duration, error) {
 	d, err := time.ParseDuration(spelledUnits.Replace(joinUnits(text)))
 	switch {
 	case err != nil:
-		return 0, fmt.Errorf("%s is not a duration: write it like 45s or 2m, or 0 for none", Quote(value))
+		return 0, invalid("%s is not a duration", Quote(value)).WithFix("write it like 45s or 2m, or 0 for none")
 	case d < 0 || d > limit:
-		return 0, fmt.Errorf("%s is out of range: use 0 to %s", Quote(value), limit)
+		return 0, invalid("%s is out of range", Quote(value)).WithFix("use 0 to %s", limit)
 	}
 	return (d + time.Second - 1).Truncate(time.Second), nil
 }
@@ -133,6 +134,11 @@ func parseBool(value string) (bool, error) {
 		return false, nil
 	}
 	return false, errors.New(Quote(value) + ` is neither "true" nor "false"`)
+}
+
+// invalid is the problem of an annotation's value.
+func invalid(format string, args ...any) *problem.Problem {
+	return problem.New(ReasonInvalidAnnotation, format, args...)
 }
 
 // isBlank covers white space and the invisible characters that come along with pasted text.

@@ -1,12 +1,12 @@
 package api
 
 import (
-	"errors"
-	"fmt"
 	"regexp"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
+
+	"github.com/podgate/podgate/internal/problem"
 )
 
 // Limits on AnnotationTargetGroups. A load balancer takes 100 target groups.
@@ -37,21 +37,21 @@ var (
 // of a mistyped list would read as a request to empty the other half's groups.
 func ParseTargetGroups(value string) ([]GroupEntry, error) {
 	if len(value) > maxAnnotationBytes {
-		return nil, fmt.Errorf("it is longer than %d KiB: split the Ingress", maxAnnotationBytes>>10)
+		return nil, invalid("it is longer than %d KiB", maxAnnotationBytes>>10).WithFix("split the Ingress")
 	}
 	items := splitItems(value)
 	if len(items) == 0 {
-		return nil, errors.New("it is empty: write SERVICE:PORT=GROUP, or remove the annotation to unbind")
+		return nil, invalid("it is empty").WithFix("write SERVICE:PORT=GROUP, or remove the annotation to unbind")
 	}
 	if len(items) > MaxBindings {
-		return nil, fmt.Errorf("it has %d entries and the limit is %d: split the Ingress", len(items), MaxBindings)
+		return nil, invalid("it has %d entries and the limit is %d", len(items), MaxBindings).WithFix("split the Ingress")
 	}
 	entries := make([]GroupEntry, 0, len(items))
 	seen := make(map[GroupEntry]bool, len(items))
 	for _, item := range items {
 		entry, err := parseEntry(item)
 		if err != nil {
-			return nil, fmt.Errorf("entry %s: %w", Quote(item), err)
+			return nil, problem.Wrap(ReasonInvalidAnnotation, err, "entry %s", Quote(item))
 		}
 		if !seen[entry] {
 			seen[entry] = true
@@ -84,7 +84,7 @@ func parseEntry(item string) (GroupEntry, error) {
 	}
 	service, port, hasPort := strings.Cut(strings.ToLower(backend), ":")
 	if !kubeName.MatchString(service) || hasPort && !kubeName.MatchString(port) {
-		return GroupEntry{}, errors.New("the part before = must be SERVICE:PORT, with the port's number or name")
+		return GroupEntry{}, invalid("the part before = must be SERVICE:PORT, with the port's number or name")
 	}
 	return GroupEntry{Service: service, Port: port, Group: group}, checkGroup(group)
 }
@@ -96,11 +96,13 @@ func checkGroup(group string) error {
 	parsed, err := arn.Parse(group)
 	switch {
 	case err != nil:
-		return errors.New("write SERVICE:PORT=GROUP, where GROUP is a target group's ARN or its name (up to 32 letters, digits and hyphens)")
+		return invalid("write SERVICE:PORT=GROUP, where GROUP is a target group's ARN or its name (up to 32 letters, digits and hyphens)")
 	case strings.HasPrefix(parsed.Resource, "loadbalancer/"):
-		return errors.New("this is a load balancer's ARN: use the ARN of one of its target groups, which contains :targetgroup/")
+		return invalid("this is a load balancer's ARN").
+			WithFix("use the ARN of one of its target groups, which contains :targetgroup/")
 	case parsed.Service != "elasticloadbalancing" || !groupInARN.MatchString(parsed.Resource) || !accountInARN.MatchString(parsed.AccountID):
-		return errors.New("this is not a target group's ARN: use arn:aws:elasticloadbalancing:REGION:ACCOUNT:targetgroup/NAME/ID")
+		return invalid("this is not a target group's ARN").
+			WithFix("use arn:aws:elasticloadbalancing:REGION:ACCOUNT:targetgroup/NAME/ID")
 	}
 	return nil
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/podgate/podgate/controllers/ingress"
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/app"
+	"github.com/podgate/podgate/internal/app/apptest"
 	"github.com/podgate/podgate/internal/aws/account"
 	"github.com/podgate/podgate/internal/gate"
 	"github.com/podgate/podgate/internal/kube/event"
@@ -205,7 +206,7 @@ func rollFleet(t *testing.T, f *fleet, w *app.World, o *app.Options, deployments
 	t.Helper()
 	ctx, cancel := context.WithCancel(t.Context())
 	var leader sync.WaitGroup
-	leader.Go(func() { _ = app.Lead(ctx, o, w) })
+	leader.Go(func() { _ = apptest.Lead(ctx, o, w) })
 	for range deployments {
 		bind(f.deploy(replicas))
 	}

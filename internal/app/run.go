@@ -63,7 +63,7 @@ func Run(ctx context.Context, o *Options) error {
 	err = errors.Join(
 		p.addWebhook(mgr),
 		mgr.Add(everyReplica(func(ctx context.Context) error { p.informer.Run(ctx); return nil })),
-		mgr.Add(manager.RunnableFunc(p.lead)),
+		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return p.lead(ctx, mgr) })),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("caches", p.checkSynced),
 	)
@@ -144,7 +144,7 @@ func (p *process) checkSynced(*http.Request) error {
 	return nil
 }
 
-func (p *process) lead(ctx context.Context) error {
+func (p *process) lead(ctx context.Context, mgr manager.Manager) error {
 	if p.informer.AwaitSynced(ctx) != nil {
 		return nil //nolint:nilerr // The process is shutting down.
 	}
@@ -159,7 +159,7 @@ func (p *process) lead(ctx context.Context) error {
 	}
 	events := record.NewBroadcaster(record.WithContext(ctx))
 	events.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: c.typed.CoreV1().Events("")})
-	return Lead(ctx, p.opts, &World{
+	return Lead(ctx, mgr, p.opts, &World{
 		Store: p.store, FreshSince: p.informer.FreshSince,
 		Pods:       func(namespace string) gate.Pods { return c.typed.CoreV1().Pods(namespace) },
 		Ingresses:  func(namespace string) ingress.Ingresses { return c.typed.NetworkingV1().Ingresses(namespace) },

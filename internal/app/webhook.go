@@ -14,17 +14,18 @@ import (
 
 	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/kube/certs"
+	"github.com/podgate/podgate/internal/source"
 	"github.com/podgate/podgate/webhooks"
 )
 
 func (p *process) addWebhook(mgr manager.Manager) error {
 	p.opts.Certs.Namespace = p.opts.Namespace
-	source, err := certs.New(p.kube, p.opts.Certs)
+	certificates, err := certs.New(p.kube, p.opts.Certs)
 	if err != nil {
 		return err
 	}
 	p.metrics.CertificateExpiry(func() time.Time {
-		if cert, err := source.GetCertificate(&tls.ClientHelloInfo{}); err == nil && cert != nil && cert.Leaf != nil {
+		if cert, err := certificates.GetCertificate(&tls.ClientHelloInfo{}); err == nil && cert != nil && cert.Leaf != nil {
 			return cert.Leaf.NotAfter
 		}
 		return time.Time{}
@@ -34,23 +35,23 @@ func (p *process) addWebhook(mgr manager.Manager) error {
 		return err
 	}
 	server := webhook.NewServer(webhook.Options{Host: host, Port: port, TLSOpts: []func(*tls.Config){
-		func(c *tls.Config) { c.GetCertificate, c.MinVersion = source.GetCertificate, tls.VersionTLS12 },
+		func(c *tls.Config) { c.GetCertificate, c.MinVersion = certificates.GetCertificate, tls.VersionTLS12 },
 	}})
 	server.Register(webhooks.Path, p.admissionHandler())
 	if !p.canSleep {
 		mgr.GetLogger().Info("Warning: this API server has no preStop sleep action, so pods get a gate and no hold; upgrade to Kubernetes 1.30")
 	}
 	return errors.Join(
-		mgr.Add(everyReplica(source.Start)),
+		mgr.Add(everyReplica(certificates.Start)),
 		mgr.Add(server),
-		mgr.AddReadyzCheck("certificate", func(*http.Request) error { return source.Ready() }),
+		mgr.AddReadyzCheck("certificate", func(*http.Request) error { return certificates.Ready() }),
 		mgr.AddReadyzCheck("webhook", server.StartedChecker()),
 	)
 }
 
 func (p *process) admissionHandler() http.Handler {
 	injector := &webhooks.Injector{
-		Scope: &binding.Scope{Store: p.store, Policy: p.opts.Policy}, Namespaces: p.clients.typed.CoreV1().Namespaces(),
+		Sources: source.NewRegistry(&binding.Scope{Store: p.store, Policy: p.opts.Policy}, nil, nil), Namespaces: p.clients.typed.CoreV1().Namespaces(),
 		OwnNamespace: p.opts.Namespace, Hold: p.opts.Hold, NetworkHold: p.opts.NetworkHold, CanSleep: p.canSleep,
 	}
 	hook := &admission.Webhook{Handler: admission.HandlerFunc(func(ctx context.Context, req admission.Request) admission.Response {

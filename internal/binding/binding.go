@@ -1,56 +1,28 @@
-// Package binding works out which target groups a Service port may use, from the three sources:
-// an Ingress's annotation, a managed IngressClass, and a TargetGroupBinding. It reads only caches.
 package binding
 
 import (
-	"strings"
+	"slices"
 
-	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+	corev1 "k8s.io/api/core/v1"
 
-	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/problem"
 	"github.com/podgate/podgate/pkg/targetgroup"
 )
 
-// Kind is the kind of a Source.
-type Kind string
-
-// The kinds of Source. An Ingress claims its instance-type groups apart, as KindNodes, so that a
-// change of nodes need not touch its other claims.
-const (
-	KindIngress   Kind = "ingress"
-	KindNodes     Kind = "nodes"
-	KindCompanion Kind = "targetgroupbinding"
-)
-
-// Source is the object that asks for a binding.
-type Source struct {
-	Kind Kind
-	topology.Key
-}
-
-// String returns kind/namespace/name, which is the claimant's name in the ledger.
-func (s Source) String() string { return string(s.Kind) + "/" + s.Key.String() }
-
-// ParseSource is the inverse of String.
-func ParseSource(claimant string) Source {
-	kind, rest, _ := strings.Cut(claimant, "/")
-	namespace, name, _ := strings.Cut(rest, "/")
-	return Source{Kind: Kind(kind), Key: topology.Key{Namespace: namespace, Name: name}}
-}
-
-// Ref is how a source names a group.
+// Ref is how an object names a group.
 type Ref struct {
 	// Group is an ARN or a name.
 	Group string
-	// Role is the IAM role to reach it with, if the source names one.
+	// Role is the IAM role to reach it with, if the object names one.
 	Role string
 }
 
 // Binding ties a Service port to a target group.
 type Binding struct {
-	Source Source
-	// Backend is as the source spells it, and zero if that cannot be told.
+	// Object asks for the binding.
+	Object Object
+	// Backend is as the object spells it, and zero if that cannot be told.
 	Backend topology.Backend
 	// Service and Port are set if the backend exists.
 	Service *topology.Service
@@ -61,14 +33,15 @@ type Binding struct {
 	// Instance is set if the group's targets are nodes.
 	Instance  bool
 	Exclusive bool
-	// Routed is set for a managed group that its Ingress wants in a rule, whether or not it is yet.
+	// Observed is set if another controller registers the targets.
+	Observed bool
+	// V1Gates is set if the gates of ALB ingress controller v1 stand for the binding too.
+	V1Gates bool
+	// Routed is set for a managed group that is wanted in a listener rule, whether or not it is in one yet.
 	Routed bool
 	// Problem is nil for a binding that can be used.
-	Problem *Problem
+	Problem *problem.Problem
 }
-
-// Observed reports whether another controller registers the targets.
-func (b *Binding) Observed() bool { return b.Source.Kind == KindCompanion }
 
 // Target returns an endpoint as a target.
 func Target(e topology.Endpoint) targetgroup.Target {
@@ -78,37 +51,40 @@ func Target(e topology.Endpoint) targetgroup.Target {
 	}
 }
 
-func (b *Binding) setGroup(g targetgroup.Group) {
-	b.Group, b.Instance = g, g.TargetType == types.TargetTypeEnumInstance
+// Plan is what one object asks for.
+type Plan struct {
+	Object Object
+	// Subject gets the Events. It is zero if the object is gone, or is another installation's.
+	Subject  corev1.ObjectReference
+	Bindings []Binding
+	// Notices are worth telling, and keep no gate closed.
+	Notices []problem.Problem
+	// Cleaning is set while something that was made in AWS for the object is being removed.
+	Cleaning bool
 }
 
-// Plan is what one source asks for.
-type Plan struct {
-	Source   Source
-	Bindings []Binding
-	// Notices are worth telling, and hold no gate.
-	Notices []Problem
-	// Cleaning is set while something made for a former managed Ingress is being removed.
-	Cleaning bool
+// Block adds a broken binding for each backend, so that its new pods wait and its targets stay.
+// With no backend it adds one all the same, so that the plan is partial.
+func (p *Plan) Block(backends []topology.Backend, why *problem.Problem) {
+	if len(backends) == 0 {
+		backends = []topology.Backend{{}}
+	}
+	for _, backend := range backends {
+		p.Bindings = append(p.Bindings, Binding{Object: p.Object, Backend: backend, Problem: why})
+	}
 }
 
 // Partial reports whether some binding cannot be used, so that the plan may be missing claims.
 func (p *Plan) Partial() bool {
-	for i := range p.Bindings {
-		if p.Bindings[i].Problem != nil {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(p.Bindings, func(b Binding) bool { return b.Problem != nil })
 }
 
 // Problems returns the distinct notices and lasting problems.
-func (p *Plan) Problems() []Problem {
-	problems := append([]Problem(nil), p.Notices...)
-	seen := map[string]bool{}
+func (p *Plan) Problems() []problem.Problem {
+	problems, seen := slices.Clone(p.Notices), map[problem.Problem]bool{}
 	for i := range p.Bindings {
-		if problem := p.Bindings[i].Problem; problem != nil && !problem.Pending() && !seen[problem.Message] {
-			seen[problem.Message], problems = true, append(problems, *problem)
+		if found := p.Bindings[i].Problem; found != nil && !Pending(found) && !seen[*found] {
+			seen[*found], problems = true, append(problems, *found)
 		}
 	}
 	return problems
@@ -122,27 +98,4 @@ func (p *Plan) Refs() (refs []Ref) {
 		}
 	}
 	return refs
-}
-
-// Provisioner makes the groups of Ingresses whose class names listeners.
-type Provisioner interface {
-	// Provision answers from memory. It is called with a [targetgroup.Manager]'s lock held, so it
-	// must not wait for anything that calls one.
-	Provision(*topology.Ingress) Provision
-}
-
-// Provision is what a Provisioner has for one Ingress.
-type Provision struct {
-	// Managed is set if the class names listeners, or something of the Ingress is still held.
-	Managed bool
-	// Entries are the groups that must hold targets now. Their Services need not be backends any
-	// more: a group serves until the rules have moved off it.
-	Entries []api.GroupEntry
-	// Problems hold the gates of their Backend's pods, or of all backends' if it is zero.
-	Problems []Problem
-	Notices  []Problem
-	// Pending says that Entries may be incomplete. Targets stay, and pods with no entry wait.
-	Pending bool
-	// Cleaning holds the finalizer, for a bounded time.
-	Cleaning bool
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/problem"
 	"github.com/podgate/podgate/pkg/targetgroup"
 )
 
@@ -14,19 +15,19 @@ type Claim struct {
 	targetgroup.Claim
 }
 
-// Declaration is everything that one source wants registered.
+// Declaration is everything that one object wants registered.
 type Declaration struct {
-	Source  Source
+	Object  Object
 	Claims  []Claim
 	Partial bool
 	// Waiting and Unprotected are the claimed pods that have a closed gate, and no gate.
 	Waiting, Unprotected []*topology.Pod
-	Notices              []Problem
+	Notices              []problem.Problem
 }
 
 // PodClaims returns the suitable pods behind a plan's usable bindings.
-func (r *Resolver) PodClaims(plan *Plan) Declaration {
-	d := Declaration{Source: plan.Source, Partial: plan.Partial()}
+func (r *Registry) PodClaims(plan *Plan) Declaration {
+	d := Declaration{Object: plan.Object, Partial: plan.Partial()}
 	for i := range plan.Bindings {
 		b := &plan.Bindings[i]
 		if b.Problem != nil || b.Instance {
@@ -41,20 +42,21 @@ func (r *Resolver) PodClaims(plan *Plan) Declaration {
 				d.count(e.Pod)
 			}
 		}
-		if ignored > 0 && !b.Observed() {
-			d.Notices = append(d.Notices, *Problemf(api.ReasonEndpointsIgnored,
-				"some endpoints of Service %s are not registered: each needs a targetRef to a pod of this namespace that has its address", api.Quote(b.Service.Name)))
+		if ignored > 0 && !b.Observed {
+			d.Notices = append(d.Notices, *problem.New(api.ReasonEndpointsIgnored, "some endpoints of Service %s are not registered", api.Quote(b.Service.Name)).
+				WithFix("each needs a targetRef to a pod of this namespace that has its address"))
 		}
 	}
 	return d
 }
 
-// NodeClaims returns the eligible nodes, for each of a plan's usable instance-type groups.
-func (r *Resolver) NodeClaims(plan *Plan) Declaration {
-	d := Declaration{Source: Source{Kind: KindNodes, Key: plan.Source.Key}, Partial: plan.Partial()}
+// NodeClaims returns the eligible nodes, for each of a plan's usable instance-type groups, as claims of
+// another kind than its own.
+func (r *Registry) NodeClaims(plan *Plan, as Kind) Declaration {
+	d := Declaration{Object: Object{Kind: as, Key: plan.Object.Key}, Partial: plan.Partial()}
 	for i := range plan.Bindings {
 		b := &plan.Bindings[i]
-		if b.Problem != nil || !b.Instance || b.Observed() {
+		if b.Problem != nil || !b.Instance || b.Observed {
 			continue
 		}
 		claim := d.claim(b)
@@ -73,7 +75,7 @@ func (d *Declaration) claim(b *Binding) *Claim {
 	i := slices.IndexFunc(d.Claims, func(c Claim) bool { return c.Group.ARN == b.Group.ARN })
 	if i < 0 {
 		i = len(d.Claims)
-		d.Claims = append(d.Claims, Claim{Ref: b.Ref, Claim: targetgroup.Claim{Group: b.Group, Observe: b.Observed(), Exclusive: b.Exclusive}})
+		d.Claims = append(d.Claims, Claim{Ref: b.Ref, Claim: targetgroup.Claim{Group: b.Group, Observe: b.Observed, Exclusive: b.Exclusive}})
 	}
 	return &d.Claims[i]
 }

@@ -3,60 +3,51 @@ package binding
 import (
 	"cmp"
 	"errors"
-	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/aws/smithy-go"
 
 	"github.com/podgate/podgate/internal/api"
-	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/problem"
 	"github.com/podgate/podgate/pkg/targetgroup"
 )
 
-// Problem is why a binding cannot be used. Its Message names the cause and the fix, and stays the
-// same for as long as the cause does.
-type Problem struct {
-	Reason  api.Reason
-	Message string
-	// Backend narrows a [Provision]'s problem to one backend.
-	Backend topology.Backend
-}
+// Pending reports whether a problem is only that an answer has not come yet.
+func Pending(p *problem.Problem) bool { return p.Reason == api.ReasonWaitingForBackend }
 
-// Error lets [Groups] refuse a reference with a Problem of its own.
-func (p *Problem) Error() string { return p.Message }
-
-// Pending reports whether the problem is only that an answer has not come yet.
-func (p *Problem) Pending() bool { return p.Reason == api.ReasonWaitingForBackend }
-
-// Problemf builds a Problem.
-func Problemf(reason api.Reason, format string, args ...any) *Problem {
-	return &Problem{Reason: reason, Message: fmt.Sprintf(format, args...)}
+// IsAccessFault reports whether a reason is about the way into AWS, and not about a resource.
+func IsAccessFault(reason api.Reason) bool {
+	return reason == api.ReasonAccessDenied || reason == api.ReasonThrottled || reason == api.ReasonAWSError
 }
 
 // ProblemOf explains an error from looking up, reading or writing a group.
-func ProblemOf(group string, err error) *Problem {
-	if problem, ok := errors.AsType[*Problem](err); ok {
-		return problem
+func ProblemOf(group string, err error) *problem.Problem {
+	if known, ok := errors.AsType[*problem.Problem](err); ok {
+		return known
 	}
-	group = "target group " + GroupName(group)
+	group = GroupLabel(group)
 	switch {
 	case errors.Is(err, targetgroup.ErrPending):
-		return Problemf(api.ReasonWaitingForBackend, "%s is being looked up", group)
+		return problem.New(api.ReasonWaitingForBackend, "%s is being looked up", group)
 	case errors.Is(err, targetgroup.ErrLedger):
-		return Problemf(api.ReasonLedgerUnavailable, "nothing is registered in %s until podgate can write its ledger ConfigMap: see podgate's log, and check its RBAC and quota", group)
+		return problem.New(api.ReasonLedgerUnavailable, "nothing is registered in %s until podgate can write its ledger ConfigMap", group).
+			WithFix("see podgate's log, and check its RBAC and quota")
 	case targetgroup.IsNotFound(err):
-		return Problemf(api.ReasonGroupNotFound, "%s does not exist in podgate's account and region: create it, or correct its name or ARN", group)
+		return problem.New(api.ReasonGroupNotFound, "%s does not exist in podgate's account and region", group).WithFix("create it, or correct its name or ARN")
 	case targetgroup.IsDenied(err):
-		return Problemf(api.ReasonAccessDenied, "IAM denies %s for %s: add it to the policy of podgate's role", operationOf(err), group)
+		return problem.New(api.ReasonAccessDenied, "IAM denies %s for %s", operationOf(err), group).WithFix("add it to the policy of podgate's role")
 	case targetgroup.IsThrottled(err):
-		return Problemf(api.ReasonThrottled, "AWS is throttling calls for %s: podgate retries; if it lasts, look for other callers in the account", group)
+		return problem.New(api.ReasonThrottled, "AWS is throttling calls for %s", group).
+			WithFix("podgate retries; if it lasts, look for other callers in the account")
 	case targetgroup.IsQuota(err):
-		return Problemf(api.ReasonQuotaExceeded, "%s is at a quota (%s): raise it in Service Quotas, or lower maxSurge", group, targetgroup.Code(err))
+		return problem.New(api.ReasonQuotaExceeded, "%s is at a quota (%s)", group, targetgroup.Code(err)).
+			WithFix("raise it in Service Quotas, or lower maxSurge")
 	case targetgroup.IsInvalid(err):
-		return Problemf(api.ReasonTargetRefused, "AWS refuses %s for %s: %s", operationOf(err), group, saidByAWS(err))
+		return problem.New(api.ReasonTargetRefused, "AWS refuses %s for %s: %s", operationOf(err), group, saidByAWS(err))
 	}
-	return Problemf(api.ReasonAWSError, "%s fails for %s (%s): podgate retries; if it lasts, see its log, and check its credentials and network",
-		operationOf(err), group, cmp.Or(targetgroup.Code(err), "no answer"))
+	return problem.New(api.ReasonAWSError, "%s fails for %s (%s)", operationOf(err), group, cmp.Or(targetgroup.Code(err), "no answer")).
+		WithFix("podgate retries; if it lasts, see its log, and check its credentials and network")
 }
 
 // GroupName returns the name in a target group's ARN, and a name as it is.
@@ -66,6 +57,14 @@ func GroupName(group string) string {
 	}
 	return api.Quote(group)
 }
+
+// GroupLabel is how a problem's cause refers to a group.
+func GroupLabel(group string) string { return "target group " + GroupName(group) }
+
+var groupLabel = regexp.MustCompile(`target group "[^"]*"`)
+
+// GroupsIn returns the labels of the groups that a problem is about.
+func GroupsIn(p problem.Problem) []string { return groupLabel.FindAllString(p.Cause, -1) }
 
 func operationOf(err error) (operation string) {
 	operation = "the call"

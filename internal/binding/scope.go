@@ -29,20 +29,6 @@ type Scope struct {
 	Policy
 }
 
-// Standing is how an Ingress relates to this installation.
-type Standing int
-
-const (
-	// Foreign is another controller's.
-	Foreign Standing = iota
-	// Ours is served here.
-	Ours
-	// Orphaned was served here until its IngressClass was deleted, as by an uninstall. Its targets stay.
-	Orphaned
-	// Sibling is another podgate installation's.
-	Sibling
-)
-
 // Serves reports whether a namespace belongs to this installation.
 func (s *Scope) Serves(namespace string) bool {
 	return s.Covers(s.Store.Namespaces.Get("", namespace))
@@ -56,26 +42,6 @@ func (p *Policy) Covers(ns *topology.Namespace) bool {
 // ServesClass reports whether this installation would serve a podgate IngressClass of that name.
 func (s *Scope) ServesClass(name string) bool {
 	return len(s.Classes) == 0 || slices.Contains(s.Classes, name)
-}
-
-// Standing classifies an Ingress.
-func (s *Scope) Standing(ing *topology.Ingress) Standing {
-	class, claimed := s.Store.Classes.Get("", ing.ClassName), ing.Annotations[api.AnnotationClaimedClass]
-	switch {
-	case class != nil && class.Controller != api.IngressController, class == nil && (claimed == "" || claimed != ing.ClassName):
-		return Foreign
-	case !s.ServesClass(ing.ClassName) || !s.Serves(ing.Namespace):
-		return Sibling
-	case class == nil:
-		return Orphaned
-	}
-	return Ours
-}
-
-// Misclassed reports whether an Ingress names target groups although it is another controller's.
-func (s *Scope) Misclassed(ing *topology.Ingress) bool {
-	_, annotated := ing.Annotations[api.AnnotationTargetGroups]
-	return annotated && !ing.Deleting() && s.Standing(ing) == Foreign && s.Serves(ing.Namespace)
 }
 
 // Settings returns a pod's annotations merged over its namespace's. The webhook reports bad ones.

@@ -27,11 +27,8 @@ type Facts struct {
 	Services []*topology.Service
 	// Memberships has the pod's place in each binding of those Services.
 	Memberships []Membership
-	// Promises are the bindings that AWS Load Balancer Controller has yet to make.
-	Promises []binding.Promise
-	// Foreign and Siblings name the Ingresses in front of the pod that another controller, or
-	// another podgate installation, serves.
-	Foreign, Siblings []string
+	// Front is what stands before those Services. Its Expected has only the bindings yet to be made.
+	binding.Front
 }
 
 // Membership is a pod in one binding.
@@ -45,13 +42,13 @@ type Membership struct {
 }
 
 // Gather collects the facts about a pod.
-func Gather(r *binding.Resolver, health Health, p *topology.Pod, now time.Time) *Facts {
+func Gather(r *binding.Registry, health Health, p *topology.Pod, now time.Time) *Facts {
 	f := &Facts{Now: now, Pod: p, Settings: r.Settings(p), Services: r.Store.ServicesOf(p)}
-	for _, b := range r.Of(f.Services) {
+	for _, b := range r.BindingsOf(f.Services) {
 		f.addMembership(r.Store, health, b)
 	}
 	for _, svc := range f.Services {
-		f.addOthers(r, svc)
+		f.addFront(svc, r.FrontOf(svc))
 	}
 	return f
 }
@@ -70,25 +67,14 @@ func (f *Facts) addMembership(store *topology.Store, health Health, b binding.Bi
 	}
 }
 
-func (f *Facts) addOthers(r *binding.Resolver, svc *topology.Service) {
-	for _, ing := range r.Store.IngressesOf(svc.Key()) {
-		switch r.Standing(ing) {
-		case binding.Foreign:
-			f.Foreign = append(f.Foreign, ing.Name)
-		case binding.Sibling:
-			f.Siblings = append(f.Siblings, ing.Name)
-		case binding.Ours, binding.Orphaned:
-		}
-	}
-	for _, promise := range r.Promises(svc) {
-		// The gathered bindings are asked, not the cache, which may have gained one since.
-		kept := slices.ContainsFunc(f.Memberships, func(m Membership) bool {
-			return m.Observed() && m.Backend.Service == svc.Name && promise.Port.Is(m.Backend.Port)
+func (f *Facts) addFront(svc *topology.Service, front binding.Front) {
+	// The gathered bindings are asked, not the cache, which may have gained one since.
+	front.Expected = slices.DeleteFunc(front.Expected, func(e binding.Expected) bool {
+		return slices.ContainsFunc(f.Memberships, func(m Membership) bool {
+			return m.Observed && m.Backend.Service == svc.Name && e.Port.Is(m.Backend.Port)
 		})
-		if !kept {
-			f.Promises = append(f.Promises, promise)
-		}
-	}
+	})
+	f.Add(front)
 }
 
 // WaitingSince is when the containers turned ready, or while they are not, when the pod was created.

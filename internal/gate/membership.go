@@ -11,6 +11,7 @@ import (
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/problem"
 	"github.com/podgate/podgate/pkg/targetgroup"
 )
 
@@ -28,35 +29,40 @@ func (f *Facts) judgeEach(memberships []Membership) (parts []Verdict) {
 func (f *Facts) JudgeMembership(m *Membership) Verdict {
 	switch {
 	case m.Problem != nil && m.Problem.Reason == api.ReasonRoleNotAllowed:
-		return f.release(m.Problem.Reason, "the pod is unprotected: %s", m.Problem.Message)
-	case m.Problem != nil && m.Problem.Pending():
-		return closed(m.Problem.Reason, "%s", m.Problem.Message)
+		return f.unprotected(Verdict{Open: true, Problem: *problem.Wrap(m.Problem.Reason, m.Problem, "the pod is unprotected")})
 	case m.Problem != nil:
-		return closed(m.Problem.Reason, "%s/%s: %s", m.Source.Kind, m.Source.Name, m.Problem.Message)
+		v := Verdict{Problem: *m.Problem}
+		if !binding.Pending(m.Problem) {
+			v.Subject = m.Object.Short()
+		}
+		return v
 	case m.Instance:
-		return f.release(api.ReasonInstanceTargets, "%s/%s sends to nodes, so this pod's health cannot be seen", m.Source.Kind, m.Source.Name)
+		return f.sentToNodes(m.Object.Short())
 	case m.Address == targetgroup.Address{}:
 		return f.judgeMissingEndpoint(m)
 	case m.Status.Err != nil:
-		problem := binding.ProblemOf(m.Group.ARN, m.Status.Err)
-		return closed(problem.Reason, "%s", problem.Message)
+		return Verdict{Problem: *binding.ProblemOf(m.Group.ARN, m.Status.Err)}
 	}
 	return judgeStatus(m)
 }
 
+func (f *Facts) sentToNodes(by string) Verdict {
+	return f.unprotected(open(api.ReasonInstanceTargets, "%s sends to nodes, so this pod's health cannot be seen", by))
+}
+
 func (f *Facts) judgeMissingEndpoint(m *Membership) Verdict {
 	if until := f.Pod.ReadySince.Add(sliceGrace); f.Now.Before(until) {
-		return Verdict{Reason: api.ReasonWaitingForBackend, Message: "waiting for the pod to appear in the slices of service/" + m.Service.Name, Until: until}
+		return closed(api.ReasonWaitingForBackend, "waiting for the pod to appear in the slices of service/%s", m.Service.Name).until(until)
 	}
 	fix := "check that the Service has the group's address family, and that kube-controller-manager runs"
 	if target := m.Port.TargetPort; target.Type == intstr.String && !f.Pod.HasPortNamed(target.StrVal) {
 		fix = "a container needs a port named " + api.Quote(target.StrVal)
 	}
-	return closed(api.ReasonNoEndpoint, "no slice has an address of this pod for %s: %s", m.Backend, fix)
+	return closed(api.ReasonNoEndpoint, "no slice has an address of this pod for %s", m.Backend).withFix("%s", fix)
 }
 
 func judgeStatus(m *Membership) Verdict {
-	s, group := m.Status, "target group "+binding.GroupName(m.Group.Name)
+	s, group := m.Status, binding.GroupLabel(m.Group.Name)
 	switch s.State {
 	case targetgroup.Healthy:
 		return open(api.ReasonTargetHealthy, "healthy in %s", group)
@@ -71,8 +77,8 @@ func judgeStatus(m *Membership) Verdict {
 		return judgeUnhealthy(m, group)
 	case targetgroup.Unused, targetgroup.Unavailable:
 		if s.NotInUse() {
-			return closed(api.ReasonZoneNotEnabled, "the load balancer of %s does not use zone %s (%s): add a subnet of that zone to it, or keep pods out of the zone",
-				group, api.Quote(cmp.Or(s.Zone, m.Zone, "unknown")), s.Reason)
+			return closed(api.ReasonZoneNotEnabled, "the load balancer of %s does not use zone %s (%s)", group, api.Quote(cmp.Or(s.Zone, m.Zone, "unknown")), s.Reason).
+				withFix("add a subnet of that zone to it, or keep pods out of the zone")
 		}
 		return closed(api.ReasonTargetRefused, "%s does not check %s (%s: %s)", group, m.Address, s.Reason, api.Quote(s.Description))
 	case targetgroup.Unknown, targetgroup.Unregistered, targetgroup.Initial:
@@ -90,9 +96,9 @@ func judgeUnhealthy(m *Membership, group string) Verdict {
 		asked = fmt.Sprintf("it checks %s path %s on port %s and expects %s", check.Protocol, api.Quote(check.Path), port, check.Codes)
 	}
 	if m.Status.Reason == types.TargetHealthReasonEnumTimeout {
-		return closed(api.ReasonHealthCheckTimeout, "%s gets no answer (%s); %s: let the load balancer reach that port in the pod's security group",
-			group, m.Status.Reason, asked)
+		return closed(api.ReasonHealthCheckTimeout, "%s gets no answer (%s); %s", group, m.Status.Reason, asked).
+			withFix("let the load balancer reach that port in the pod's security group")
 	}
-	return closed(api.ReasonHealthCheckFailed, "unhealthy in %s (%s: %s); %s: correct the group's health check or the application",
-		group, m.Status.Reason, api.Quote(m.Status.Description), asked)
+	return closed(api.ReasonHealthCheckFailed, "unhealthy in %s (%s: %s); %s", group, m.Status.Reason, api.Quote(m.Status.Description), asked).
+		withFix("correct the group's health check or the application")
 }

@@ -5,13 +5,14 @@ import (
 	"strings"
 
 	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/binding"
 )
 
 // The gates in this file are those of ALB ingress controller v1. They are ours only for Ingresses
 // of our class.
 
 func judgeAny(f *Facts) Verdict {
-	parts := f.judgeEach(slices.DeleteFunc(slices.Clone(f.Memberships), func(m Membership) bool { return m.Observed() }))
+	parts := f.judgeEach(slices.DeleteFunc(slices.Clone(f.Memberships), func(m Membership) bool { return !m.V1Gates }))
 	if i := slices.IndexFunc(parts, func(v Verdict) bool { return v.Reason == api.ReasonTargetHealthy }); i >= 0 {
 		return parts[i]
 	}
@@ -21,7 +22,7 @@ func judgeAny(f *Facts) Verdict {
 	case len(f.Foreign)+len(f.Siblings)+len(f.Memberships) > 0:
 		return Verdict{}
 	}
-	return f.settled(closed(api.ReasonGateMatchesNothing, "%s: bind the pod to a group, or remove the gate", f.whyNoBackend()))
+	return f.settled(closed(api.ReasonGateMatchesNothing, "%s", f.whyNoBackend()).withFix("bind the pod to a group, or remove the gate"))
 }
 
 // judgeNamed takes the gate's name, which is INGRESS_SERVICE_PORT.
@@ -29,14 +30,14 @@ func judgeNamed(f *Facts, name string) Verdict {
 	ingress, backend, _ := strings.Cut(name, "_")
 	service, port, _ := strings.Cut(backend, "_")
 	named := slices.DeleteFunc(slices.Clone(f.Memberships), func(m Membership) bool {
-		return m.Observed() || m.Source.Name != ingress || m.Backend.Service != service || m.Backend.Port != port && !m.Port.Is(port)
+		return !m.V1Gates || m.Object.Name != ingress || m.Backend.Service != service || m.Backend.Port != port && !m.Port.Is(port)
 	})
 	switch {
 	case len(named) > 0:
 		return combine(f.judgeEach(named))
-	case slices.Contains(f.Foreign, ingress) || slices.Contains(f.Siblings, ingress):
+	case slices.ContainsFunc(slices.Concat(f.Foreign, f.Siblings), func(o binding.Object) bool { return o.Name == ingress }):
 		return Verdict{}
 	}
-	return f.settled(closed(api.ReasonGateMatchesNothing,
-		"%s is no bound backend of this pod: name the gate %sINGRESS_SERVICE_PORT, or use %s", api.Quote(name), api.V1GatePrefix, api.Gate))
+	return f.settled(closed(api.ReasonGateMatchesNothing, "%s is no bound backend of this pod", api.Quote(name)).
+		withFix("name the gate %sINGRESS_SERVICE_PORT, or use %s", api.V1GatePrefix, api.Gate))
 }

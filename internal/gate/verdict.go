@@ -1,13 +1,13 @@
 package gate
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/problem"
 )
 
 // Settle is how old a pod must be to count as no backend, so that an Ingress applied with it has
@@ -17,19 +17,28 @@ const Settle = 6 * time.Second
 // Verdict is what a gate's condition should say. The zero Verdict means that the gate is not ours
 // to write.
 type Verdict struct {
-	Open    bool
-	Reason  api.Reason
-	Message string
+	Open bool
+	problem.Problem
 	// Until is when the verdict changes by the passing of time alone, or zero.
 	Until time.Time
 }
 
 func closed(reason api.Reason, format string, args ...any) Verdict {
-	return Verdict{Reason: reason, Message: fmt.Sprintf(format, args...)}
+	return Verdict{Problem: *problem.New(reason, format, args...)}
 }
 
 func open(reason api.Reason, format string, args ...any) Verdict {
-	return Verdict{Open: true, Reason: reason, Message: fmt.Sprintf(format, args...)}
+	return Verdict{Open: true, Problem: *problem.New(reason, format, args...)}
+}
+
+func (v Verdict) withFix(format string, args ...any) Verdict {
+	v.Problem = *v.WithFix(format, args...)
+	return v
+}
+
+func (v Verdict) until(t time.Time) Verdict {
+	v.Until = t
+	return v
 }
 
 // Routine reports whether the verdict is one that every rollout goes through.
@@ -59,12 +68,12 @@ func Judge(f *Facts, gate string) Verdict {
 
 func judgeAll(f *Facts) Verdict {
 	parts := f.judgeEach(f.Memberships)
-	for _, promise := range f.Promises {
-		if promise.Instance {
-			parts = append(parts, f.release(api.ReasonInstanceTargets, "%s sends to nodes, so this pod's health cannot be seen", promise.By))
+	for _, expected := range f.Expected {
+		if expected.Instance {
+			parts = append(parts, f.sentToNodes(expected.By))
 		} else {
 			parts = append(parts, closed(api.ReasonWaitingForBinding,
-				"waiting for AWS Load Balancer Controller to make the TargetGroupBinding of %s; if it lasts, see that object's Events", promise.By))
+				"waiting for AWS Load Balancer Controller to make the TargetGroupBinding of %s; if it lasts, see that object's Events", expected.By))
 		}
 	}
 	switch {
@@ -73,7 +82,7 @@ func judgeAll(f *Facts) Verdict {
 	case len(f.Siblings) > 0:
 		return Verdict{}
 	}
-	return f.settled(f.release(api.ReasonNotABackend, "%s", f.whyNoBackend()))
+	return f.settled(f.unprotected(open(api.ReasonNotABackend, "%s", f.whyNoBackend())))
 }
 
 func (f *Facts) whyNoBackend() string {
@@ -81,16 +90,15 @@ func (f *Facts) whyNoBackend() string {
 	case len(f.Services) == 0:
 		return "no Service selects this pod"
 	case len(f.Foreign) > 0:
-		return "ingress/" + f.Foreign[0] + " is not of podgate's class, and no other names a target group for this pod"
+		return f.Foreign[0].Short() + " is not of podgate's class, and no other names a target group for this pod"
 	}
 	return "no target group is bound to service/" + f.Services[0].Name
 }
 
-// release opens the gate of a pod that podgate cannot protect, unless the user forbids that.
-func (f *Facts) release(reason api.Reason, format string, args ...any) Verdict {
-	v := open(reason, format, args...)
+// unprotected is the verdict on a pod that podgate cannot protect: open, unless the user forbids that.
+func (f *Facts) unprotected(v Verdict) Verdict {
 	if f.Settings.RequireBackend {
-		return closed(api.ReasonBackendRequired, "%s, and %s is set: bind the pod to a group, or remove the annotation", v.Message, api.AnnotationRequireBackend)
+		return closed(api.ReasonBackendRequired, "%s, and %s is set", v.Message(), api.AnnotationRequireBackend).withFix("bind the pod to a group, or remove the annotation")
 	}
 	return v
 }
@@ -98,7 +106,7 @@ func (f *Facts) release(reason api.Reason, format string, args ...any) Verdict {
 // settled puts a verdict that rests on something missing off until that has had time to arrive.
 func (f *Facts) settled(v Verdict) Verdict {
 	if until := f.Pod.Created.Add(Settle); f.Now.Before(until) {
-		return Verdict{Reason: api.ReasonWaitingForBackend, Message: "waiting for a Service and an Ingress that may have been applied with the pod", Until: until}
+		return closed(api.ReasonWaitingForBackend, "waiting for a Service and an Ingress that may have been applied with the pod").until(until)
 	}
 	return v
 }
@@ -111,7 +119,7 @@ func (f *Facts) OrTimeout(v Verdict) Verdict {
 	}
 	deadline := f.Pod.ReadySince.Add(timeout)
 	if !f.Now.Before(deadline) {
-		return open(api.ReasonGateTimeout, "opened after %s of %s, though %s", api.AnnotationGateTimeout, timeout, v.Message)
+		return open(api.ReasonGateTimeout, "opened after %s of %s, though %s", api.AnnotationGateTimeout, timeout, v.WithFix("").Message()).withFix("%s", v.Fix)
 	}
 	if v.Until.IsZero() || deadline.Before(v.Until) {
 		v.Until = deadline
@@ -119,20 +127,22 @@ func (f *Facts) OrTimeout(v Verdict) Verdict {
 	return v
 }
 
-// combine is open if every part is. The most telling reason stands, with its parts' messages.
+// MostCauses is how many parts a verdict tells of.
+const MostCauses = 3
+
+// combine is open if every part is. The most telling reason stands, with its parts' causes.
 func combine(parts []Verdict) Verdict {
-	const mostMessages = 3
 	v := slices.MinFunc(parts, func(a, b Verdict) int { return a.rank() - b.rank() })
-	var messages []string
+	told := []problem.Problem{v.Problem}
 	for _, part := range parts {
-		if part.Reason == v.Reason && !slices.Contains(messages, part.Message) && len(messages) < mostMessages {
-			messages = append(messages, part.Message)
+		if part.Reason == v.Reason && !slices.Contains(told, part.Problem) && len(told) < MostCauses {
+			told = append(told, part.Problem)
+			v.Problem = v.And(part.Problem)
 		}
 		if !v.Open && !part.Until.IsZero() && (v.Until.IsZero() || part.Until.Before(v.Until)) {
 			v.Until = part.Until
 		}
 	}
-	v.Message = strings.Join(messages, "; ")
 	return v
 }
 

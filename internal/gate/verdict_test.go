@@ -112,8 +112,8 @@ func TestJudge(t *testing.T) {
 			c.gate = api.Gate
 		}
 		now := tt.Epoch.Add(c.age)
-		v := gate.Judge(gate.Gather(bindingtest.Resolver(cluster), health, cluster.Pods.Get(tt.NS, "web-0"), now), c.gate)
-		if v.Open != c.open || v.Reason != c.reason || !strings.Contains(v.Message, c.says) || !v.Until.IsZero() && !v.Until.After(now) {
+		v := gate.Judge(gate.Gather(bindingtest.Registry(cluster), health, cluster.Pods.Get(tt.NS, "web-0"), now), c.gate)
+		if v.Open != c.open || v.Reason != c.reason || !strings.Contains(v.Message(), c.says) || !v.Until.IsZero() && !v.Until.After(now) {
 			t.Errorf("%s: got %+v", c.name, v)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/problem"
 )
 
 // +kubebuilder:rbac:groups="",resources=pods/status,verbs=patch
@@ -26,7 +27,7 @@ type Change struct {
 	Verdict
 }
 
-// Write sets the conditions and touches no other.
+// Write sets the conditions, of which there is at least one, and touches no other.
 //
 // The patch names the pod's UID, so that a successor of the same name gets nothing of it. One that
 // leaves a gate closed also names the version that was judged: the cache may not show yet that the
@@ -35,7 +36,7 @@ func Write(ctx context.Context, pods Pods, p *topology.Pod, changes []Change) er
 	patch := coreapply.Pod(p.Name, p.Namespace).WithUID(p.UID).WithStatus(coreapply.PodStatus())
 	for _, change := range changes {
 		c := coreapply.PodCondition().WithType(corev1.PodConditionType(change.Gate.Type)).
-			WithStatus(corev1.ConditionTrue).WithReason(string(change.Reason)).WithMessage(change.Message)
+			WithStatus(corev1.ConditionTrue).WithReason(string(change.Reason)).WithMessage(change.Message())
 		if change.Open || change.Gate.Reason == "" {
 			c.WithLastTransitionTime(metav1.Now())
 		}
@@ -44,6 +45,12 @@ func Write(ctx context.Context, pods Pods, p *topology.Pod, changes []Change) er
 			patch.WithResourceVersion(p.ResourceVersion)
 		}
 		patch.Status.WithConditions(c)
+	}
+	// The commands read the cause and the fix from here. A routine verdict has no fix.
+	if first := changes[0]; first.Fix != "" || first.Subject != "" {
+		patch.WithAnnotations(map[string]string{problem.Annotation: first.Encode()})
+	} else if p.Annotations[problem.Annotation] != "" {
+		patch.WithAnnotations(map[string]string{problem.Annotation: ""})
 	}
 	body, err := json.Marshal(patch)
 	if err == nil {

@@ -4,13 +4,13 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/kube/topology"
+	ingresssource "github.com/podgate/podgate/internal/source/ingress"
 )
 
 // answer is a Provision and what it was worked out for.
 type answer struct {
-	binding.Provision
+	ingresssource.Provision
 	asked question
 }
 
@@ -30,8 +30,8 @@ func (q question) equal(other question) bool {
 		slices.Equal(q.routes, other.routes)
 }
 
-// Provision implements [binding.Provisioner].
-func (p *Provisioner) Provision(ing *topology.Ingress) binding.Provision {
+// Provision implements [ingresssource.Provisioner].
+func (p *Provisioner) Provision(ing *topology.Ingress) ingresssource.Provision {
 	a, published := p.answerFor(ing.Key())
 	asked := p.opts.questionOf(ing)
 	switch {
@@ -39,16 +39,16 @@ func (p *Provisioner) Provision(ing *topology.Ingress) binding.Provision {
 		return a.Provision
 	case a != nil:
 		// The old groups serve until a pass has seen the change.
-		return binding.Provision{Managed: true, Entries: a.Entries, Pending: true, Cleaning: ing.Deleting() || !asked.managed}
+		return ingresssource.Provision{Managed: true, Entries: a.Entries, Pending: true, Cleaning: ing.Deleting() || !asked.managed}
 	case asked.managed || !published && p.opts.mayHaveLeft(ing) && p.hasManagedClass():
-		return binding.Provision{Managed: true, Pending: true, Cleaning: ing.Deleting() || !asked.managed}
+		return ingresssource.Provision{Managed: true, Pending: true, Cleaning: ing.Deleting() || !asked.managed}
 	}
-	return binding.Provision{}
+	return ingresssource.Provision{}
 }
 
 // mayHaveLeft reports whether an Ingress may have rules from a class that it left while podgate was down.
 func (o *Options) mayHaveLeft(ing *topology.Ingress) bool {
-	return ing.Finalized && o.Standing(ing) == binding.Foreign
+	return ing.Finalized && ingresssource.StandingOf(&o.Scope, ing) == ingresssource.Foreign
 }
 
 func (p *Provisioner) answerFor(key topology.Key) (a *answer, published bool) {

@@ -14,9 +14,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/podgate/podgate/internal/api"
-	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/managed/route"
+	problems "github.com/podgate/podgate/internal/problem"
+	ingresssource "github.com/podgate/podgate/internal/source/ingress"
 )
 
 // meta reads NAME or NAMESPACE/NAME. Each object is younger than the last.
@@ -124,10 +125,10 @@ func (w *world) must(err error) {
 	}
 }
 
-func (w *world) find(among []binding.Problem, reason api.Reason, words []string) {
+func (w *world) find(among []problems.Problem, reason api.Reason, words []string) {
 	w.t.Helper()
-	if !slices.ContainsFunc(among, func(p binding.Problem) bool {
-		return p.Reason == reason && !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(p.Message, word) })
+	if !slices.ContainsFunc(among, func(p problems.Problem) bool {
+		return p.Reason == reason && !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(p.Message(), word) })
 	}) {
 		w.t.Fatalf("want %s with %q, have %+v", reason, words, among)
 	}
@@ -136,7 +137,7 @@ func (w *world) find(among []binding.Problem, reason api.Reason, words []string)
 // held wants a problem that holds gates, and noticed one that does not.
 func (w *world) held(ing *topology.Ingress, reason api.Reason, words ...string) {
 	w.t.Helper()
-	w.find(w.answer(ing).Problems, reason, words)
+	w.find(blocking(w.answer(ing)), reason, words)
 }
 
 func (w *world) noticed(ing *topology.Ingress, reason api.Reason, words ...string) {
@@ -157,4 +158,11 @@ func (w *world) count(what string, got, want int) {
 	if got != want {
 		w.t.Fatalf("have %d %s, want %d", got, what, want)
 	}
+}
+
+func blocking(p ingresssource.Provision) (found []problems.Problem) {
+	for _, each := range p.Problems {
+		found = append(found, each.Problem)
+	}
+	return found
 }

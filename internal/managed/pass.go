@@ -8,9 +8,9 @@ import (
 
 	"github.com/go-logr/logr"
 
-	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/managed/firewall"
 	"github.com/podgate/podgate/internal/managed/inventory"
+	ingresssource "github.com/podgate/podgate/internal/source/ingress"
 )
 
 // state is what one pass leaves for the next. Losing it costs only time.
@@ -103,7 +103,7 @@ func (p *pass) isAfter(at time.Time) bool {
 // a reinstallation, than a wish to take every route down.
 func (p *pass) freeze() {
 	for _, ing := range p.byTag {
-		orphaned := !ing.Deleting() && p.opts.Standing(ing.Ingress) == binding.Orphaned
+		orphaned := !ing.Deleting() && ingresssource.StandingOf(&p.opts.Scope, ing.Ingress) == ingresssource.Orphaned
 		ing.frozen = ing.frozen || orphaned || ing.class != nil && ing.class.err != nil
 	}
 }

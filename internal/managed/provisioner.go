@@ -57,7 +57,7 @@ func (o *Options) serves(class, namespace string) bool {
 	return o.ServesClass(class) && (o.Serves(namespace) || o.Store.Namespaces.Get("", namespace) == nil)
 }
 
-// Provisioner implements [binding.Provisioner].
+// Provisioner implements [ingresssource.Provisioner].
 type Provisioner struct {
 	opts  Options
 	state state

@@ -9,9 +9,10 @@ import (
 	"github.com/aws/smithy-go"
 
 	"github.com/podgate/podgate/internal/api"
-	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/managed/inventory"
 	"github.com/podgate/podgate/internal/managed/route"
+	problems "github.com/podgate/podgate/internal/problem"
+	ingresssource "github.com/podgate/podgate/internal/source/ingress"
 	"github.com/podgate/podgate/pkg/targetgroup"
 )
 
@@ -83,20 +84,20 @@ func (ing *ingress) answer() *answer {
 }
 
 func (a *answer) tell(p problem, served bool) {
-	told := binding.Problem{Reason: p.reason, Message: p.message}
+	told := ingresssource.BackendProblem{Problem: problems.Problem{Reason: p.reason, Cause: p.message}}
 	if p.reason == "" {
-		told = binding.Problem{Reason: api.ReasonWaitingForBackend, Message: "the target group and its listener rule are being made"}
+		told.Problem = problems.Problem{Reason: api.ReasonWaitingForBackend, Cause: "the target group and its listener rule are being made"}
 	}
 	if p.notice || served || p.backend != nil && p.backend.Service == "" {
-		if p.reason != "" && !slices.Contains(a.Notices, told) && (len(a.Notices) < maxTold || !hasReason(a.Notices, p.reason)) {
-			a.Notices = append(a.Notices, told)
+		if p.reason != "" && !slices.Contains(a.Notices, told.Problem) && (len(a.Notices) < maxTold || !hasReason(a.Notices, p.reason)) {
+			a.Notices = append(a.Notices, told.Problem)
 		}
 		return
 	}
 	if p.backend != nil {
 		told.Backend = p.backend.Backend
 	}
-	held := slices.ContainsFunc(a.Problems, func(q binding.Problem) bool { return q.Backend == told.Backend })
+	held := slices.ContainsFunc(a.Problems, func(q ingresssource.BackendProblem) bool { return q.Backend == told.Backend })
 	if !slices.Contains(a.Problems, told) && (!held || len(a.Problems) < maxTold) {
 		a.Problems = append(a.Problems, told)
 	}
@@ -128,6 +129,6 @@ func awsProblem(err error, what string) problem {
 }
 
 // hasReason lets one problem of each kind past maxTold.
-func hasReason(told []binding.Problem, reason api.Reason) bool {
-	return slices.ContainsFunc(told, func(p binding.Problem) bool { return p.Reason == reason })
+func hasReason(told []problems.Problem, reason api.Reason) bool {
+	return slices.ContainsFunc(told, func(p problems.Problem) bool { return p.Reason == reason })
 }

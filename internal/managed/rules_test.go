@@ -142,7 +142,7 @@ func TestUnreadableWishesLeaveRulesAlone(t *testing.T) {
 				}
 				w.routes("x/", "web")
 				if a := w.answer(ing); tc.reason != "" {
-					w.find(slices.Concat(a.Problems, a.Notices), tc.reason, nil)
+					w.find(slices.Concat(blocking(a), a.Notices), tc.reason, nil)
 				}
 			})
 		})
@@ -318,7 +318,7 @@ func TestInspectOnlyReads(t *testing.T) {
 		p := managed.New(w.options())
 		p.Inspect(w.t.Context())
 		w.unchangedSince(before)
-		if a := p.Provision(ing); len(a.Entries) != 1 || len(a.Problems) != 1 || !a.Problems[0].Pending() || a.Problems[0].Backend.Service != "api" {
+		if a := p.Provision(ing); len(a.Entries) != 1 || len(a.Problems) != 1 || a.Problems[0].Reason != api.ReasonWaitingForBackend || a.Problems[0].Backend.Service != "api" {
 			w.t.Errorf("want the group of web, and api pending; have %+v", a)
 		}
 	})

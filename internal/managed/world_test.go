@@ -22,6 +22,7 @@ import (
 	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/managed"
 	"github.com/podgate/podgate/internal/managed/firewall"
+	ingresssource "github.com/podgate/podgate/internal/source/ingress"
 	"github.com/podgate/podgate/test/lab/elbsim"
 	"github.com/podgate/podgate/test/lab/iam"
 )
@@ -55,7 +56,7 @@ type world struct {
 	mu sync.Mutex
 	p  *managed.Provisioner
 	// answers are as of the last call of Changed, so that a missing call shows.
-	answers map[topology.Key]binding.Provision
+	answers map[topology.Key]ingresssource.Provision
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 }
@@ -110,7 +111,7 @@ func (w *world) options() managed.Options {
 }
 
 func (w *world) start() {
-	opts, answers := w.options(), map[topology.Key]binding.Provision{}
+	opts, answers := w.options(), map[topology.Key]ingresssource.Provision{}
 	var p *managed.Provisioner
 	ask := func(key topology.Key) {
 		w.mu.Lock()
@@ -154,7 +155,7 @@ func (w *world) restart() {
 	w.start()
 }
 
-func (w *world) answer(ing *topology.Ingress) binding.Provision {
+func (w *world) answer(ing *topology.Ingress) ingresssource.Provision {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.answers[ing.Key()]

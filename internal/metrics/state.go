@@ -10,6 +10,7 @@ import (
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/problem"
 )
 
 var (
@@ -23,7 +24,7 @@ var (
 type state struct {
 	mu      sync.Mutex
 	waiting map[topology.Key]wait
-	sources map[binding.Source]standing
+	sources map[binding.Object]standing
 	// Reasons that were once exported stay so, at zero.
 	gateReasons, problemReasons map[api.Reason]bool
 }
@@ -40,7 +41,7 @@ type standing struct {
 
 func newState() *state {
 	return &state{
-		waiting: map[topology.Key]wait{}, sources: map[binding.Source]standing{},
+		waiting: map[topology.Key]wait{}, sources: map[binding.Object]standing{},
 		gateReasons:    map[api.Reason]bool{api.ReasonWaitingForHealth: true},
 		problemReasons: map[api.Reason]bool{api.ReasonInvalidAnnotation: true},
 	}
@@ -56,7 +57,7 @@ func (s *state) Waiting(pod topology.Key, reason api.Reason, since time.Time) {
 }
 
 // Standing replaces a source's unprotected pods and problems.
-func (s *state) Standing(source binding.Source, pods []*topology.Pod, found []binding.Problem) {
+func (s *state) Standing(source binding.Object, pods []*topology.Pod, found []problem.Problem) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var now standing

@@ -12,6 +12,7 @@ import (
 	"github.com/podgate/podgate/controllers/ingress"
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/app"
+	"github.com/podgate/podgate/internal/app/apptest"
 	"github.com/podgate/podgate/internal/aws/account"
 	"github.com/podgate/podgate/internal/aws/throttle"
 	"github.com/podgate/podgate/internal/gate"
@@ -67,7 +68,7 @@ func (w *world) start(age time.Duration) {
 		Events: event.NewRecorder(&record.FakeRecorder{}), Metrics: sharedMetrics(),
 	}
 	w.running.Go(func() {
-		if err := app.Lead(ctx, &o, outside); err != nil && ctx.Err() == nil {
+		if err := apptest.Lead(ctx, &o, outside); err != nil && ctx.Err() == nil {
 			w.after(0, func() { w.fail(converges, "Lead returned: %v", err) })
 		}
 	})

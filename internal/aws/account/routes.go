@@ -9,6 +9,7 @@ import (
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/problem"
 )
 
 // Role is an IAM role that the administrator lets podgate assume.
@@ -31,22 +32,22 @@ type Routes struct {
 }
 
 // Find returns the index of the Access for a reference: its own role, or else the first allowed
-// role in the account of its ARN, or else podgate's identity. The error is a *[binding.Problem].
+// role in the account of its ARN, or else podgate's identity. The error is a *[problem.Problem].
 func (r *Routes) Find(ref binding.Ref) (int, error) {
 	parsed, err := arn.Parse(ref.Group)
 	isARN := err == nil
 	switch {
 	case ref.Group == "":
-		return 0, binding.Problemf(api.ReasonGroupNotFound, "no target group is named: set targetGroupARN or targetGroupName")
+		return 0, problem.New(api.ReasonGroupNotFound, "no target group is named").WithFix("set targetGroupARN or targetGroupName")
 	case isARN && parsed.Region != r.Region:
-		return 0, binding.Problemf(api.ReasonInvalidAnnotation, "target group %s is in region %s, and podgate runs in %s: use a group of that region",
-			binding.GroupName(ref.Group), api.Quote(parsed.Region), r.Region)
+		return 0, problem.New(api.ReasonInvalidAnnotation, "target group %s is in region %s, and podgate runs in %s", binding.GroupName(ref.Group), api.Quote(parsed.Region), r.Region).
+			WithFix("use a group of that region")
 	case ref.Role != "":
 		if i := slices.IndexFunc(r.Accesses, func(a Access) bool { return a.Role == ref.Role }); i >= 0 {
 			return i, nil
 		}
-		return 0, binding.Problemf(api.ReasonRoleNotAllowed, "podgate may not assume role %s to read target group %s: an administrator can list it with --allowed-role",
-			api.Quote(ref.Role), binding.GroupName(ref.Group))
+		return 0, problem.New(api.ReasonRoleNotAllowed, "podgate may not assume role %s to read target group %s", api.Quote(ref.Role), binding.GroupName(ref.Group)).
+			WithFix("an administrator can list it with --allowed-role")
 	case !isARN:
 		return 0, nil
 	}
@@ -56,4 +57,10 @@ func (r *Routes) Find(ref binding.Ref) (int, error) {
 func accountOf(role string) string {
 	parsed, _ := arn.Parse(role)
 	return parsed.AccountID
+}
+
+// leads reports whether a reference is served by the Access with that index.
+func (r *Routes) leads(ref binding.Ref, index int) bool {
+	i, err := r.Find(ref)
+	return err == nil && i == index
 }

@@ -1,4 +1,4 @@
-// Package bindingtest makes Resolvers for tests.
+// Package bindingtest makes registries for tests.
 package bindingtest
 
 import (
@@ -7,6 +7,8 @@ import (
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/kube/topology/topologytest"
+	"github.com/podgate/podgate/internal/problem"
+	"github.com/podgate/podgate/internal/source"
 	"github.com/podgate/podgate/pkg/targetgroup"
 )
 
@@ -25,7 +27,7 @@ func (Groups) Lookup(ref binding.Ref) (targetgroup.Group, error) {
 	g := targetgroup.Group{ARN: ARN(ref.Group), Name: ref.Group, TargetType: types.TargetTypeEnumIp, Tags: map[string]string{allow: "bank " + topologytest.NS}}
 	g.Check = targetgroup.HealthCheck{Protocol: types.ProtocolEnumHttp, Port: "traffic-port", Path: "/healthz", Codes: "200"}
 	if ref.Role != "" {
-		return targetgroup.Group{}, binding.Problemf(api.ReasonRoleNotAllowed, "the role is not allowed")
+		return targetgroup.Group{}, problem.New(api.ReasonRoleNotAllowed, "the role is not allowed")
 	}
 	switch ref.Group {
 	case "pending":
@@ -44,7 +46,7 @@ func (Groups) Lookup(ref binding.Ref) (targetgroup.Group, error) {
 	return g, nil
 }
 
-// Resolver returns one for the cluster "prod", in companion mode.
-func Resolver(c topologytest.Cluster) *binding.Resolver {
-	return &binding.Resolver{Scope: binding.Scope{Store: c.Store, Policy: binding.Policy{Cluster: "prod", Companion: true}}, Groups: Groups{}}
+// Registry returns one for the cluster "prod", in companion mode.
+func Registry(c topologytest.Cluster) *binding.Registry {
+	return source.NewRegistry(&binding.Scope{Store: c.Store, Policy: binding.Policy{Cluster: "prod", Companion: true}}, Groups{}, nil)
 }

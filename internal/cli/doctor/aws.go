@@ -12,6 +12,7 @@ import (
 	"github.com/podgate/podgate/internal/cli/output"
 	"github.com/podgate/podgate/internal/cli/survey"
 	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/source/ingress"
 )
 
 // checkControllerAccess goes by what the controller has reported: the user cannot call as it.
@@ -20,18 +21,18 @@ func (d *doctor) checkControllerAccess() {
 	var newest *topology.Pod
 	for _, p := range d.Store.Pods.All() {
 		told, _ := survey.Reported(p)
-		if p.Waiting() && survey.IsAccessFault(told.Reason) {
-			d.report(name, output.Broken, "pod %s/%s waits with %s", p.Namespace, p.Name, told.Reason).Fix = told.Message
+		if p.Waiting() && binding.IsAccessFault(told.Reason) {
+			d.report(name, output.Broken, "pod %s/%s waits with %s", p.Namespace, p.Name, told.Reason).Fix = told.Message()
 			return
 		}
 		if told.Reason == api.ReasonTargetHealthy && (newest == nil || p.Created.After(newest.Created)) {
 			newest = p
 		}
 	}
-	for _, source := range d.Sources() {
-		for _, e := range d.Events(source) {
-			if survey.IsAccessFault(e.Reason) && (newest == nil || e.At.After(newest.Created)) {
-				d.report(name, output.Warning, "%s had %s %s ago", source, e.Reason, d.Ago(e.At)).Fix = e.Message
+	for _, object := range d.Objects {
+		for _, e := range d.Events(object.UID) {
+			if binding.IsAccessFault(e.Reason) && (newest == nil || e.At.After(newest.Created)) {
+				d.report(name, output.Warning, "%s had %s %s ago", object.Object, e.Reason, d.Ago(e.At)).Fix = e.Message()
 				return
 			}
 		}
@@ -63,27 +64,27 @@ func (d *doctor) checkBackends() {
 	const name = "Backends"
 	var total, unread int
 	before := len(d.checks)
-	for _, source := range d.Sources() {
-		plan := d.Plan(source)
+	for _, object := range d.Objects {
+		plan := d.Plan(object.Object)
 		for _, p := range plan.Problems() {
 			state := output.Broken
 			if slices.Contains(plan.Notices, p) {
 				state = output.Warning
 			}
-			d.report(name, state, "%s: %s", source, p.Reason).Fix = p.Message
+			d.report(name, state, "%s: %s", object.Object, p.Reason).Fix = p.Message()
 		}
 		for i := range plan.Bindings {
 			b := &plan.Bindings[i]
 			if total++; !d.Described(b) {
 				unread++
 			}
-			if e, warned := d.GroupEvent(b); warned && b.Problem == nil && !survey.IsAccessFault(e.Reason) {
-				d.report(name, output.Warning, "%s had %s %s ago", source, e.Reason, d.Ago(e.At)).Fix = e.Message
+			if e, warned := d.GroupEvent(b); warned && b.Problem == nil && !binding.IsAccessFault(e.Reason) {
+				d.report(name, output.Warning, "%s had %s %s ago", object.Object, e.Reason, d.Ago(e.At)).Fix = e.Message()
 			}
 		}
 	}
 	for _, ing := range d.Store.Ingresses.All() {
-		if _, annotated := ing.Annotations[api.AnnotationTargetGroups]; annotated && d.Standing(ing) == binding.Foreign {
+		if _, annotated := ing.Annotations[api.AnnotationTargetGroups]; annotated && ingress.StandingOf(d.Scope, ing) == ingress.Foreign {
 			d.report(name, output.Warning, "ingress/%s names target groups, and its class %s is not podgate's", ing.Key(), api.Quote(ing.ClassName)).
 				Fix = "set spec.ingressClassName to a class of podgate's"
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/podgate/podgate/internal/cli/output"
 	"github.com/podgate/podgate/internal/gate"
 	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/problem"
 )
 
 // silence is how long a ready pod's gate may go without a condition. A failover takes less.
@@ -69,7 +70,7 @@ func (e *explainer) namespaceLink(pods []*topology.Pod) *Link {
 		Command: output.Command("kubectl", "label", "--overwrite", "namespace", e.namespace, api.LabelInject+"="+string(api.InjectEnabled)),
 	}
 	if err != nil {
-		p.Reason, p.Cause = api.ReasonInvalidLabel, problemOf("", err.Error()).Cause
+		p.Reason, p.Cause = api.ReasonInvalidLabel, problem.Of(err).Cause
 	}
 	if mode == api.InjectUnset {
 		link.Detail = "no valid label " + api.LabelInject

@@ -10,6 +10,7 @@ import (
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/cli/output"
 	"github.com/podgate/podgate/internal/cli/survey"
+	"github.com/podgate/podgate/internal/problem"
 )
 
 // Reasons that only explain gives: the controller cannot see them, or is not there to.
@@ -62,6 +63,11 @@ type Problem struct {
 	Fix    string     `json:"fix,omitempty"`
 	// Command makes the fix, or is the next step.
 	Command string `json:"command,omitempty"`
+}
+
+// problemOf leaves the subject out, since the tree shows it.
+func problemOf(p problem.Problem) Problem {
+	return Problem{Reason: p.Reason, Cause: p.Cause, Fix: p.Fix}
 }
 
 // explainer builds the links of one report.

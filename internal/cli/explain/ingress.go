@@ -10,11 +10,10 @@ import (
 	"github.com/podgate/podgate/internal/cli/output"
 	"github.com/podgate/podgate/internal/cli/survey"
 	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/problem"
+	"github.com/podgate/podgate/internal/source/ingress"
+	"github.com/podgate/podgate/internal/source/tgb"
 )
-
-func sourceOf(ing *topology.Ingress) binding.Source {
-	return binding.Source{Kind: binding.KindIngress, Key: ing.Key()}
-}
 
 func ingressLink(ing *topology.Ingress) *Link {
 	return ok("ingress", ing.Name, "class "+cmp.Or(ing.ClassName, "not set"))
@@ -25,7 +24,7 @@ func ingressLink(ing *topology.Ingress) *Link {
 func (e *explainer) unbound(ing *topology.Ingress, svc *topology.Service, served bool) *Link {
 	link := ingressLink(ing)
 	_, annotated := ing.Annotations[api.AnnotationTargetGroups]
-	if e.Standing(ing) == binding.Foreign {
+	if ingress.StandingOf(e.Scope, ing) == ingress.Foreign {
 		if served && !annotated && e.only == "" {
 			link.State, link.Detail = output.Unknown, link.Detail+": another controller's"
 			return link
@@ -36,8 +35,8 @@ func (e *explainer) unbound(ing *topology.Ingress, svc *topology.Service, served
 	if served {
 		state = output.Warning
 	}
-	if notices := e.Plan(sourceOf(ing)).Notices; len(notices) > 0 {
-		return link.mark(state, problemOf(notices[0].Reason, notices[0].Message))
+	if notices := e.Plan(ingress.Object(ing.Key())).Notices; len(notices) > 0 {
+		return link.mark(state, problemOf(notices[0]))
 	}
 	return link.mark(state, Problem{
 		Reason: api.ReasonNotABackend, Cause: fmt.Sprintf("ingress/%s names no target group for service/%s", ing.Name, svc.Name),
@@ -52,7 +51,7 @@ func (e *explainer) wrongClass(ing *topology.Ingress) Problem {
 		p.Cause = "ingress/" + ing.Name + " has no class, so podgate ignores it"
 	case class == nil && ing.ClassName == api.Name:
 		p.Cause, p.Fix = "IngressClass "+api.Name+" does not exist, so podgate ignores ingress/"+ing.Name, "install podgate, which makes the class"
-	case e.isLBCs(ing):
+	case tgb.ServedByLBC(e.Scope, ing):
 		p.Cause = "ingress/" + ing.Name + " is served by AWS Load Balancer Controller, and podgate does not follow its bindings"
 		p.Fix = "run podgate with --companion (the chart's value companion=true), or " + p.Fix
 	case class == nil:
@@ -77,12 +76,12 @@ func (e *explainer) ourClass() string {
 func (e *explainer) ingressSubject(ing *topology.Ingress) (*Link, []*topology.Pod) {
 	link := ingressLink(ing)
 	link.Detail += ", " + output.Count(len(ing.Backends), "backend")
-	plan := e.Plan(sourceOf(ing))
+	plan := e.Plan(ingress.Object(ing.Key()))
 	var pods []*topology.Pod
 	for _, backend := range ing.Backends {
-		svc, _, problem := e.FindBackend(ing.Namespace, backend)
-		if problem != nil {
-			link.add(ok("service", backend.String(), "").mark(output.Broken, problemOf(problem.Reason, problem.Message)))
+		svc, _, missing := e.FindBackend(ing.Namespace, backend)
+		if missing != nil {
+			link.add(ok("service", backend.String(), "").mark(output.Broken, problemOf(*missing)))
 			continue
 		}
 		link.add(e.ifEmpty(svc)...)
@@ -92,42 +91,37 @@ func (e *explainer) ingressSubject(ing *topology.Ingress) (*Link, []*topology.Po
 			}
 		}
 	}
-	if e.Standing(ing) == binding.Foreign && (!e.Companion || !e.isLBCs(ing)) {
+	if ingress.StandingOf(e.Scope, ing) == ingress.Foreign && (!e.Companion || !tgb.ServedByLBC(e.Scope, ing)) {
 		link.mark(output.Broken, e.wrongClass(ing))
 	}
 	return link.add(e.problemsWithoutPods(&plan)...), pods
 }
 
-func (e *explainer) isLBCs(ing *topology.Ingress) bool {
-	class := e.Store.Classes.Get("", ing.ClassName)
-	return class == nil && ing.ClassName == "alb" || class != nil && class.Controller == topology.LBCIngressController
-}
-
 // problemsWithoutPods returns the problems of a plan that no pod's chain will show.
 func (e *explainer) problemsWithoutPods(plan *binding.Plan) (links []*Link) {
-	told := map[string]bool{}
-	tell := func(kind, name string, state output.State, reason api.Reason, message string) {
-		if !told[message] {
-			told[message], links = true, append(links, ok(kind, name, "").mark(state, problemOf(reason, message)))
+	told := map[problem.Problem]bool{}
+	tell := func(kind, name string, state output.State, p problem.Problem) {
+		if !told[p] {
+			told[p], links = true, append(links, ok(kind, name, "").mark(state, problemOf(p)))
 		}
 	}
 	for i := range plan.Bindings {
 		b := &plan.Bindings[i]
-		svc := e.Store.Services.Get(plan.Source.Namespace, b.Backend.Service)
+		svc := e.Store.Services.Get(plan.Object.Namespace, b.Backend.Service)
 		switch {
 		case b.Problem == nil:
-		case b.Problem.Pending(), svc != nil && len(e.PodsOf(svc)) > 0, b.Problem.Reason == api.ReasonServiceNotFound, b.Problem.Reason == api.ReasonServicePortNotFound:
-			told[b.Problem.Message] = true
+		case binding.Pending(b.Problem), svc != nil && len(e.PodsOf(svc)) > 0, b.Problem.Reason == api.ReasonServiceNotFound, b.Problem.Reason == api.ReasonServicePortNotFound:
+			told[*b.Problem] = true
 		default:
-			tell("target group", survey.GroupName(b.Ref.Group), output.Broken, b.Problem.Reason, b.Problem.Message)
+			tell("target group", survey.GroupName(b.Ref.Group), output.Broken, *b.Problem)
 		}
 	}
 	for _, notice := range plan.Notices {
-		tell("notice", "", output.Warning, notice.Reason, notice.Message)
+		tell("notice", "", output.Warning, notice)
 	}
-	for _, event := range e.Events(plan.Source) {
-		if !told[event.Message] && event.Reason != api.ReasonUnprotectedPods && e.mayStand(plan, event) {
-			tell("event", "", output.Warning, event.Reason, event.Message)
+	for _, event := range e.Events(plan.Subject.UID) {
+		if !told[event.Problem] && event.Reason != api.ReasonUnprotectedPods && e.mayStand(plan, event) {
+			tell("event", "", output.Warning, event.Problem)
 			links[len(links)-1].Detail = e.Ago(event.At) + " ago; it may have been mended since"
 		}
 	}

@@ -35,7 +35,7 @@ func (e *explainer) membership(facts *gate.Facts, m *gate.Membership) *Link {
 	finding := e.Judge(facts, m)
 	at := placeOf(finding.Reason, m)
 	if finding.State() != output.OK {
-		links[at].mark(finding.State(), problemOf(finding.Reason, finding.Message))
+		links[at].mark(finding.State(), problemOf(finding.Problem))
 	}
 	if finding.Reported && at == atHealth {
 		links[at].Detail = reportedHealth(finding)
@@ -81,9 +81,9 @@ func (e *explainer) slice(p *topology.Pod, m *gate.Membership) *Link {
 }
 
 func (e *explainer) source(m *gate.Membership) *Link {
-	link := ok(string(m.Source.Kind), m.Source.Name, "backend "+m.Backend.String())
-	if ing := e.Store.Ingresses.Get(m.Source.Namespace, m.Source.Name); ing != nil && !m.Observed() {
-		link.Detail = ingressLink(ing).Detail + ", " + link.Detail
+	link := ok(string(m.Object.Kind), m.Object.Name, "backend "+m.Backend.String())
+	if detail := e.Summary(m.Object).Detail; detail != "" {
+		link.Detail = detail + ", " + link.Detail
 	}
 	return link
 }
@@ -142,7 +142,7 @@ func (e *explainer) refine(links []*Link, facts *gate.Facts, m *gate.Membership,
 			suggestProbePath(&health.Problem, pod, m)
 		}
 	case warned && (f.Reason == "" || unregistered && !f.Reported):
-		links[atGroup].mark(output.Broken, problemOf(event.Reason, event.Message)).Detail = "the controller warned " + e.Ago(event.At) + " ago"
+		links[atGroup].mark(output.Broken, problemOf(event.Problem)).Detail = "the controller warned " + e.Ago(event.At) + " ago"
 		return atGroup
 	case unregistered && e.Now.Sub(pod.ReadySince) > overdue:
 		health.mark(output.Broken, notRegistered(m))
@@ -157,8 +157,8 @@ func notRegistered(m *gate.Membership) Problem {
 		Reason: ReasonNotRegistered, Cause: fmt.Sprintf("%s is not a target of %s", m.Address, m.Group.Name),
 		Fix: "run podgate doctor, and see podgate's log",
 	}
-	if m.Observed() {
-		p.Fix = "AWS Load Balancer Controller registers this group's targets: see the Events of targetgroupbinding/" + m.Source.Name + ", and its log"
+	if m.Observed {
+		p.Fix = "AWS Load Balancer Controller registers this group's targets: see the Events of " + m.Object.Short() + ", and its log"
 	}
 	return p
 }
@@ -185,7 +185,7 @@ func suggestProbePath(problem *Problem, p *topology.Pod, m *gate.Membership) {
 		}
 		problem.Fix += "; the pod's readiness probe passes on " + api.Quote(c.Probe.Path)
 		// A group that a controller made would be changed back.
-		if _, managed := m.Group.Tags[api.TagCluster]; !managed && !m.Observed() {
+		if _, managed := m.Group.Tags[api.TagCluster]; !managed && !m.Observed {
 			problem.Command = output.Command("aws", "elbv2", "modify-target-group", "--health-check-path="+c.Probe.Path, "--target-group-arn="+m.Group.ARN)
 		}
 		return

@@ -66,7 +66,7 @@ func whyNotReady(pod *corev1.Pod) (output.State, string) {
 func (e *explainer) gate(ctx context.Context, facts *gate.Facts, whole *corev1.Pod, chain []*Link) *Link {
 	p := facts.Pod
 	if len(p.Gates) == 0 {
-		return e.missingGate(ctx, whole, len(facts.Memberships)+len(facts.Promises) > 0)
+		return e.missingGate(ctx, whole, len(facts.Memberships)+len(facts.Expected) > 0)
 	}
 	told, found := survey.Reported(p)
 	if told.Open {
@@ -84,7 +84,7 @@ func (e *explainer) gate(ctx context.Context, facts *gate.Facts, whole *corev1.P
 	}
 	outdated := survey.IsAboutHealth(told.Reason) && first(chain, isLiveHealth) != nil
 	if found && !told.Routine() && !outdated {
-		return link.mark(output.Broken, problemOf(told.Reason, told.Message))
+		return link.mark(output.Broken, problemOf(told.Problem))
 	}
 	if first(chain, func(l *Link) bool { return l.State == output.Waiting }) != nil {
 		return link
@@ -95,13 +95,13 @@ func (e *explainer) gate(ctx context.Context, facts *gate.Facts, whole *corev1.P
 func (e *explainer) openGate(facts *gate.Facts, told gate.Verdict) *Link {
 	link := ok("gate", "", "open ("+string(told.Reason)+")")
 	switch {
-	case told.Reason == api.ReasonNotABackend && len(facts.Memberships)+len(facts.Promises) > 0:
+	case told.Reason == api.ReasonNotABackend && len(facts.Memberships)+len(facts.Expected) > 0:
 		return link.mark(output.Warning, Problem{
-			Reason: told.Reason, Cause: "the gate opened with no health check, because at that time " + told.Message,
+			Reason: told.Reason, Cause: "the gate opened with no health check, because at that time " + told.Cause,
 			Fix: "nothing, if the backend came later; behind AWS Load Balancer Controller, check that podgate runs with --companion",
 		})
 	case told.Reason == api.ReasonGateTimeout, told.Reason == api.ReasonReleased, told.Reason == api.ReasonRoleNotAllowed:
-		return link.mark(output.Warning, problemOf(told.Reason, told.Message))
+		return link.mark(output.Warning, problemOf(told.Problem))
 	}
 	return link
 }
@@ -171,7 +171,7 @@ func (e *explainer) hold(ctx context.Context, p *topology.Pod, whole *corev1.Pod
 		case !strings.Contains(warning, "annotation"):
 			continue
 		}
-		return link.mark(output.Warning, problemOf(reason, warning))
+		return link.mark(output.Warning, Problem{Reason: reason, Cause: warning})
 	}
 	switch {
 	case admission.Hold && p.Hold == 0:

@@ -12,11 +12,12 @@ import (
 	"github.com/podgate/podgate/internal/cli/output"
 	"github.com/podgate/podgate/internal/gate"
 	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/source/ingress"
 )
 
 // services returns a link for each Service of a pod, and for one that was likely meant to have it.
 func (e *explainer) services(facts *gate.Facts) (links []*Link) {
-	served := len(facts.Memberships)+len(facts.Promises) > 0
+	served := len(facts.Memberships)+len(facts.Expected) > 0
 	for _, svc := range facts.Services {
 		link := ok("service", svc.Name, selectorOf(svc)).add(e.fronts(facts, svc, served)...)
 		if len(link.Links) > 0 || e.only == "" {
@@ -131,31 +132,31 @@ func (*explainer) selectsNothing(svc *topology.Service, closest *topology.Pod) *
 func (e *explainer) fronts(facts *gate.Facts, svc *topology.Service, served bool) (links []*Link) {
 	bound := map[string]bool{}
 	for i := range facts.Memberships {
-		if m := &facts.Memberships[i]; m.Backend.Service == svc.Name && (e.only == "" || m.Observed() || m.Source.Name == e.only) {
+		if m := &facts.Memberships[i]; m.Backend.Service == svc.Name && (e.only == "" || m.Observed || m.Object.Name == e.only) {
 			links = append(links, e.membership(facts, m))
-			bound[m.Source.Name] = bound[m.Source.Name] || !m.Observed()
+			bound[m.Object.Short()] = true
 		}
 	}
-	for _, promise := range e.Promises(svc) {
-		if bound[promise.By] = true; slices.Contains(facts.Promises, promise) {
-			links = append(links, promised(facts, promise))
+	for _, future := range e.FrontOf(svc).Expected {
+		if bound[future.By] = true; slices.Contains(facts.Expected, future) {
+			links = append(links, expected(facts, future))
 		}
 	}
 	for _, ing := range e.Store.IngressesOf(svc.Key()) {
-		if !bound[ing.Name] && !bound["ingress/"+ing.Name] && (e.only == "" || ing.Name == e.only) {
+		if !bound[ingress.Object(ing.Key()).Short()] && (e.only == "" || ing.Name == e.only) {
 			links = append(links, e.unbound(ing, svc, served))
 		}
 	}
 	return links
 }
 
-func promised(facts *gate.Facts, promise binding.Promise) *Link {
-	alone := gate.Facts{Now: facts.Now, Pod: facts.Pod, Settings: facts.Settings, Promises: []binding.Promise{promise}}
+func expected(facts *gate.Facts, future binding.Expected) *Link {
+	alone := gate.Facts{Now: facts.Now, Pod: facts.Pod, Settings: facts.Settings, Front: binding.Front{Expected: []binding.Expected{future}}}
 	v, state := gate.Judge(&alone, api.Gate), output.Waiting
 	if v.Open {
 		state = output.Warning
 	} else if !v.Routine() {
 		state = output.Broken
 	}
-	return ok("targetgroupbinding", "", "none yet for "+promise.By).mark(state, problemOf(v.Reason, v.Message))
+	return ok("targetgroupbinding", "", "none yet for "+future.By).mark(state, problemOf(v.Problem))
 }

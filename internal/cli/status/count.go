@@ -33,7 +33,7 @@ func (b *Backend) count(s *survey.Survey) {
 	for i := range b.bindings {
 		b.check(s, &b.bindings[i])
 	}
-	if b.promised {
+	if b.expected {
 		b.lower(output.Waiting, api.ReasonWaitingForBinding, "AWS Load Balancer Controller has yet to make the TargetGroupBinding")
 	}
 	if len(b.bindings) > 0 && !slices.ContainsFunc(b.bindings, func(b binding.Binding) bool { return !b.Instance }) {
@@ -50,10 +50,10 @@ func (b *Backend) count(s *survey.Survey) {
 
 func (b *Backend) check(s *survey.Survey, to *binding.Binding) {
 	b.Live = b.Live && s.Targets(to) != nil
-	if p := to.Problem; p != nil && p.Pending() {
-		b.lower(output.Waiting, p.Reason, p.Message)
+	if p := to.Problem; p != nil && binding.Pending(p) {
+		b.lower(output.Waiting, p.Reason, p.Message())
 	} else if p != nil {
-		b.lower(output.Broken, p.Reason, p.Message)
+		b.lower(output.Broken, p.Reason, p.Message())
 	}
 }
 
@@ -68,11 +68,11 @@ func (b *Backend) countPod(s *survey.Survey, p *topology.Pod) {
 		finding := s.Judge(facts, m)
 		healthy = healthy && finding.State() == output.OK
 		if event, warned := s.GroupEvent(&m.Binding); warned && finding.Reason == "" {
-			b.lower(output.Broken, event.Reason, event.Message)
+			b.lower(output.Broken, event.Reason, event.Message())
 		} else if finding.Reason == "" && !p.Waiting() {
 			b.lower(output.Unknown, ReasonHealthUnknown, "no gate vouches for pod "+p.Name+", so only AWS credentials can show its health")
 		} else if finding.Reason != "" {
-			b.lower(finding.State(), finding.Reason, finding.Message)
+			b.lower(finding.State(), finding.Reason, finding.Message())
 		}
 	}
 	if healthy {

@@ -49,28 +49,17 @@ func (f Filter) matches(b *Backend) bool {
 	return len(f) == 0 || slices.ContainsFunc(f, func(c choice) bool { return c.matches(b) })
 }
 
-// mayMatch reports whether a source may bind a chosen backend.
-func (f Filter) mayMatch(store *topology.Store, source binding.Source) bool {
-	services := servicesOf(store, source)
+// mayMatch reports whether an object may bind a chosen backend.
+func (f Filter) mayMatch(store *topology.Store, object *binding.Summary) bool {
 	return len(f) == 0 || slices.ContainsFunc(f, func(c choice) bool {
-		chosen := []string{c.Name}
+		chosen := []topology.Key{{Namespace: object.Namespace, Name: c.Name}}
 		if c.Kind == kube.Ingress {
-			chosen = servicesOf(store, binding.Source{Kind: binding.KindIngress, Key: topology.Key{Namespace: source.Namespace, Name: c.Name}})
+			chosen = store.Ingresses.Get(object.Namespace, c.Name).Services()
 		}
-		return slices.ContainsFunc(chosen, func(name string) bool { return slices.Contains(services, name) })
+		return slices.ContainsFunc(object.Backends, func(b topology.Backend) bool {
+			return slices.Contains(chosen, topology.Key{Namespace: object.Namespace, Name: b.Service})
+		})
 	})
-}
-
-func servicesOf(store *topology.Store, source binding.Source) (services []string) {
-	if source.Kind == binding.KindCompanion {
-		return []string{store.Bindings.Get(source.Namespace, source.Name).Backend.Service}
-	}
-	if ing := store.Ingresses.Get(source.Namespace, source.Name); ing != nil {
-		for _, b := range ing.Backends {
-			services = append(services, b.Service)
-		}
-	}
-	return services
 }
 
 func (f Filter) missing(backends []*Backend) (names []string) {

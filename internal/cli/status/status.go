@@ -49,7 +49,7 @@ type Backend struct {
 
 	service  *topology.Service
 	bindings []binding.Binding
-	promised bool
+	expected bool
 	// ingresses are those that lead here, whoever serves them.
 	ingresses []string
 }
@@ -85,20 +85,20 @@ type backends struct {
 
 func collect(s *survey.Survey, filter Filter) []*Backend {
 	c := &backends{Survey: s, byName: map[[3]string]*Backend{}}
-	for _, source := range s.Sources() {
-		if !filter.mayMatch(s.Store, source) {
+	for _, object := range s.Objects {
+		if !filter.mayMatch(s.Store, &object) {
 			continue // Its plan would cost calls to AWS.
 		}
-		for _, b := range s.Plan(source).Bindings {
+		for _, b := range s.Plan(object.Object).Bindings {
 			if b.Backend.Service != "" {
-				c.at(source.Namespace, b.Backend).bind(&b)
+				c.at(object.Namespace, b.Backend).bind(&b)
 			}
 		}
 	}
 	for _, svc := range s.Store.Services.All() {
-		for _, promise := range s.Promises(svc) {
-			b := c.at(svc.Namespace, topology.Backend{Service: svc.Name, Port: strconv.Itoa(int(promise.Port.Port))})
-			b.promised = !slices.ContainsFunc(b.bindings, func(b binding.Binding) bool { return b.Observed() })
+		for _, future := range s.FrontOf(svc).Expected {
+			b := c.at(svc.Namespace, topology.Backend{Service: svc.Name, Port: strconv.Itoa(int(future.Port.Port))})
+			b.expected = !slices.ContainsFunc(b.bindings, func(b binding.Binding) bool { return b.Observed })
 		}
 	}
 	slices.SortFunc(c.all, func(a, b *Backend) int {

@@ -35,7 +35,7 @@ func (s *Survey) CanSleep() bool {
 // have the label podgate.io/inject=enabled.
 func (s *Survey) Admit(ctx context.Context, pod *corev1.Pod) Admission {
 	injector := webhooks.Injector{
-		Scope: &s.Scope, Namespaces: labelled{s.Namespace}, OwnNamespace: s.Installation.Namespace,
+		Sources: s.Registry, Namespaces: labelled{s.Namespace}, OwnNamespace: s.Installation.Namespace,
 		Hold: s.Installation.Hold, NetworkHold: s.Installation.NetworkHold, CanSleep: s.CanSleep(),
 	}
 	raw, _ := json.Marshal(pod) // It was decoded from the API server.

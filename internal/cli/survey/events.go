@@ -3,7 +3,6 @@ package survey
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/problem"
 )
 
 // eventLife is a little longer than the controller takes to tell a lasting problem again.
@@ -20,9 +20,8 @@ const eventLife = 35 * time.Minute
 
 // Event is a warning of the controller's. Nothing withdraws it when its cause is mended.
 type Event struct {
-	Reason  api.Reason
-	Message string
-	At      time.Time
+	problem.Problem
+	At time.Time
 }
 
 // readEvents keeps those recent enough to stand.
@@ -38,29 +37,21 @@ func (s *Survey) readEvents(ctx context.Context, namespace string) {
 	for i := range list.Items {
 		if e := &list.Items[i]; s.Client.Now().Sub(e.LastTimestamp.Time) < eventLife {
 			uid := e.InvolvedObject.UID
-			s.events[uid] = append(s.events[uid], Event{Reason: api.Reason(e.Reason), Message: e.Message, At: e.LastTimestamp.Time})
+			s.events[uid] = append(s.events[uid], Event{Problem: problem.Decode(api.Reason(e.Reason), e.Message, e.Annotations), At: e.LastTimestamp.Time})
 		}
 	}
 }
 
-// Events returns the recent warnings about a source, newest first.
-func (s *Survey) Events(source binding.Source) []Event {
-	if tgb := s.Store.Bindings.Get(source.Namespace, source.Name); tgb != nil && source.Kind == binding.KindCompanion {
-		return s.events[tgb.UID]
-	}
-	if ing := s.Store.Ingresses.Get(source.Namespace, source.Name); ing != nil && source.Kind == binding.KindIngress {
-		return s.events[ing.UID]
-	}
-	return nil
-}
+// Events returns the recent warnings about an object, newest first.
+func (s *Survey) Events(uid types.UID) []Event { return s.events[uid] }
 
 // GroupEvent returns the newest warning about a binding's group that the survey could not check
 // itself, unless a pod that was created later has turned healthy behind it.
 func (s *Survey) GroupEvent(b *binding.Binding) (Event, bool) {
-	for _, e := range s.Events(b.Source) {
+	for _, e := range s.Events(s.Summary(b.Object).UID) {
 		checked := s.Described(b) && (e.Reason == api.ReasonGroupNotFound || e.Reason == api.ReasonGroupOwnedByLBC ||
 			e.Reason == api.ReasonGroupNotAllowed && s.Cluster != "")
-		if !checked && strings.Contains(e.Message, "target group "+binding.GroupName(b.Ref.Group)) && !s.servedSince(b, e.At) {
+		if !checked && isAbout(e.Problem, b.Ref) && !s.servedSince(b, e.At) {
 			return e, true
 		}
 	}
@@ -74,4 +65,8 @@ func (s *Survey) servedSince(b *binding.Binding, t time.Time) bool {
 		}
 	}
 	return false
+}
+
+func isAbout(p problem.Problem, ref binding.Ref) bool {
+	return slices.Contains(binding.GroupsIn(p), binding.GroupLabel(ref.Group))
 }

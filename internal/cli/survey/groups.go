@@ -11,6 +11,7 @@ import (
 	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/cli/cloud"
 	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/problem"
 	"github.com/podgate/podgate/pkg/targetgroup"
 )
 
@@ -80,24 +81,20 @@ func (g *groups) describe(ref binding.Ref) *group {
 	return &group{Group: found, err: err, described: true}
 }
 
-// controllerFinds reports whether the controller has taken up a source of the group and has not
+// controllerFinds reports whether the controller has taken up an object that names the group and has not
 // said that it is missing. The user's credentials are then more likely for another account.
 func (s *Survey) controllerFinds(ref binding.Ref) (finds bool) {
-	missing := func(reason api.Reason, message string) bool {
-		return reason == api.ReasonGroupNotFound && strings.Contains(message, binding.GroupName(ref.Group))
-	}
+	missing := func(p problem.Problem) bool { return p.Reason == api.ReasonGroupNotFound && isAbout(p, ref) }
 	for _, p := range s.Store.Pods.All() {
-		if told, _ := Reported(p); p.Waiting() && missing(told.Reason, told.Message) {
+		if told, _ := Reported(p); p.Waiting() && missing(told.Problem) {
 			return false
 		}
 	}
-	for _, source := range s.Sources() {
-		if slices.ContainsFunc(s.Events(source), func(e Event) bool { return missing(e.Reason, e.Message) }) {
+	for _, object := range s.Objects {
+		if slices.ContainsFunc(s.Events(object.UID), func(e Event) bool { return missing(e.Problem) }) {
 			return false
 		}
-		ing := s.Store.Ingresses.Get(source.Namespace, source.Name)
-		finds = finds || source.Kind == binding.KindCompanion && s.Store.Bindings.Get(source.Namespace, source.Name).Group == ref.Group ||
-			source.Kind == binding.KindIngress && ing.Finalized && slices.ContainsFunc(ing.Groups, func(e api.GroupEntry) bool { return e.Group == ref.Group })
+		finds = finds || slices.Contains(object.Groups, ref.Group)
 	}
 	return finds
 }

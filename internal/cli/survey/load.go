@@ -84,15 +84,15 @@ func (s *Survey) assumeClasses() {
 	}
 }
 
-// assumeBindings takes every promise of AWS Load Balancer Controller as kept.
+// assumeBindings takes every binding that AWS Load Balancer Controller is expected to make as made.
 func (s *Survey) assumeBindings() {
 	for _, svc := range s.Store.Services.All() {
-		for _, promise := range s.Promises(svc) {
+		for _, future := range s.FrontOf(svc).Expected {
 			s.Note("you may not list TargetGroupBindings, so their groups are known only by what the controller has reported")
-			backend := topology.Backend{Service: svc.Name, Port: strconv.Itoa(int(promise.Port.Port))}
+			backend := topology.Backend{Service: svc.Name, Port: strconv.Itoa(int(future.Port.Port))}
 			s.Store.Bindings.Put(&topology.TargetGroupBinding{
 				Meta:    topology.Meta{Namespace: svc.Namespace, Name: "(for " + backend.String() + ")"},
-				Backend: backend, Group: Unnamed, Instance: promise.Instance, Network: promise.Network,
+				Backend: backend, Group: Unnamed, Instance: future.Instance, Network: future.Network,
 			})
 		}
 	}

@@ -10,6 +10,8 @@ import (
 	"github.com/podgate/podgate/internal/cli/cloud"
 	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/managed"
+	"github.com/podgate/podgate/internal/problem"
+	"github.com/podgate/podgate/internal/source/ingress"
 )
 
 // provisioner asks managed mode's own code, read-only, where AWS can be read. Otherwise it assumes
@@ -32,31 +34,35 @@ func newProvisioner(ctx context.Context, s *Survey) *provisioner {
 		}
 		ctx, cancel := context.WithTimeout(ctx, 3*cloud.CallTimeout)
 		defer cancel()
-		p := managed.New(managed.Options{Scope: s.Scope, ELB: reader.Home()})
+		p := managed.New(managed.Options{Scope: *s.Scope, ELB: reader.Home()})
 		p.Inspect(ctx)
 		return p
 	})}
 }
 
-func (p *provisioner) Provision(ing *topology.Ingress) binding.Provision {
+// Watch has nothing to tell: a survey is one look.
+func (*provisioner) Watch(func(topology.Key)) {}
+
+func (p *provisioner) Provision(ing *topology.Ingress) ingress.Provision {
 	s := p.survey
-	if _, bound := ing.Annotations[api.AnnotationTargetGroups]; bound || s.Standing(ing) != binding.Ours {
-		return binding.Provision{}
+	if _, bound := ing.Annotations[api.AnnotationTargetGroups]; bound || ingress.StandingOf(s.Scope, ing) != ingress.Ours {
+		return ingress.Provision{}
 	}
 	if s.hidden[classes] {
 		// The controller warns of an Ingress with no annotation unless its class is managed.
-		events := s.Events(binding.Source{Kind: binding.KindIngress, Key: ing.Key()})
+		events := s.Events(ing.UID)
 		if slices.ContainsFunc(events, func(e Event) bool { return e.Reason == api.ReasonInvalidAnnotation }) {
-			return binding.Provision{}
+			return ingress.Provision{}
 		}
 		return assumeProvision(ing)
 	}
 	if !api.IsManagedClass(s.Store.Classes.Get("", ing.ClassName).Annotations) {
-		return binding.Provision{}
+		return ingress.Provision{}
 	}
 	if inspected := p.inspect(); inspected != nil {
 		provision := inspected.Provision(ing)
-		if !slices.ContainsFunc(slices.Concat(provision.Problems, provision.Notices), func(p binding.Problem) bool { return IsAccessFault(p.Reason) }) {
+		if !slices.ContainsFunc(provision.Problems, func(p ingress.BackendProblem) bool { return binding.IsAccessFault(p.Reason) }) &&
+			!slices.ContainsFunc(provision.Notices, func(p problem.Problem) bool { return binding.IsAccessFault(p.Reason) }) {
 			return provision
 		}
 		s.Note("your credentials cannot read the listeners of IngressClass %s, so its groups are as the controller last reported them", ing.ClassName)
@@ -64,15 +70,10 @@ func (p *provisioner) Provision(ing *topology.Ingress) binding.Provision {
 	return assumeProvision(ing)
 }
 
-func assumeProvision(ing *topology.Ingress) binding.Provision {
-	provision := binding.Provision{Managed: true}
+func assumeProvision(ing *topology.Ingress) ingress.Provision {
+	provision := ingress.Provision{Managed: true}
 	for _, b := range ing.Backends {
 		provision.Entries = append(provision.Entries, api.GroupEntry{Service: b.Service, Port: b.Port, Group: Unnamed})
 	}
 	return provision
-}
-
-// IsAccessFault reports whether a reason is about the caller's way into AWS, not about a resource.
-func IsAccessFault(reason api.Reason) bool {
-	return reason == api.ReasonAccessDenied || reason == api.ReasonThrottled || reason == api.ReasonAWSError
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/podgate/podgate/internal/cli/installation"
 	"github.com/podgate/podgate/internal/cli/kube"
 	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/source"
 )
 
 // Surveyor takes surveys, one at a time. Set its fields before the first.
@@ -35,7 +36,7 @@ type Surveyor struct {
 
 // Survey is what was seen. It reads AWS as it is asked, with the context that it was taken with.
 type Survey struct {
-	*binding.Resolver
+	*binding.Registry
 	Client       *kube.Client
 	Installation *installation.Installation
 	// Namespace is nil in a survey of all namespaces, and if the user may not read it.
@@ -46,6 +47,9 @@ type Survey struct {
 	// Notes say what could not be seen.
 	Notes []string
 
+	// Objects are those that the installation serves.
+	Objects []binding.Summary
+
 	groups  *groups
 	events  map[types.UID][]Event
 	members map[*topology.Service][]*topology.Pod
@@ -55,7 +59,7 @@ type Survey struct {
 
 // Take reads the cluster.
 func (v *Surveyor) Take(ctx context.Context) (_ *Survey, err error) {
-	s := &Survey{Resolver: &binding.Resolver{Scope: binding.Scope{Store: topology.NewStore()}}, Client: v.Client, hidden: map[string]bool{}}
+	s := &Survey{Registry: source.NewRegistry(&binding.Scope{Store: topology.NewStore()}, nil, nil), Client: v.Client, hidden: map[string]bool{}}
 	if err := s.readNamespace(ctx, v.Namespace); err != nil {
 		return nil, err
 	}
@@ -72,7 +76,8 @@ func (v *Surveyor) Take(ctx context.Context) (_ *Survey, err error) {
 		v.connect = sync.OnceValues(func() (*cloud.Reader, error) { return v.AWS.Connect(ctx, region, roles) })
 	}
 	s.Now, s.AWS, s.groups = v.Client.Now(), v.connect, newGroups(ctx, s)
-	s.Groups, s.Provisioner = s.groups, newProvisioner(ctx, s)
+	s.Registry = source.NewRegistry(s.Scope, s.groups, newProvisioner(ctx, s))
+	s.Objects = s.All()
 	return s, nil
 }
 
@@ -83,17 +88,12 @@ func (s *Survey) Note(format string, args ...any) {
 	}
 }
 
-// Sources returns the Ingresses and TargetGroupBindings that the installation serves.
-func (s *Survey) Sources() (sources []binding.Source) {
-	for _, ing := range s.Store.Ingresses.All() {
-		if standing := s.Standing(ing); standing == binding.Ours || standing == binding.Orphaned {
-			sources = append(sources, binding.Source{Kind: binding.KindIngress, Key: ing.Key()})
-		}
+// Summary returns that of an object, or the zero one if the installation does not serve it.
+func (s *Survey) Summary(object binding.Object) (summary binding.Summary) {
+	if i := slices.IndexFunc(s.Objects, func(o binding.Summary) bool { return o.Object == object }); i >= 0 {
+		summary = s.Objects[i]
 	}
-	for _, tgb := range s.Store.Bindings.All() {
-		sources = append(sources, binding.Source{Kind: binding.KindCompanion, Key: tgb.Key()})
-	}
-	return sources
+	return summary
 }
 
 // PodsOf returns the pods that belong to a Service and are not leaving.

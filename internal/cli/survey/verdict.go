@@ -2,7 +2,6 @@ package survey
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -12,6 +11,7 @@ import (
 	"github.com/podgate/podgate/internal/cli/output"
 	"github.com/podgate/podgate/internal/gate"
 	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/problem"
 )
 
 // Finding is a pod's standing in one binding. The zero Finding means that nothing is known.
@@ -38,7 +38,7 @@ func (f Finding) State() output.State {
 
 // Facts gathers what the controller would about a pod.
 func (s *Survey) Facts(p *topology.Pod) *gate.Facts {
-	return gate.Gather(s.Resolver, s.groups, p, s.Now)
+	return gate.Gather(s.Registry, s.groups, p, s.Now)
 }
 
 // Reported returns what the controller last wrote on a pod's first closed gate, or else its first.
@@ -47,7 +47,7 @@ func Reported(p *topology.Pod) (_ gate.Verdict, found bool) {
 		return gate.Verdict{}, false
 	}
 	g := p.Gates[max(0, slices.IndexFunc(p.Gates, func(g topology.Gate) bool { return !g.Open }))]
-	return gate.Verdict{Open: g.Open, Reason: g.Reason, Message: g.Message}, g.Reason != ""
+	return gate.Verdict{Open: g.Open, Problem: problem.Decode(g.Reason, g.Message, p.Annotations)}, g.Reason != ""
 }
 
 // Judge weighs the survey's own verdict against the controller's. Only the controller knows how
@@ -103,14 +103,11 @@ func IsAboutHealth(reason api.Reason) bool {
 // concerns reports whether the pod's one condition speaks of this binding. A gate that opened
 // before the binding was made does not.
 func concerns(told gate.Verdict, m *gate.Membership) bool {
-	switch {
+	switch groups := binding.GroupsIn(told.Problem); {
 	case slices.Contains([]api.Reason{api.ReasonNotABackend, api.ReasonReleased, api.ReasonContainersNotReady}, told.Reason):
 		return false
-	case m.Ref.Group != "" && m.Ref.Group != Unnamed && strings.Contains(told.Message, `target group "`):
-		// A condition names three groups at most.
-		return strings.Contains(told.Message, binding.GroupName(m.Ref.Group)) || told.Open && strings.Count(told.Message, `target group "`) >= 3
-	case strings.HasPrefix(told.Message, string(binding.KindIngress)+"/") && !m.Observed():
-		return strings.Contains(told.Message, "/"+m.Source.Name+":") || strings.Contains(told.Message, "/"+m.Source.Name+" ")
+	case m.Ref.Group != "" && m.Ref.Group != Unnamed && len(groups) > 0:
+		return isAbout(told.Problem, m.Ref) || told.Open && len(groups) >= gate.MostCauses
 	}
-	return true
+	return told.Subject == "" || m.Observed || told.Subject == m.Object.Short()
 }

@@ -9,9 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/record"
 
-	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/problem"
 )
 
 // +kubebuilder:rbac:groups="",resources=events,verbs=create;patch
@@ -54,47 +54,47 @@ type Recorder struct {
 
 	mu sync.Mutex
 	// due has when each problem is next told.
-	due map[binding.Source]map[telling]time.Time
+	due map[binding.Object]map[telling]time.Time
 }
 
 type telling struct {
 	subject Subject
-	problem binding.Problem
+	problem problem.Problem
 }
 
 // NewRecorder returns a Recorder that writes to sink.
 func NewRecorder(sink record.EventRecorder) *Recorder {
-	return &Recorder{sink: sink, due: map[binding.Source]map[telling]time.Time{}}
+	return &Recorder{sink: sink, due: map[binding.Object]map[telling]time.Time{}}
 }
 
 // Warn tells of something that has just happened.
-func (r *Recorder) Warn(s Subject, reason api.Reason, message string) {
-	r.sink.Event(&s, corev1.EventTypeWarning, string(reason), message)
-}
+func (r *Recorder) Warn(s Subject, p problem.Problem) { r.record(s, corev1.EventTypeWarning, p) }
 
 // Note is Warn for what needs no action.
-func (r *Recorder) Note(s Subject, reason api.Reason, message string) {
-	r.sink.Event(&s, corev1.EventTypeNormal, string(reason), message)
+func (r *Recorder) Note(s Subject, p problem.Problem) { r.record(s, corev1.EventTypeNormal, p) }
+
+func (r *Recorder) record(s Subject, kind string, p problem.Problem) {
+	r.sink.AnnotatedEventf(&s, map[string]string{problem.Annotation: p.Encode()}, kind, string(p.Reason), "%s", p.Message())
 }
 
-// Standing replaces the problems that a source has, and warns of those that have lasted for Settle.
+// Standing replaces the problems that an object has, and warns of those that have lasted for Settle.
 // It returns when to call again for the next warning, or zero if there are no problems.
-func (r *Recorder) Standing(source binding.Source, s Subject, problems []binding.Problem) (again time.Duration) {
+func (r *Recorder) Standing(object binding.Object, s Subject, problems []problem.Problem) (again time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	before, now := r.due[source], time.Now()
-	if delete(r.due, source); len(problems) == 0 {
+	before, now := r.due[object], time.Now()
+	if delete(r.due, object); len(problems) == 0 {
 		return 0
 	}
-	r.due[source], again = map[telling]time.Time{}, reminder
-	for _, problem := range problems {
-		t := telling{s, problem}
-		due := cmp.Or(r.due[source][t], before[t], now.Add(Settle))
+	r.due[object], again = map[telling]time.Time{}, reminder
+	for _, p := range problems {
+		t := telling{s, p}
+		due := cmp.Or(r.due[object][t], before[t], now.Add(Settle))
 		if !now.Before(due) {
-			r.Warn(s, problem.Reason, problem.Message)
+			r.Warn(s, p)
 			due = now.Add(reminder)
 		}
-		r.due[source][t], again = due, min(again, due.Sub(now))
+		r.due[object][t], again = due, min(again, due.Sub(now))
 	}
 	return again
 }

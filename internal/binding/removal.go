@@ -3,8 +3,8 @@ package binding
 import (
 	"slices"
 
-	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/problem"
 	"github.com/podgate/podgate/pkg/targetgroup"
 )
 
@@ -13,7 +13,7 @@ import (
 //
 // fresh reports whether the cache has all that happened before this process took over. It is asked
 // only about a target that an earlier leader registered, which a stale cache might not know.
-func (r *Resolver) Fate(u targetgroup.Unclaimed, fresh func() bool) targetgroup.Fate {
+func (r *Registry) Fate(u targetgroup.Unclaimed, fresh func() bool) targetgroup.Fate {
 	key, uid := topology.ParseOwner(u.Owner)
 	var fate targetgroup.Fate
 	switch p := r.Store.Pods.Get(key.Namespace, key.Name); {
@@ -34,10 +34,10 @@ func (r *Resolver) Fate(u targetgroup.Unclaimed, fresh func() bool) targetgroup.
 	return fate
 }
 
-func (r *Resolver) fateOfPod(u targetgroup.Unclaimed, p *topology.Pod) targetgroup.Fate {
+func (r *Registry) fateOfPod(u targetgroup.Unclaimed, p *topology.Pod) targetgroup.Fate {
 	// Bindings that have not been declared yet count too, such as that of a renamed Ingress, or a
 	// TargetGroupBinding that takes the group over.
-	wanted := slices.ContainsFunc(r.Of(r.Store.ServicesOf(p)), func(b Binding) bool {
+	wanted := slices.ContainsFunc(r.BindingsOf(r.Store.ServicesOf(p)), func(b Binding) bool {
 		if b.Problem != nil {
 			return unanswered(b.Problem) && (b.Ref.Group == u.ARN || GroupName(b.Ref.Group) == GroupName(u.ARN))
 		}
@@ -48,17 +48,17 @@ func (r *Resolver) fateOfPod(u targetgroup.Unclaimed, p *topology.Pod) targetgro
 }
 
 // unanswered reports whether a problem is only that AWS has not said what the group is.
-func unanswered(p *Problem) bool {
-	return p.Pending() || p.Reason == api.ReasonThrottled || p.Reason == api.ReasonAWSError || p.Reason == api.ReasonAccessDenied
+func unanswered(p *problem.Problem) bool {
+	return Pending(p) || IsAccessFault(p.Reason)
 }
 
 // mayAnswerAt is also true of a pod that is in no slice: that is pending, not a sign of leaving.
-func (r *Resolver) mayAnswerAt(b *Binding, p *topology.Pod, address targetgroup.Address) bool {
+func (r *Registry) mayAnswerAt(b *Binding, p *topology.Pod, address targetgroup.Address) bool {
 	endpoints := r.Store.EndpointsOf(p, b.Service, b.Port, b.Group.IPv6)
 	return len(endpoints) == 0 || slices.ContainsFunc(endpoints, func(e topology.Endpoint) bool { return Target(e).Address == address })
 }
 
-func (r *Resolver) fateOfNode(u targetgroup.Unclaimed, name string) targetgroup.Fate {
+func (r *Registry) fateOfNode(u targetgroup.Unclaimed, name string) targetgroup.Fate {
 	wanted := r.frozen(u, everyone) || r.claimedBy(u, func(b *Binding) bool { return b.Port.NodePort == u.Port })
 	if !r.Nodes {
 		return fateOf(wanted, true) // Nodes are not watched, so none is known to be gone.
@@ -71,12 +71,12 @@ func (r *Resolver) fateOfNode(u targetgroup.Unclaimed, name string) targetgroup.
 }
 
 // fateOfStranger spares an address that a claimant is about to claim.
-func (r *Resolver) fateOfStranger(u targetgroup.Unclaimed) targetgroup.Fate {
+func (r *Registry) fateOfStranger(u targetgroup.Unclaimed) targetgroup.Fate {
 	wanted := r.frozen(u, everyone) || r.claimedBy(u, func(b *Binding) bool {
 		if b.Instance {
 			return b.Port.NodePort == u.Port && slices.ContainsFunc(r.Store.Nodes.All(), func(n *topology.Node) bool { return n.Eligible && n.InstanceID == u.ID })
 		}
-		return slices.ContainsFunc(r.Store.Pods.In(b.Source.Namespace), func(p *topology.Pod) bool {
+		return slices.ContainsFunc(r.Store.Pods.In(b.Object.Namespace), func(p *topology.Pod) bool {
 			return slices.Contains(p.IPs, u.ID) && topology.IsPodSuitableAsIPTarget(p) && r.Store.Has(b.Service, p) && r.mayAnswerAt(b, p, u.Address)
 		})
 	})
@@ -96,9 +96,9 @@ func fateOf(wanted, able bool) targetgroup.Fate {
 func everyone(*Binding) bool { return true }
 
 // claimedBy reports whether a claimant has a usable binding to the group for which wants holds.
-func (r *Resolver) claimedBy(u targetgroup.Unclaimed, wants func(*Binding) bool) bool {
+func (r *Registry) claimedBy(u targetgroup.Unclaimed, wants func(*Binding) bool) bool {
 	return slices.ContainsFunc(u.Claimants, func(claimant string) bool {
-		return slices.ContainsFunc(r.Plan(ParseSource(claimant)).Bindings, func(b Binding) bool {
+		return slices.ContainsFunc(r.Plan(ParseObject(claimant)).Bindings, func(b Binding) bool {
 			return b.Problem == nil && b.Group.ARN == u.ARN && wants(&b)
 		})
 	})
@@ -106,13 +106,13 @@ func (r *Resolver) claimedBy(u targetgroup.Unclaimed, wants func(*Binding) bool)
 
 // frozen reports whether a claimant has a broken binding that may stand for the target. One with
 // no known group may stand for any group that the claimant had and cannot account for.
-func (r *Resolver) frozen(u targetgroup.Unclaimed, member func(*Binding) bool) bool {
+func (r *Registry) frozen(u targetgroup.Unclaimed, member func(*Binding) bool) bool {
 	return slices.ContainsFunc(u.Claimants, func(claimant string) bool {
-		bindings := r.Plan(ParseSource(claimant)).Bindings
+		bindings := r.Plan(ParseObject(claimant)).Bindings
 		accounted := slices.ContainsFunc(bindings, func(b Binding) bool { return b.Group.ARN == u.ARN })
 		return slices.ContainsFunc(bindings, func(b Binding) bool {
 			mayBeThis := b.Group.ARN == u.ARN || b.Group.ARN == "" && (!accounted || b.Service != nil && b.Problem != nil && unanswered(b.Problem))
-			return b.Problem != nil && !b.Observed() && mayBeThis && (b.Service == nil || member(&b))
+			return b.Problem != nil && !b.Observed && mayBeThis && (b.Service == nil || member(&b))
 		})
 	})
 }

@@ -6,10 +6,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 
-	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/binding/bindingtest"
 	"github.com/podgate/podgate/internal/kube/topology"
 	tt "github.com/podgate/podgate/internal/kube/topology/topologytest"
+	"github.com/podgate/podgate/internal/source/ingress"
 	"github.com/podgate/podgate/pkg/targetgroup"
 )
 
@@ -51,9 +51,9 @@ func TestFateOfAnUnclaimedPod(t *testing.T) {
 		c.change(cluster)
 		u := targetgroup.Unclaimed{
 			ARN: bindingtest.ARN("web"), Address: targetgroup.Address{ID: "10.0.0.1", Port: 8080},
-			Owner: p.Owner, Claimants: []string{binding.Source{Kind: binding.KindIngress, Key: key("web")}.String()}, Inherited: true,
+			Owner: p.Owner, Claimants: []string{ingress.Object(key("web")).String()}, Inherited: true,
 		}
-		if got := bindingtest.Resolver(cluster).Fate(u, func() bool { return !c.stale }); got != c.want {
+		if got := bindingtest.Registry(cluster).Fate(u, func() bool { return !c.stale }); got != c.want {
 			t.Errorf("%s: got %d, want %d", c.name, got, c.want)
 		}
 	}

@@ -1,4 +1,4 @@
-package binding_test
+package ingress_test
 
 import (
 	"fmt"
@@ -13,9 +13,10 @@ import (
 	"github.com/podgate/podgate/internal/binding/bindingtest"
 	"github.com/podgate/podgate/internal/kube/topology"
 	tt "github.com/podgate/podgate/internal/kube/topology/topologytest"
+	"github.com/podgate/podgate/internal/source/ingress"
 )
 
-var source = binding.Source{Kind: binding.KindIngress, Key: topology.Key{Namespace: tt.NS, Name: "web"}}
+var source = ingress.Object(topology.Key{Namespace: tt.NS, Name: "web"})
 
 // summary gives each binding as SERVICE=GROUP, or as SERVICE!REASON if it is broken.
 func summary(plan binding.Plan) string {
@@ -58,7 +59,7 @@ func TestPlans(t *testing.T) {
 		cluster.Service("api")
 		cluster.Service("far", func(s *corev1.Service) { s.Spec.Type = corev1.ServiceTypeExternalName })
 		cluster.Ingress("web", c.backends, c.groups)
-		if got := summary(bindingtest.Resolver(cluster).Plan(source)); got != c.want {
+		if got := summary(bindingtest.Registry(cluster).Plan(source)); got != c.want {
 			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
 		}
 	}
@@ -68,7 +69,7 @@ func TestAllowUntaggedDoesNotOverrideATag(t *testing.T) {
 	cluster := tt.New()
 	cluster.Service("web")
 	cluster.Ingress("web", "web:80", "untagged, theirs, lbc")
-	r := bindingtest.Resolver(cluster)
+	r := bindingtest.Registry(cluster)
 	r.AllowUntagged = true
 	if got := summary(r.Plan(source)); got != "web=untagged web!TargetGroupNotAllowed web!TargetGroupOwnedByLBC" {
 		t.Errorf("got %q", got)
@@ -79,21 +80,21 @@ func TestStanding(t *testing.T) {
 	for _, c := range []struct {
 		name, class, claimed string
 		policy               binding.Policy
-		want                 binding.Standing
+		want                 ingress.Standing
 	}{
-		{name: "ours", class: "podgate", want: binding.Ours},
-		{name: "another controller's", class: "nginx", claimed: "podgate", want: binding.Foreign},
-		{name: "no class", want: binding.Foreign},
-		{name: "moved to a class that does not exist", class: "other", claimed: "podgate", want: binding.Foreign},
-		{name: "its class was deleted", class: "old", claimed: "old", want: binding.Orphaned},
-		{name: "another installation's class", class: "podgate", policy: binding.Policy{Classes: []string{"blue"}}, want: binding.Sibling},
-		{name: "another installation's namespace", class: "podgate", policy: binding.Policy{Namespaces: labels.Set{"team": "a"}.AsSelector()}, want: binding.Sibling},
+		{name: "ours", class: "podgate", want: ingress.Ours},
+		{name: "another controller's", class: "nginx", claimed: "podgate", want: ingress.Foreign},
+		{name: "no class", want: ingress.Foreign},
+		{name: "moved to a class that does not exist", class: "other", claimed: "podgate", want: ingress.Foreign},
+		{name: "its class was deleted", class: "old", claimed: "old", want: ingress.Orphaned},
+		{name: "another installation's class", class: "podgate", policy: binding.Policy{Classes: []string{"blue"}}, want: ingress.Sibling},
+		{name: "another installation's namespace", class: "podgate", policy: binding.Policy{Namespaces: labels.Set{"team": "a"}.AsSelector()}, want: ingress.Sibling},
 	} {
 		cluster := tt.New()
 		cluster.Class("nginx", "k8s.io/ingress-nginx")
 		cluster.Ingress("web", "web:80", "a", tt.InClass(c.class, api.AnnotationClaimedClass, c.claimed))
 		scope := binding.Scope{Store: cluster.Store, Policy: c.policy}
-		if got := scope.Standing(cluster.Ingresses.Get(tt.NS, "web")); got != c.want {
+		if got := ingress.StandingOf(&scope, cluster.Ingresses.Get(tt.NS, "web")); got != c.want {
 			t.Errorf("%s: got %d, want %d", c.name, got, c.want)
 		}
 	}

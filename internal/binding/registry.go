@@ -1,0 +1,70 @@
+package binding
+
+import (
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/problem"
+)
+
+// Registry has one Source of each kind. The controllers, the webhook and the commands all ask it.
+type Registry struct {
+	*Scope
+	sources []Source
+}
+
+// NewRegistry returns a Registry of these sources.
+func NewRegistry(scope *Scope, sources ...Source) *Registry {
+	return &Registry{Scope: scope, sources: sources}
+}
+
+// Plan returns what an object asks for now. An unknown kind, which a later release may have left in
+// the ledger, gets a plan that removes nothing.
+func (r *Registry) Plan(object Object) Plan {
+	for _, source := range r.sources {
+		if source.Kind() == object.Kind {
+			return source.Plan(object.Key)
+		}
+	}
+	plan := Plan{Object: object}
+	plan.Block(nil, problem.New(api.ReasonUnsupportedBackend, "this release of podgate does not know the kind %s", api.Quote(string(object.Kind))).WithFix("upgrade it"))
+	return plan
+}
+
+// All describes every object that this installation serves.
+func (r *Registry) All() (all []Summary) {
+	for _, source := range r.sources {
+		all = append(all, source.All()...)
+	}
+	return all
+}
+
+// ForService returns the objects of this installation that may bind a Service.
+func (r *Registry) ForService(service topology.Key) (objects []Object) {
+	for _, source := range r.sources {
+		for _, key := range source.ForService(service) {
+			objects = append(objects, Object{Kind: source.Kind(), Key: key})
+		}
+	}
+	return objects
+}
+
+// BindingsOf returns the bindings, usable or not, of some Services.
+func (r *Registry) BindingsOf(services []*topology.Service) (bindings []Binding) {
+	for _, svc := range services {
+		for _, object := range r.ForService(svc.Key()) {
+			for _, b := range r.Plan(object).Bindings {
+				if b.Backend.Service == svc.Name {
+					bindings = append(bindings, b)
+				}
+			}
+		}
+	}
+	return bindings
+}
+
+// Watch is [Source.Watch] for every kind.
+func (r *Registry) Watch(changed func(service topology.Key)) {
+	for _, source := range r.sources {
+		source.Watch(changed)
+	}
+}

@@ -1,0 +1,60 @@
+// Package binding ties Service ports to target groups. A [Source] is a kind of object that asks for
+// such bindings, and the [Registry] answers for all of them. This package knows no kind, and reads
+// only caches.
+package binding
+
+import (
+	"strings"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/podgate/podgate/internal/kube/topology"
+)
+
+// Source is one kind of object that binds Services. Its methods answer from memory.
+type Source interface {
+	Kind() Kind
+	// All describes the objects that this installation serves.
+	All() []Summary
+	// ForService returns the objects that may bind a Service.
+	ForService(topology.Key) []topology.Key
+	// Plan returns what one object asks for now. It is empty if the object is gone.
+	Plan(topology.Key) Plan
+	// Front needs no knowledge of AWS, so that the webhook can ask on any replica.
+	Front(*topology.Service) Front
+	// Watch has changed called with each Service for which these answers may have changed.
+	Watch(changed func(service topology.Key))
+}
+
+// Kind is the lower-case kind of a Source's objects. The ledger stores it, so it never changes.
+type Kind string
+
+// Object is one object of a Source.
+type Object struct {
+	Kind Kind
+	topology.Key
+}
+
+// String returns kind/namespace/name, which is the object's name in the ledger.
+func (o Object) String() string { return string(o.Kind) + "/" + o.Key.String() }
+
+// Short returns kind/name, as kubectl takes it.
+func (o Object) Short() string { return string(o.Kind) + "/" + o.Name }
+
+// ParseObject is the inverse of String.
+func ParseObject(text string) Object {
+	kind, rest, _ := strings.Cut(text, "/")
+	namespace, name, _ := strings.Cut(rest, "/")
+	return Object{Kind: Kind(kind), Key: topology.Key{Namespace: namespace, Name: name}}
+}
+
+// Summary is what the commands can tell of an object without asking AWS.
+type Summary struct {
+	Object
+	UID types.UID
+	// Detail is shown beside its name, and may be empty.
+	Detail   string
+	Backends []topology.Backend
+	// Groups are those that it names, once a controller has taken it up.
+	Groups []string
+}

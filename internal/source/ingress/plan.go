@@ -1,0 +1,154 @@
+package ingress
+
+import (
+	"slices"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/kube/event"
+	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/problem"
+)
+
+// Plan implements [binding.Source].
+func (s *Source) Plan(key topology.Key) binding.Plan {
+	plan := binding.Plan{Object: Object(key)}
+	ing := s.Store.Ingresses.Get(key.Namespace, key.Name)
+	if ing == nil {
+		return plan
+	}
+	standing, provision := StandingOf(s.Scope, ing), s.provisioned.of(ing)
+	if standing != Sibling {
+		plan.Subject = event.Ingress(&ing.Meta)
+	}
+	_, annotated := ing.Annotations[api.AnnotationTargetGroups]
+	switch {
+	case standing == Sibling && !ing.Deleting():
+		// The other installation may have adopted what we registered, so it is not removed.
+		plan.Block(nil, problem.New(api.ReasonWaitingForBackend, "another installation serves this Ingress"))
+	case standing == Orphaned && !ing.Deleting():
+		plan.Block(ing.Backends, problem.New(api.ReasonIngressClassMissing, "IngressClass %s is gone, so targets stay as they are and no pod is added", api.Quote(ing.ClassName)).
+			WithFix("restore it"))
+	case Misclassed(s.Scope, ing):
+		s.addManaged(&plan, nil, provision)
+		plan.Notices = append(plan.Notices, *problem.New(api.ReasonWrongIngressClass, "the class %s is not podgate's, so the annotation %s has no effect", api.Quote(ing.ClassName), api.AnnotationTargetGroups).
+			WithFix("set spec.ingressClassName to a class of the controller %s, or remove the annotation", api.IngressController))
+	case standing != Ours || ing.Deleting():
+		s.addManaged(&plan, nil, provision)
+	case annotated:
+		s.addBound(&plan, ing)
+		s.addManaged(&plan, nil, provision)
+	case provision.Managed:
+		s.addManaged(&plan, ing.Backends, provision)
+	default:
+		plan.Notices = []problem.Problem{*problem.New(api.ReasonInvalidAnnotation, "the Ingress names no target group, so nothing is registered").
+			WithFix("add the annotation %s", api.AnnotationTargetGroups)}
+	}
+	for i := range plan.Bindings {
+		plan.Bindings[i].V1Gates = true
+	}
+	return plan
+}
+
+func (s *Source) addBound(plan *binding.Plan, ing *topology.Ingress) {
+	if ing.GroupsErr != nil {
+		plan.Block(ing.Backends, problem.Wrap(api.ReasonInvalidAnnotation, ing.GroupsErr, "annotation %s", api.AnnotationTargetGroups))
+		return
+	}
+	var mistyped *problem.Problem
+	for _, entry := range ing.Groups {
+		backend, mismatch := s.match(ing, entry)
+		b := binding.Binding{Object: plan.Object, Ref: binding.Ref{Group: entry.Group}, Problem: mismatch}
+		if mismatch == nil {
+			b.Backend = backend
+			s.Bind(&b)
+		} else {
+			_, mistyped = s.FindGroup(&b), mismatch
+		}
+		plan.Bindings = append(plan.Bindings, b)
+	}
+	if mistyped != nil {
+		// The entry may have been meant for any backend that has none.
+		plan.Block(s.unbound(plan, ing.Backends), mistyped)
+	}
+}
+
+func (s *Source) addManaged(plan *binding.Plan, backends []topology.Backend, p Provision) {
+	plan.Cleaning, plan.Notices = p.Cleaning, append(plan.Notices, p.Notices...)
+	for _, entry := range p.Entries {
+		b := binding.Binding{Object: plan.Object, Backend: topology.Backend{Service: entry.Service, Port: entry.Port}, Ref: binding.Ref{Group: entry.Group}}
+		s.Bind(&b)
+		b.Routed = slices.ContainsFunc(backends, func(named topology.Backend) bool { return named.Service == entry.Service && b.Port.Is(named.Port) })
+		plan.Bindings = append(plan.Bindings, b)
+	}
+	for _, found := range p.Problems {
+		if found.Backend == (topology.Backend{}) {
+			plan.Block(backends, &found.Problem)
+		} else {
+			plan.Block([]topology.Backend{found.Backend}, &found.Problem)
+		}
+	}
+	if p.Pending {
+		plan.Block(s.unbound(plan, backends), problem.New(api.ReasonWaitingForBackend, "the target group of ingress/%s is being made", plan.Object.Name))
+	}
+}
+
+func (s *Source) unbound(plan *binding.Plan, backends []topology.Backend) []topology.Backend {
+	return slices.DeleteFunc(slices.Clone(backends), func(backend topology.Backend) bool {
+		return slices.ContainsFunc(plan.Bindings, func(b binding.Binding) bool { return s.same(plan.Object.Namespace, b.Backend, backend) })
+	})
+}
+
+// match finds the backend that an entry means.
+func (s *Source) match(ing *topology.Ingress, entry api.GroupEntry) (topology.Backend, *problem.Problem) {
+	candidates, written := ing.Backends, topology.Backend{Service: entry.Service, Port: entry.Port}
+	if entry.Service != "" {
+		candidates = backendsOn(ing, entry.Service)
+	}
+	switch {
+	case len(ing.Backends) == 0:
+		return written, annotationProblem("the Ingress has no Service backend").WithFix("add one")
+	case len(candidates) == 0:
+		return written, annotationProblem("Service %s is not a backend of the Ingress", api.Quote(entry.Service)).
+			WithFix("use one of %s", binding.List(ing.Backends))
+	case entry.Port == "" && slices.ContainsFunc(candidates, func(c topology.Backend) bool { return !s.same(ing.Namespace, c, candidates[0]) }):
+		return written, annotationProblem("target group %s could be for %s", binding.GroupName(entry.Group), binding.List(candidates)).
+			WithFix("write SERVICE:PORT=GROUP")
+	case entry.Port == "":
+		return candidates[0], nil
+	}
+	if i := slices.IndexFunc(candidates, func(c topology.Backend) bool { return s.same(ing.Namespace, c, written) }); i >= 0 {
+		return candidates[i], nil
+	}
+	if s.Store.Services.Get(ing.Namespace, entry.Service) == nil {
+		return written, nil // Only the Service can tell whether a name and a number are one port.
+	}
+	return written, annotationProblem("%s is not a backend of the Ingress", written).
+		WithFix("use the Service's port, one of %s", binding.List(candidates))
+}
+
+// same reports whether two backends are one Service port, however each is spelled.
+func (s *Source) same(namespace string, a, b topology.Backend) bool {
+	if a == b || a.Service != b.Service {
+		return a == b
+	}
+	svc := s.Store.Services.Get(namespace, a.Service)
+	if svc == nil {
+		return false
+	}
+	port, found := svc.Port(a.Port)
+	return found && port.Is(b.Port)
+}
+
+func backendsOn(ing *topology.Ingress, service string) (backends []topology.Backend) {
+	for _, b := range ing.Backends {
+		if b.Service == service {
+			backends = append(backends, b)
+		}
+	}
+	return backends
+}
+
+func annotationProblem(format string, args ...any) *problem.Problem {
+	return problem.New(api.ReasonInvalidAnnotation, "annotation "+api.AnnotationTargetGroups+": "+format, args...)
+}

@@ -1,0 +1,114 @@
+// Package ingress is the [binding.Source] of Ingresses of podgate's class. An Ingress names its
+// groups in an annotation, or in managed mode gets them from a [Provisioner].
+package ingress
+
+import (
+	"regexp"
+	"slices"
+
+	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/kube/topology"
+)
+
+// An Ingress claims its instance-type groups apart, as NodesKind, so that a change of nodes need
+// not touch its other claims.
+const (
+	Kind      binding.Kind = "ingress"
+	NodesKind binding.Kind = "nodes"
+)
+
+// networkHostname is the form that AWS gives the DNS name of a Network Load Balancer.
+var networkHostname = regexp.MustCompile(`\.elb\.[a-z0-9-]+\.amazonaws\.com(\.cn)?$`)
+
+// Source implements [binding.Source].
+type Source struct {
+	binding.Binder
+	provisioned *provisioned
+}
+
+// New returns a Source. The provisioner may be nil.
+func New(binder binding.Binder, provisioner Provisioner) *Source {
+	return &Source{Binder: binder, provisioned: watchProvisioner(binder.Store, provisioner)}
+}
+
+// Object names an Ingress.
+func Object(key topology.Key) binding.Object { return binding.Object{Kind: Kind, Key: key} }
+
+// Kind implements [binding.Source].
+func (*Source) Kind() binding.Kind { return Kind }
+
+// All implements [binding.Source].
+func (s *Source) All() (all []binding.Summary) {
+	for _, ing := range s.Store.Ingresses.All() {
+		if standing := StandingOf(s.Scope, ing); standing != Ours && standing != Orphaned {
+			continue
+		}
+		summary := binding.Summary{Object: Object(ing.Key()), UID: ing.UID, Detail: "class " + ing.ClassName, Backends: ing.Backends}
+		for _, entry := range ing.Groups {
+			if ing.Finalized {
+				summary.Groups = append(summary.Groups, entry.Group)
+			}
+		}
+		all = append(all, summary)
+	}
+	return all
+}
+
+// ForService implements [binding.Source].
+func (s *Source) ForService(service topology.Key) []topology.Key {
+	keys := s.provisioned.sendingTo(service)
+	for _, ing := range s.Store.IngressesOf(service) {
+		if (StandingOf(s.Scope, ing) != Foreign || ing.Finalized) && !slices.Contains(keys, ing.Key()) {
+			keys = append(keys, ing.Key())
+		}
+	}
+	return keys
+}
+
+// Front implements [binding.Source].
+func (s *Source) Front(svc *topology.Service) (f binding.Front) {
+	for _, ing := range s.Store.IngressesOf(svc.Key()) {
+		standing := StandingOf(s.Scope, ing)
+		if standing == Foreign {
+			f.Foreign = append(f.Foreign, Object(ing.Key()))
+			continue
+		}
+		if standing == Sibling {
+			f.Siblings = append(f.Siblings, Object(ing.Key()))
+		}
+		f.Backend, f.Network = true, f.Network || slices.ContainsFunc(ing.Hostnames, networkHostname.MatchString)
+	}
+	return f
+}
+
+// Watch implements [binding.Source], for Ingresses of every class.
+func (s *Source) Watch(changed func(service topology.Key)) {
+	behind := func(ingresses ...*topology.Ingress) {
+		for _, ing := range ingresses {
+			for _, service := range ing.Services() {
+				changed(service)
+			}
+		}
+	}
+	s.Store.Ingresses.Watch(func(before, after *topology.Ingress) { behind(before, after) })
+	s.Store.Classes.Watch(func(_, _ *topology.IngressClass) { behind(s.Store.Ingresses.All()...) })
+	s.provisioned.changed.Watch(changed)
+}
+
+// Nodes lets the registry find the plan behind a claim of NodesKind. The rest is answered under Kind.
+type Nodes struct{ binding.Source }
+
+// Kind implements [binding.Source].
+func (Nodes) Kind() binding.Kind { return NodesKind }
+
+// All implements [binding.Source].
+func (Nodes) All() []binding.Summary { return nil }
+
+// ForService implements [binding.Source].
+func (Nodes) ForService(topology.Key) []topology.Key { return nil }
+
+// Front implements [binding.Source].
+func (Nodes) Front(*topology.Service) binding.Front { return binding.Front{} }
+
+// Watch implements [binding.Source].
+func (Nodes) Watch(func(topology.Key)) {}

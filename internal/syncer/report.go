@@ -1,0 +1,79 @@
+package syncer
+
+import (
+	"slices"
+	"time"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/kube/ctrlutil"
+	"github.com/podgate/podgate/internal/kube/event"
+	"github.com/podgate/podgate/internal/problem"
+	"github.com/podgate/podgate/pkg/targetgroup"
+)
+
+// A group that refuses a namespace has its tags read again this often, so that a new tag need not
+// wait for the drift interval. Waiting pods make it urgent.
+const (
+	consentRecheck       = time.Minute
+	urgentConsentRecheck = 10 * time.Second
+)
+
+// Report tells of a plan's problems, in Events and metrics. It returns when to reconcile again even
+// if nothing changes, or zero.
+func (s *Syncer) Report(plan *binding.Plan, d *binding.Declaration) time.Duration {
+	problems, unprotected := slices.Concat(plan.Problems(), d.Notices), d.Unprotected
+	if plan.Subject == (event.Subject{}) {
+		problems, unprotected = nil, nil
+	}
+	s.Metrics.Standing(plan.Object, unprotected, problems)
+	// A namespace that keeps its own controller and has not opted in has asked for nothing, so it is not warned.
+	if len(unprotected) > 0 && (!plan.Bindings[0].Observed || s.optedIn(plan.Object.Namespace)) {
+		problems = append(problems, *problem.New(api.ReasonUnprotectedPods, "some targets have no gate, so replacing them may drop requests").
+			WithFix("label the namespace %s=%s, and restart pods that were created before that or while the webhook was down", api.LabelInject, api.InjectEnabled))
+	}
+	tellIn := s.Events.Standing(plan.Object, plan.Subject, problems)
+	return ctrlutil.Sooner(tellIn, s.recheckConsent(plan, tellIn > 0 && tellIn <= event.Settle))
+}
+
+func (s *Syncer) warnOfLastTargets(e targetgroup.Event) {
+	if e.Kind != targetgroup.LastTargetsKept {
+		return
+	}
+	for _, key := range s.keys(binding.ParseObject(e.Claimant)) {
+		if subject := s.Sources.Plan(binding.Object{Kind: s.kinds[0], Key: key}).Subject; subject != (event.Subject{}) {
+			s.Events.Warn(subject, *problem.New(api.ReasonLastTargetsKept,
+				"no target of %s is ready, so the last ones stay registered and the load balancer can fail open", binding.GroupLabel(e.ARN)).WithFix("check their readiness probes"))
+		}
+	}
+}
+
+func (s *Syncer) optedIn(namespace string) bool {
+	ns := s.Sources.Store.Namespaces.Get("", namespace)
+	if ns == nil {
+		return false
+	}
+	mode, _ := api.ParseInjectMode(ns.Labels)
+	return mode.OptedIn()
+}
+
+// recheckConsent reads the tags at once for a refusal that is new, since it may rest on old ones.
+func (s *Syncer) recheckConsent(plan *binding.Plan, isNew bool) (again time.Duration) {
+	for i := range plan.Bindings {
+		b := &plan.Bindings[i]
+		if b.Problem == nil || b.Problem.Reason != api.ReasonGroupNotAllowed && b.Problem.Reason != api.ReasonGroupOwnedByLBC {
+			continue
+		}
+		interval := consentRecheck
+		if len(s.Sources.Store.WaitingIn(b.Service)) > 0 {
+			interval = urgentConsentRecheck
+		}
+		maxAge := interval / 2
+		if isNew {
+			maxAge = event.Settle
+		}
+		s.Groups.Refresh(b.Ref, time.Now().Add(-maxAge))
+		again = ctrlutil.Sooner(again, interval)
+	}
+	return again
+}

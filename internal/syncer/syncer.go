@@ -1,0 +1,106 @@
+// Package syncer has the steps that the controllers of all sources share. None of them waits for
+// AWS or Kubernetes.
+package syncer
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+
+	"github.com/podgate/podgate/internal/aws/account"
+	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/feed"
+	"github.com/podgate/podgate/internal/kube/ctrlutil"
+	"github.com/podgate/podgate/internal/kube/event"
+	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/metrics"
+)
+
+// Backends is the pod watcher.
+type Backends interface {
+	// Watch has the objects whose targets may have changed.
+	feed.Watchable[binding.Object]
+	// Waiting returns those that a pod waits for.
+	Waiting() []binding.Object
+}
+
+// Gates is the gate controller.
+type Gates interface{ JudgePodsOf(service topology.Key) }
+
+// Options are all required.
+type Options struct {
+	Sources  *binding.Registry
+	Groups   *account.Groups
+	Targets  *account.Targets
+	Backends Backends
+	Gates    Gates
+	Events   *event.Recorder
+	Metrics  *metrics.Metrics
+	// Restored are the objects that the ledger named at the election.
+	Restored []binding.Object
+
+	Workers                     int
+	MinSyncInterval, SyncPeriod time.Duration
+}
+
+// Syncer serves one controller.
+type Syncer struct {
+	Options
+	kinds     []binding.Kind
+	debouncer ctrlutil.Debouncer
+	// redescribed has the keys whose groups changed since their gates were last set.
+	redescribed sync.Map
+}
+
+// New returns the Syncer of one kind. The other kinds are those that its objects also claim groups as.
+func New(o Options, kind binding.Kind, also ...binding.Kind) *Syncer {
+	s := &Syncer{Options: o, kinds: append([]binding.Kind{kind}, also...), debouncer: ctrlutil.Debouncer{Interval: o.MinSyncInterval}}
+	o.Targets.Events.Watch(s.warnOfLastTargets)
+	return s
+}
+
+// ControllerOptions must be those of the controller.
+func (s *Syncer) ControllerOptions() controller.Options {
+	o := ctrlutil.Options(s.Workers)
+	o.NewQueue = s.debouncer.NewQueue
+	return o
+}
+
+// Plan returns what an object asks for, and has its groups looked up. It is the first step.
+func (s *Syncer) Plan(key topology.Key) *binding.Plan {
+	live := s.debouncer.Begin(key)
+	plan := s.Sources.Plan(binding.Object{Kind: s.kinds[0], Key: key})
+	s.Groups.Watch(plan.Object, plan.Refs(), live)
+	if plan.Partial() {
+		plan = s.Sources.Plan(plan.Object) // An answer that came before Watch is not announced.
+	}
+	return &plan
+}
+
+// RegisterAndDeregister declares the plan's suitable pods. Package targetgroup then registers those
+// that are missing, and deregisters the others as [binding.Registry.Fate] allows.
+func (s *Syncer) RegisterAndDeregister(plan *binding.Plan) *binding.Declaration {
+	d := s.Sources.PodClaims(plan)
+	s.Targets.Declare(&d)
+	return &d
+}
+
+// SetGates has the gates behind a plan judged again, if its groups have changed. The gate controller
+// hears by itself of changes to the cache and to a target's health.
+func (s *Syncer) SetGates(plan *binding.Plan) {
+	if _, changed := s.redescribed.LoadAndDelete(plan.Object.Key); !changed {
+		return
+	}
+	for _, b := range s.Sources.Plan(plan.Object).Bindings { // The change may be newer than the plan.
+		s.Gates.JudgePodsOf(topology.Key{Namespace: plan.Object.Namespace, Name: b.Backend.Service})
+	}
+}
+
+// Cleaning reports whether anything of a plan's object is still to be removed from AWS.
+func (s *Syncer) Cleaning(plan *binding.Plan) bool {
+	return plan.Cleaning || len(plan.Bindings) > 0 || slices.ContainsFunc(s.kinds, func(kind binding.Kind) bool {
+		return s.Targets.Cleaning(binding.Object{Kind: kind, Key: plan.Object.Key})
+	})
+}
