@@ -15,6 +15,7 @@ import (
 // Pod is a trimmed pod.
 type Pod struct {
 	Meta
+	Lifecycle
 	// Owner is namespace/name/UID: the pod as the owner of a target.
 	Owner       string
 	Labels      labels.Set
@@ -57,8 +58,8 @@ func IsPodSuitableAsIPTarget(p *Pod) bool {
 	return p != nil && !p.ReadySince.IsZero() && len(p.IPs) > 0 && !p.Leaving()
 }
 
-// Leaving reports whether the pod will never serve again.
-func (p *Pod) Leaving() bool { return p.Deleting() || p.Finished }
+// Leaving reports whether the pod will never be a target again.
+func (p *Pod) Leaving() bool { return p.Deleting() || p.Finished || p.Drain.Withdrawn() }
 
 // Waiting reports whether the pod stays and has a closed gate of ours.
 func (p *Pod) Waiting() bool {
@@ -87,7 +88,7 @@ func TrimPod(in *corev1.Pod) *Pod {
 		Meta: metaOf(&in.ObjectMeta), Labels: in.Labels, Annotations: pick(in.Annotations, ourPrefix),
 		Finished: finished(&in.Status), Hold: longestSleep(&in.Spec), Containers: containersOf(&in.Spec),
 	}
-	p.Owner, p.Workload = p.owner(), workloadOf(in)
+	p.Owner, p.Workload, p.Lifecycle = p.owner(), workloadOf(in), lifecycleOf(in)
 	if grace := in.DeletionGracePeriodSeconds; grace != nil {
 		p.Forced = *grace < int64(p.Hold/time.Second)
 	}

@@ -29,13 +29,15 @@ type Store struct {
 	Nodes    *Table[Node]
 	// ClassParams is filled in companion mode only.
 	ClassParams *Table[ClassParams]
+	// Deployments is filled only with the drain on.
+	Deployments *Table[Deployment]
 }
 
 // NewStore returns an empty Store.
 func NewStore() *Store {
 	return &Store{
 		Namespaces:  newTable[Namespace](nil),
-		Pods:        newTable(indexers[Pod]{byWaiting: (*Pod).waitingTerms}),
+		Pods:        newTable(indexers[Pod]{byWaiting: (*Pod).waitingTerms, byDraining: (*Pod).drainingTerms}),
 		Services:    newTable(indexers[Service]{bySelector: (*Service).selectorTerms, bySelectorKeys: (*Service).selectorKeyTerms}),
 		Slices:      newTable(indexers[Slice]{byService: (*Slice).serviceTerms, byPod: (*Slice).handMadePodTerms}),
 		Ingresses:   newTable(indexers[Ingress]{byService: (*Ingress).serviceTerms, byRedirect: (*Ingress).redirectTerms}),
@@ -43,6 +45,7 @@ func NewStore() *Store {
 		Bindings:    newTable(indexers[TargetGroupBinding]{byService: (*TargetGroupBinding).serviceTerms}),
 		Nodes:       newTable[Node](nil),
 		ClassParams: newTable[ClassParams](nil),
+		Deployments: newTable[Deployment](nil),
 	}
 }
 

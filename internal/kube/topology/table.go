@@ -16,6 +16,7 @@ const (
 	bySelector
 	bySelectorKeys
 	byWaiting
+	byDraining
 	byRedirect
 )
 

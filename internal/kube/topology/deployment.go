@@ -1,0 +1,34 @@
+package topology
+
+import (
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
+)
+
+// Deployment is how a Deployment replaces its pods. It has no template and no status.
+type Deployment struct {
+	Meta
+	Replicas int
+	// MinAvailable is how many pods a rollout keeps available.
+	MinAvailable int
+	// Surges is set if a rollout may run more pods than Replicas.
+	Recreate, Surges bool
+}
+
+// TrimDeployment keeps what podgate needs of a Deployment.
+func TrimDeployment(in *appsv1.Deployment) *Deployment {
+	d := &Deployment{Meta: metaOf(&in.ObjectMeta), Replicas: int(ptr.Deref(in.Spec.Replicas, 1))}
+	if d.Recreate = in.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType; d.Recreate {
+		return d
+	}
+	rolling, quarter := ptr.Deref(in.Spec.Strategy.RollingUpdate, appsv1.RollingUpdateDeployment{}), intstr.FromString("25%")
+	// The API server has validated both values.
+	surge, _ := intstr.GetScaledValueFromIntOrPercent(intstr.ValueOrDefault(rolling.MaxSurge, quarter), d.Replicas, true)
+	unavailable, _ := intstr.GetScaledValueFromIntOrPercent(intstr.ValueOrDefault(rolling.MaxUnavailable, quarter), d.Replicas, false)
+	if d.Surges = surge > 0; !d.Surges {
+		unavailable = max(unavailable, 1)
+	}
+	d.MinAvailable = max(0, d.Replicas-unavailable)
+	return d
+}

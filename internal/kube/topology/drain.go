@@ -1,0 +1,135 @@
+package topology
+
+import (
+	"math"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+
+	"github.com/podgate/podgate/internal/api"
+)
+
+// Lifecycle is what decides how a pod may leave.
+type Lifecycle struct {
+	// Controller is the UID of the pod's controller, if it has one.
+	Controller types.UID
+	// Sleep is how long the pod surely goes on serving once it is deleted.
+	Sleep time.Duration
+	// Drain is nil unless podgate has put off a request to delete the pod.
+	Drain *api.Drain
+	// Unschedulable is the scheduler's message, for as long as it finds no node.
+	Unschedulable string
+	// Ready is the pod's condition, which includes every gate.
+	Ready bool
+}
+
+func lifecycleOf(in *corev1.Pod) Lifecycle {
+	l := Lifecycle{
+		Sleep: ShortestSleep(&in.Spec), Drain: api.ParseDrain(in.Annotations, in.UID),
+		Ready: condition(&in.Status, corev1.PodReady).Status == corev1.ConditionTrue,
+	}
+	if owner := metav1.GetControllerOfNoCopy(in); owner != nil {
+		l.Controller = owner.UID
+	}
+	if c := condition(&in.Status, corev1.PodScheduled); c.Reason == corev1.PodReasonUnschedulable {
+		l.Unschedulable = c.Reason + ": " + c.Message
+	}
+	return l
+}
+
+// ShortestSleep goes by the container that stops first, since any may be a proxy in the path of
+// requests. A native sidecar gets its SIGTERM last, but its hook starts at once and may stop it.
+func ShortestSleep(spec *corev1.PodSpec) time.Duration {
+	seconds := min(ptr.Deref(spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds), math.MaxInt32)
+	for i := range spec.Containers {
+		sleep, _ := SleepOf(preStop(&spec.Containers[i]))
+		seconds = min(seconds, sleep)
+	}
+	for i := range spec.InitContainers {
+		if hook := preStop(&spec.InitContainers[i]); hook != nil {
+			if _, onlySleeps := SleepOf(hook); !onlySleeps {
+				return 0
+			}
+		}
+	}
+	return time.Duration(max(0, seconds)) * time.Second
+}
+
+func preStop(c *corev1.Container) *corev1.LifecycleHandler {
+	if c.Lifecycle == nil {
+		return nil
+	}
+	return c.Lifecycle.PreStop
+}
+
+// SleepOf recognises a hook that does nothing but sleep: the sleep action, "sleep N", or that in a shell.
+func SleepOf(hook *corev1.LifecycleHandler) (seconds int64, onlySleeps bool) {
+	switch {
+	case hook == nil:
+		return 0, false
+	case hook.Sleep != nil:
+		return hook.Sleep.Seconds, true
+	case hook.Exec == nil:
+		return 0, false
+	}
+	words := hook.Exec.Command
+	if len(words) == 3 && words[1] == "-c" && slices.Contains([]string{"sh", "bash", "ash", "dash"}, path.Base(words[0])) {
+		words = strings.Fields(strings.TrimRight(words[2], "; \t\n"))
+		if len(words) == 3 && words[0] == "exec" {
+			words = words[1:]
+		}
+	}
+	if len(words) != 2 || !slices.Contains([]string{"sleep", "/bin/sleep", "/usr/bin/sleep"}, words[0]) {
+		return 0, false
+	}
+	number, unit := strings.TrimSuffix(words[1], "s"), 1.0
+	if minutes, found := strings.CutSuffix(words[1], "m"); found {
+		number, unit = minutes, 60
+	}
+	n, err := strconv.ParseFloat(number, 64)
+	if err != nil || !(n >= 0 && n < math.MaxInt32) {
+		return 0, false
+	}
+	return int64(n * unit), true
+}
+
+// Draining reports whether podgate has yet to delete a pod whose deletion it put off.
+func (p *Pod) Draining() bool { return p != nil && p.Drain != nil && !p.Deleting() }
+
+func (p *Pod) drainingTerms() []string {
+	if p.Draining() {
+		return []string{""}
+	}
+	return nil
+}
+
+// DrainingPods returns the pods of a namespace for which [Pod.Draining] holds.
+func (s *Store) DrainingPods(namespace string) []*Pod { return s.Pods.find(byDraining, namespace, "") }
+
+// AllDrainingPods is DrainingPods for every namespace.
+func (s *Store) AllDrainingPods() (pods []*Pod) {
+	for _, ns := range s.Namespaces.All() {
+		pods = append(pods, s.DrainingPods(ns.Name)...)
+	}
+	return pods
+}
+
+// PodsBehind returns the pods that a Service has in its slices and still selects, each once.
+func (s *Store) PodsBehind(svc *Service) (pods []*Pod) {
+	seen, selects := map[*Pod]bool{}, svc.matcher()
+	for _, slice := range s.SlicesOf(svc) {
+		for _, e := range slice.Endpoints {
+			if p := s.Pods.Get(svc.Namespace, e.Pod); e.refersTo(p, slice.HandMade) && !seen[p] && selects(p.Labels) {
+				seen[p], pods = true, append(pods, p)
+			}
+		}
+	}
+	return pods
+}
