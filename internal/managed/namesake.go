@@ -14,19 +14,13 @@ import (
 	"github.com/podgate/podgate/internal/managed/route"
 )
 
-// succeeds reports whether the administrator has told this cluster to take over from another of its name.
-func (o *Options) succeeds(clusterID string) bool {
-	ns := o.Store.Namespaces.Get("", metav1.NamespaceSystem)
-	return ns != nil && slices.Contains(api.ParseSuccessorOf(ns.Annotations[api.AnnotationSuccessorOf]), clusterID)
-}
-
 // identify goes by the name alone for a command whose user may not read kube-system.
 func (p *pass) identify() {
 	p.clusterID = p.opts.Store.ClusterID()
 	if p.readOnly && p.clusterID == "" {
 		p.aws.Identify("", func(string) bool { return true })
 	} else {
-		p.aws.Identify(p.clusterID, p.opts.succeeds)
+		p.aws.Identify(p.clusterID, p.opts.Store.Succeeds)
 	}
 }
 

@@ -85,7 +85,7 @@ func New(opts Options) *Provisioner {
 		opts: &p.opts, aws: inventory.New(opts.ELB, opts.Cluster), balancers: map[string]*reading{}, startedAt: time.Now(),
 		firewall: firewall.New(firewall.Options{
 			EC2: opts.EC2, Cluster: opts.Cluster, Installation: opts.Installation, Serves: opts.ServesClass, DriftInterval: opts.DriftInterval,
-			ClusterID: opts.Store.ClusterID, Succeeds: p.opts.succeeds,
+			ClusterID: opts.Store.ClusterID, Succeeds: opts.Store.Succeeds,
 		}),
 	}
 	return p

@@ -1,6 +1,12 @@
 package topology
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/podgate/podgate/internal/api"
+)
 
 // ClusterID tells this cluster from another of the same name. It is the UID of the namespace
 // kube-system, which cannot be deleted, and is empty until namespaces have been read. A cluster that
@@ -10,4 +16,11 @@ func (s *Store) ClusterID() string {
 		return string(ns.UID)
 	}
 	return ""
+}
+
+// Succeeds reports whether the administrator has told this cluster to take over from another of its
+// name. The empty ID is that of whichever cluster wrote none.
+func (s *Store) Succeeds(clusterID string) bool {
+	ns := s.Namespaces.Get("", metav1.NamespaceSystem)
+	return ns != nil && slices.Contains(api.ParseSuccessorOf(ns.Annotations[api.AnnotationSuccessorOf]), clusterID)
 }
