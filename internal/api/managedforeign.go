@@ -43,26 +43,30 @@ const (
 )
 
 var (
-	ingressDomain = regexp.MustCompile(`(^|[.-])(ingress|nginx|haproxy|traefik|konghq|projectcontour|apisix|higress|pomerium|ngrok|tyk|getambassador)[.-]|^zalando\.org$`)
+	ingressDomain = regexp.MustCompile(`(^|[.-])(ingress|nginx|haproxy|traefik|konghq|projectcontour|apisix|higress|pomerium|ngrok|tyk|getambassador)[.-]|^(zalando\.org|appprotect\.f5\.com)$`)
 	// Controllers keep adding annotations, so these go by the words in a name and not by a list.
 	restricting = regexp.MustCompile(`auth|oidc|jwt|\b(sso|lua)\b|login|api-?key|(white|black|allow|deny|block)[-_]?list|source-range|cidr|prefix-lists|security-groups$|` +
-		`snippet|config-(backend|frontend)|modsecurity|owasp|waf|app-protect|middlewares|plugin|polic(y|ies)$|mtls|client-(ca|cert)|tls\.options|entry-?points|` +
+		`snippet|config-(backend|frontend)|modsecurity|owasp|waf|web-acl|app-protect|middlewares|plugin|polic(y|ies)$|mtls|client-(ca|cert)|tls\.options|entry-?points|` +
 		`^(deny|block|allowed?)[-_]|^conditions\.|^skipper-(filter|predicate|routes)|^(methods|snis)$|^headers\.|http-(allow|block)-methods`)
 	// notRestricting are the names that have one of those words and keep nobody out.
 	notRestricting = regexp.MustCompile(`(ssl|retry|upstream|balancing|affinity)-policy$|limit-(white|allow)list|^(cors|session-cookie)-`)
 	rerouting      = regexp.MustCompile(`rewrite(s|-target|-rule-set)?$|rewrite-(target-)?(regex|path)|^transforms\.|strip|add-prefix|replace-path|request-modifier|^path$|backend-path-prefix|` +
 		`^(permanent|temporal|request)-redirect$|^redirect-(to|regex|to-url)$|^canary$`)
+	// oddlyNamed attach plugins or policies, and have names that the patterns miss.
+	oddlyNamed  = []string{"plugins.konghq.com", "cloud.google.com/backend-config", "beta.cloud.google.com/backend-config"}
 	switchedOff = []string{"", "none", "off", "false", "[]", "{}"}
 )
 
 // ReadForeign picks out and classifies the annotations that are for other ingress controllers.
 func ReadForeign(annotations map[string]string) (found ForeignAnnotations) {
 	for name, value := range annotations {
-		domain, key, qualified := strings.Cut(name, "/")
-		if domain = strings.ToLower(domain); !qualified || !ingressDomain.MatchString(domain) {
+		domain, key, qualified := strings.Cut(strings.ToLower(name), "/")
+		if slices.Contains(oddlyNamed, name) {
+			key = "plugins"
+		} else if !qualified || !ingressDomain.MatchString(domain) {
 			continue
 		}
-		a := ForeignAnnotation{Name: name, Effect: effectOf(domain, strings.ToLower(key), strings.ToLower(trim(value)))}
+		a := ForeignAnnotation{Name: name, Effect: effectOf(domain, key, strings.ToLower(trim(value)))}
 		if a.Effect == Tunes || a.Effect == Reroutes {
 			a.Value = strings.Clone(trim(value[:min(len(value), valueLimit(key))]))
 		}
@@ -157,6 +161,7 @@ func (f ForeignAnnotations) Except(ignore string) ForeignAnnotations {
 	return slices.DeleteFunc(slices.Clone(f), func(a ForeignAnnotation) bool {
 		return slices.ContainsFunc(entries, func(entry string) bool {
 			start, wild := strings.CutSuffix(entry, "*")
+			wild = wild && (start != "" || len(entries) == 1) // Beside others, a lone * is more likely a stray space.
 			return strings.EqualFold(entry, a.Name) || wild && strings.HasPrefix(strings.ToLower(a.Name), start)
 		})
 	})

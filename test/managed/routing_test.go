@@ -75,7 +75,7 @@ func TestRefusalsAreToldAndHoldOnlyTheirOwnPods(t *testing.T) {
 	e.deploy(1, "web")
 	e.AwaitServing(e.app("web"))
 
-	second := e.ingress("second", rule("shop.example.com", "Prefix / late", "Prefix /ok fine", "ImplementationSpecific /all/* fine"))
+	second := e.ingress("second", rule("shop.example.com", "Prefix / late", "Prefix /ok fine", "Prefix /all/* fine"))
 	e.Create(second)
 	e.deploy(1, "late", "fine")
 	e.AwaitWarning(second, "RouteConflict", e.NS+"/first")

@@ -3,6 +3,7 @@ package route_test
 import (
 	"math/bits"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -117,4 +118,35 @@ func fewestMoves(slots route.Slots, current []int32) int {
 		fewest = min(fewest, moves)
 	}
 	return fewest
+}
+
+// The order of rules, and which rule may stand in for another, rest on these three agreeing.
+func TestCoversAndOverlapsAgreeWithTheLoadBalancer(t *testing.T) {
+	var matches []route.Match
+	for _, path := range []string{"/", "/a", "/a/b", "/ab", "/a*", "/a/*", "/a/b*", "/*b", "/a/?", "/*/b"} {
+		m, err := route.NewPattern("", path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if matches = append(matches, m); m.Kind == route.Prefix {
+			matches = append(matches, route.Match{Kind: route.Exact, Path: path})
+		}
+	}
+	takes := func(m route.Match, path string) bool {
+		return slices.ContainsFunc(m.Conditions()[0].PathPatternConfig.Values, func(value string) bool {
+			return regexp.MustCompile("^" + strings.NewReplacer("*", ".*", "?", ".").Replace(value) + "$").MatchString(path)
+		})
+	}
+	for _, a := range matches {
+		for _, b := range matches {
+			if a != b && a.Covers(b) && route.Compare(b, a) >= 0 {
+				t.Errorf("%s would hide %s", a, b)
+			}
+			for _, path := range []string{"/", "/a", "/a/", "/ab", "/a/b", "/a/bc", "/a/c", "/b", "/c/b"} {
+				if takes(b, path) && (takes(a, path) && !a.Overlaps(b) || !takes(a, path) && a.Covers(b)) {
+					t.Errorf("%s and %s are misjudged for %s", a, b, path)
+				}
+			}
+		}
+	}
 }
