@@ -37,6 +37,8 @@ type arena struct {
 	pprof     string
 	// replicas is how many podgate has, if more than one.
 	replicas int
+	// abort ends the run's context.
+	abort context.CancelCauseFunc
 }
 
 func newArena(ctx context.Context, m match, o options, seed uint64) (*arena, error) {
@@ -87,7 +89,20 @@ func (a *arena) start(ctx context.Context) (err error) {
 		go a.saveCPUProfiles(ctx)
 	}
 	a.podgate, err = a.StartPodgate(ctx, lab.PodgateOptions{Flags: flags, Replicas: a.replicas, LeaderElect: true, WholeCluster: true})
+	if err == nil {
+		go a.abortOnCrash(ctx)
+	}
 	return err
+}
+
+// abortOnCrash ends a run whose podgate has exited with an error, as it does when it loses its lease on
+// a starved machine. Nothing would restart it.
+func (a *arena) abortOnCrash(ctx context.Context) {
+	for lab.Sleep(ctx, time.Second) == nil {
+		if process := a.podgate.Process(); process.Exited() && process.ExitCode() > 0 {
+			a.abort(fmt.Errorf("podgate exited with code %d; see %s", process.ExitCode(), a.logDir))
+		}
+	}
 }
 
 // scaled shrinks a size by -scale, to no less than least.

@@ -121,6 +121,7 @@ func (m match) once(ctx context.Context, o options, seed uint64) (figures report
 		return nil, err
 	}
 	defer a.Close()
+	ctx, a.abort = context.WithCancelCause(ctx)
 	longestStall := proc.WatchStalls(ctx)
 	if figures, err = m.scenario.measure(ctx, a); err == nil {
 		figures[report.Stall] = longestStall().Seconds()

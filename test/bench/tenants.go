@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -120,21 +119,18 @@ func podInManyGroups(ctx context.Context, a *arena, namespace string) (func() er
 
 // deniedRemovals takes the allow tag off 40 groups, which the IAM policy asks for, and then a pod out of each.
 func deniedRemovals(ctx context.Context, a *arena, namespace string) (func() error, error) {
-	apps, groups := make([]lab.App, a.scaled(40, 2)), []string{}
+	apps := make([]lab.App, a.scaled(40, 2))
 	for i := range apps {
 		app, err := a.Deploy(ctx, namespace, fmt.Sprint("denied-", i), 2)
 		if err != nil {
 			return nil, err
 		}
-		apps[i], groups = app, append(groups, app.Group)
+		apps[i] = app
 	}
 	return func() error {
-		for _, group := range groups {
-			a.AWS.Untag(group, lab.AllowTag)
+		for _, app := range apps {
+			a.AWS.Untag(app.Group, lab.AllowTag)
 		}
-		a.AWS.SetHook(elbsim.Always(elbsim.Fault{Code: "AccessDenied"}).When(func(c elbsim.Call) bool {
-			return c.IsWrite() && len(c.ARNs) > 0 && slices.Contains(groups, c.ARNs[0])
-		}))
 		return each(ctx, apps, func(ctx context.Context, app lab.App) error { return a.Scale(ctx, app, 1) })
 	}, a.AwaitServing(ctx, apps...)
 }
