@@ -2,6 +2,8 @@
 
 host_binary := bin/linux-$(shell go env GOHOSTARCH)/podgate
 install_test := PODGATE_BIN=$(CURDIR)/$(host_binary) go test -count 1 -v ./test/install
+# The release that hack/tool builds. It has no drain, and the end-to-end test rolls back to it.
+no_drain_release := 91f08d8
 cluster_programs := etcd kube-apiserver kube-controller-manager kube-scheduler kubelet kube-proxy kubeadm kubectl helm
 
 e2e: e2e-host bin/image $(host_binary) ## Run the image and the chart on a real one-node cluster (as root, or with SUDO=sudo)
@@ -9,6 +11,8 @@ e2e: e2e-host bin/image $(host_binary) ## Run the image and the chart on a real 
 	go test -c -tags e2e -ldflags '-s -w' -o out/e2e/e2e.test ./test/e2e
 	bin/image -name localhost/podgate:e2e -output out/e2e/podgate.tar $(host_binary)
 	bin/image -name localhost/app:e2e -output out/e2e/app.tar out/e2e/app
+	path=$$(hack/tool podgate); bin/image -name localhost/podgate:no-drain -output out/e2e/no-drain.tar "$$path"
+	git archive --format tgz --output out/e2e/no-drain.tgz $(no_drain_release):charts podgate
 	mkdir -p out/e2e/tools
 	for name in $(cluster_programs); do path=$$(hack/tool $$name); ln -sf "$$path" out/e2e/tools/; done
 	$(SUDO) test/e2e/cluster/run.sh out/e2e out/e2e/e2e.test -test.v -test.timeout 15m

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"path"
+	"path/filepath"
 	"strings"
 	"sync"
 
@@ -133,17 +134,18 @@ func (w *world) midDrain(disturb func()) {
 	})
 }
 
+// rollBack first goes to the last release with no drain, and upgrades from it as its users will.
 func rollBack(w *world) {
-	w.run("helm upgrade podgate charts/podgate -n " + system + " --reuse-values --set drain.enabled=false")
+	w.run("helm upgrade podgate " + filepath.Join(w.dir, "no-drain.tgz") + " --wait" + w.values("no-drain"))
 	var release struct{ Version int }
 	w.Must(json.Unmarshal([]byte(w.run("helm status podgate -o json -n "+system)), &release))
-	w.helmUpgrade("--set drain.enabled=true")
+	w.helmUpgrade("--set image.tag=e2e")
 	w.awaitReplicas()
 	w.midDrain(func() { w.run(fmt.Sprintf("helm rollback podgate %d --wait -n %s", release.Version, system)) })
 	if left := w.run("kubectl get mutatingwebhookconfigurations,validatingwebhookconfigurations -o jsonpath={..operations}"); strings.Contains(left, "DELETE") {
 		w.T.Errorf("a webhook still sees deletes: %s", left)
 	}
-	w.helmUpgrade("--set drain.enabled=true")
+	w.helmUpgrade("--set image.tag=e2e")
 }
 
 // awaitReplicas waits until those of an earlier revision are gone, and one of the rest leads.

@@ -34,11 +34,16 @@ func (w *world) awsEnv() (env []corev1.EnvVar) {
 	return env
 }
 
-func (w *world) helmInstall() string {
+// values are helm's arguments for the image with this tag.
+func (w *world) values(tag string) string {
 	env, err := json.Marshal(w.awsEnv())
 	w.Must(err)
-	return w.run(fmt.Sprintf("helm install podgate charts/podgate -n %s --create-namespace --set clusterName=%s --wait"+
-		" --set image.repository=localhost/podgate,image.tag=e2e,hold=%d --set-json extraEnv=%s", system, lab.ClusterName, holdSeconds, env))
+	return fmt.Sprintf(" -n %s --set clusterName=%s,image.repository=localhost/podgate,image.tag=%s,hold=%d --set-json extraEnv=%s",
+		system, lab.ClusterName, tag, holdSeconds, env)
+}
+
+func (w *world) helmInstall() string {
+	return w.run("helm install podgate charts/podgate --create-namespace --wait" + w.values("e2e"))
 }
 
 func (w *world) helmUpgrade(values string) {
