@@ -2,7 +2,6 @@ package targetgroup
 
 import (
 	"context"
-	"math/rand/v2"
 	"time"
 
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
@@ -29,14 +28,22 @@ type Priority int
 const (
 	PriorityDeregister Priority = iota
 	PriorityRegister
-	// PriorityBackfill registers targets that were there before the Manager started.
+	// PriorityBackfill registers targets that were there before the Manager started, and repeats
+	// writes that keep failing.
 	PriorityBackfill
 	PriorityPoll
 	// PriorityBulkPoll is a poll while many groups wait.
 	PriorityBulkPoll
 	// PriorityBacklog is a read for start-up work.
 	PriorityBacklog
+	// PriorityDrift compares a group with AWS, and repeats reads that keep failing.
 	PriorityDrift
+)
+
+// The Budget is given these as tenants. All calls that keep failing share one tenant's turn.
+const (
+	retryTenant     = "(retries)"
+	directoryTenant = "(look-ups)"
 )
 
 // Budget paces calls. The content of a call is chosen after Admit returns, so that changes which
@@ -62,32 +69,6 @@ const (
 // once turns the SDK's retries off. Ours hold no lock while they back off, and pass the Budget.
 func once(o *elbv2.Options) { o.RetryMaxAttempts = 1 }
 
-// backoff is the retry state of one kind of call.
-type backoff struct {
-	failures int
-	until    time.Time
-	err      error
-}
-
-// fail doubles the wait, from a tenth of a second to 2 s for passing faults and to 10 s for refusals.
-func (b *backoff) fail(now time.Time, err error) {
-	first, most := 100*time.Millisecond, 2*time.Second
-	if IsRefusal(err) {
-		first, most = 500*time.Millisecond, 10*time.Second
-	}
-	wait := min(first<<min(b.failures, 10), most)
-	b.failures++
-	b.until, b.err = now.Add(wait-rand.N(wait/4)), err
-}
-
-// persistent returns the error once it is worth telling.
-func (b *backoff) persistent() error {
-	if b.failures >= 3 || b.failures > 0 && IsRefusal(b.err) {
-		return b.err
-	}
-	return nil
-}
-
 // earliest keeps the soonest of the times offered to it.
 type earliest struct{ at time.Time }
 
@@ -95,6 +76,21 @@ func (e *earliest) offer(t time.Time) {
 	if e.at.IsZero() || t.Before(e.at) {
 		e.at = t
 	}
+}
+
+// reached reports whether a time has come, and otherwise offers it.
+func (e *earliest) reached(now, at time.Time) bool {
+	if at.After(now) {
+		e.offer(at)
+	}
+	return !at.After(now)
+}
+
+func earlier(a, b time.Time) time.Time {
+	if b.Before(a) {
+		return b
+	}
+	return a
 }
 
 func later(a, b time.Time) time.Time {

@@ -119,6 +119,7 @@ func (g *group) refused(batch []*entry, now time.Time, err error) {
 		default:
 			e.batch, e.zonesTried = 1, 0
 			e.refusal.fail(now, err)
+			g.tenant.postpone(&e.refusal, e.want != nil && e.want.Waiting)
 		}
 	}
 	if len(batch) == 1 && Code(err) == "TooManyTargets" {
@@ -130,7 +131,9 @@ func (g *group) refused(batch []*entry, now time.Time, err error) {
 func (g *group) full(refused *entry) {
 	for _, e := range g.active {
 		if e.missing() {
-			e.batch, e.refusal = 1, refused.refusal
+			if e.batch, e.refusal = 1, refused.refusal; e.want.Waiting {
+				e.refusal.hurry()
+			}
 		}
 	}
 }
@@ -139,7 +142,7 @@ func (g *group) full(refused *entry) {
 func (g *group) madeRoom() {
 	for _, e := range g.active {
 		if IsQuota(e.refusal.err) {
-			e.refusal.until = time.Time{}
+			e.refusal.until, e.refusal.hopeless = time.Time{}, false
 		}
 	}
 }

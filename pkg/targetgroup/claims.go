@@ -9,7 +9,12 @@ type claim struct {
 	Claim
 	// frozen is set for a claimant that has not said what it wants here, or cannot.
 	frozen bool
+	// restored is set if the ledger had the claimant, and unconfirmed while only a provisional
+	// declaration has given the group up.
+	restored, unconfirmed bool
 }
+
+func (c *claim) isUnconfirmed() bool { return c != nil && c.unconfirmed }
 
 func (g *group) setClaim(claimant string, c *claim) {
 	old := g.claims[claimant]
@@ -21,6 +26,13 @@ func (g *group) setClaim(claimant string, c *claim) {
 		g.m.link(claimant, g)
 		if !c.Observe {
 			g.markStale(time.Now())
+		}
+	} else {
+		c.restored = c.restored || old.restored
+	}
+	for _, t := range g.tasks() {
+		if t.failures > 0 && (old == nil || old.frozen || !slices.Equal(old.Targets, c.Targets)) {
+			t.hurry()
 		}
 	}
 	if old == nil || old.Observe != c.Observe || !g.amend(claimant, old, c) {
@@ -70,13 +82,14 @@ func (e *entry) claim(t *Target, claimant string, c *claim) {
 	e.want, e.writable, e.wantedBy = &e.claimed, !c.Observe, claimant
 }
 
-func (g *group) dropClaim(claimant string, freeze bool) {
+func (g *group) dropClaim(d *Declaration) {
+	claimant := d.Claimant
 	old := g.claims[claimant]
 	switch {
 	case old == nil:
 		return
-	case freeze:
-		g.claims[claimant] = &claim{Claim: Claim{Observe: old.Observe}, frozen: true}
+	case d.Partial || d.Provisional && old.restored:
+		g.claims[claimant] = &claim{Claim: Claim{Observe: old.Observe}, frozen: true, restored: old.restored, unconfirmed: !d.Partial}
 	default:
 		delete(g.claims, claimant)
 		g.claimants = slices.DeleteFunc(g.claimants, func(c string) bool { return c == claimant })

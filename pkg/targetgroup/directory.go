@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"slices"
 	"sync"
 	"time"
 )
@@ -21,10 +20,9 @@ type DirectoryOptions struct {
 
 // Directory is a cache of target group descriptions. It reads them in batches, in the background.
 type Directory struct {
-	opts DirectoryOptions
-	// wake has one channel for urgent look-ups and one for the rest, so that neither waits for the other.
-	wake  [2]chan struct{}
-	epoch time.Time
+	opts    DirectoryOptions
+	workers [lanes]worker
+	epoch   time.Time
 
 	mu       sync.Mutex
 	lookups  map[string]*lookup
@@ -35,9 +33,15 @@ type Directory struct {
 // lookup is one ARN or name that somebody watches.
 type lookup struct {
 	ref      string
-	watchers map[string]bool
-	group    Group
-	err      error
+	watchers map[string]interest
+	// tenant is that of the watcher with the fewest refs, and peers is their number.
+	tenant string
+	peers  int
+	// unusableSince is when a watcher began to hope for a change to the group.
+	unusableSince time.Time
+	search        search
+	group         Group
+	err           error
 	// readAt is when the read that gave group began.
 	readAt time.Time
 	due    time.Time
@@ -62,48 +66,23 @@ func NewDirectory(opts DirectoryOptions) *Directory {
 	if opts.Changed == nil {
 		opts.Changed = func(string) {}
 	}
-	return &Directory{
+	d := &Directory{
 		opts: opts, epoch: time.Now(),
-		wake:    [2]chan struct{}{make(chan struct{}, 1), make(chan struct{}, 1)},
 		lookups: map[string]*lookup{}, watching: map[string][]string{}, dnsNames: map[string]string{},
 	}
+	for i := range d.workers {
+		d.workers[i].wake = make(chan struct{}, 1)
+	}
+	return d
 }
 
 // Run serves look-ups until ctx ends.
 func (d *Directory) Run(ctx context.Context) {
 	var wg sync.WaitGroup
-	wg.Go(func() { d.serve(ctx, true, d.wake[0]) })
-	wg.Go(func() { d.serve(ctx, false, d.wake[1]) })
+	for lane := range lanes {
+		wg.Go(func() { d.serve(ctx, lane) })
+	}
 	wg.Wait()
-}
-
-// Watch replaces the ARNs and names that watcher wants to know. Urgent puts those that are not
-// known yet ahead of other look-ups.
-func (d *Directory) Watch(watcher string, refs []string, urgent bool) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	for _, ref := range d.watching[watcher] {
-		if l := d.lookups[ref]; l != nil && !slices.Contains(refs, ref) {
-			if delete(l.watchers, watcher); len(l.watchers) == 0 {
-				delete(d.lookups, ref)
-			}
-		}
-	}
-	for _, ref := range refs {
-		l := d.lookups[ref]
-		if l == nil {
-			l = &lookup{ref: ref, watchers: map[string]bool{}, err: ErrPending, batch: maxLookupBatch, due: time.Now()}
-			d.lookups[ref] = l
-		}
-		l.watchers[watcher] = true
-		if l.readAt.IsZero() {
-			l.urgent = l.urgent || urgent
-			d.signal()
-		}
-	}
-	if d.watching[watcher] = slices.Clone(refs); len(refs) == 0 {
-		delete(d.watching, watcher)
-	}
 }
 
 // Get returns what is known of a watched ARN or name: the group, [ErrPending], an error for which
@@ -150,9 +129,9 @@ func (d *Directory) current(g Group, since time.Time, onRead func()) (Group, boo
 }
 
 func (d *Directory) signal() {
-	for _, wake := range d.wake {
+	for i := range d.workers {
 		select {
-		case wake <- struct{}{}:
+		case d.workers[i].wake <- struct{}{}:
 		default:
 		}
 	}
@@ -160,7 +139,7 @@ func (d *Directory) signal() {
 
 // tell reports changed look-ups to their watchers. The caller must not hold the lock.
 func (d *Directory) tell(changed []*lookup) {
-	watchers := map[string]bool{}
+	watchers := map[string]interest{}
 	d.mu.Lock()
 	for _, l := range changed {
 		maps.Copy(watchers, l.watchers)

@@ -73,6 +73,7 @@ type tenure struct {
 type told struct {
 	owner, reason, fault string
 	state                State
+	shifted              bool
 }
 
 // longestDrain is the most that a group's deregistration delay can be.
@@ -93,6 +94,9 @@ func (e *entry) held() bool { return e.want != nil && e.want.Owner == e.owner }
 func (e *entry) removing() bool { return !e.removeAt.IsZero() }
 
 func (e *entry) healthy() bool { return e.seen.State == Healthy && e.doubtSince.IsZero() }
+
+// serving reports whether the load balancer sends requests to the owner.
+func (e *entry) serving() bool { return e.healthy() && !e.seen.ZonalShift }
 
 // assign gives free addresses to the owners wanted there.
 func (g *group) assign(now time.Time) {
@@ -151,6 +155,10 @@ func (g *group) keep(e *entry, now time.Time) {
 func (g *group) endTenure(e *entry, now time.Time) {
 	if e.fate == Leaving && e.owner != "" && !e.untouched && !e.goneAlready {
 		g.m.opts.Notify(Event{Kind: Deregistered, ARN: g.info.ARN, Owner: e.owner, Claimant: e.claimant})
+	}
+	if e.removing() && !e.untouched && !e.goneAlready {
+		g.m.pace.newestDone = later(g.m.pace.newestDone, e.removeAt)
+		g.zones.left(e)
 	}
 	if !e.untouched || !e.doubtSince.IsZero() {
 		e.vacatedAt = now
@@ -216,7 +224,7 @@ func (g *group) report() {
 			continue
 		}
 		s := g.status(e)
-		now := told{owner: e.want.Owner, state: s.State, reason: string(s.Reason), fault: faultKind(s.Err)}
+		now := told{owner: e.want.Owner, state: s.State, shifted: s.ZonalShift, reason: string(s.Reason), fault: faultKind(s.Err)}
 		if now != e.told {
 			e.told = now
 			g.m.opts.Notify(Event{Kind: StatusChanged, ARN: g.info.ARN, Owner: now.owner, Claimant: e.wantedBy})

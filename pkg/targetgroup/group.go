@@ -9,15 +9,15 @@ import (
 type group struct {
 	m      *Manager
 	info   Group
-	tenant string
+	tenant *tenant
 	timer  *time.Timer
 
 	claims map[string]*claim
 	// claimants lists the keys of claims, sorted.
-	claimants []string
-	// restored are the claimants that the ledger had, at restoredAt.
-	restored   []string
+	claimants  []string
 	restoredAt time.Time
+	// Options.Decide was last asked about the group at askedAt, and is next asked at askAt.
+	askedAt, askAt time.Time
 	// withdrawn are former claimants whose targets are not all removed yet.
 	withdrawn map[string]bool
 	entries   map[Address]*entry
@@ -34,6 +34,9 @@ type group struct {
 	// listedAt is when the last complete read began, and zero before the first.
 	listedAt, polledAt, driftAt time.Time
 	missingSince                time.Time
+	// polling is set while the group counts among those that are polled fast.
+	polling bool
+	zones   zoneWatch
 	// zoneStep is the way of giving a zone that worked last.
 	zoneStep zoneStep
 	// servingSince is when a claimed target was first found healthy, and zero while none is.
@@ -52,6 +55,8 @@ type task struct {
 	priority Priority
 	// requeue ends the wait for the budget, and is nil when the task is not waiting for it.
 	requeue context.CancelFunc
+	// anySucceededAt is when such a call last succeeded, for any group.
+	anySucceededAt *time.Time
 	backoff
 }
 
@@ -60,6 +65,9 @@ func newGroup(m *Manager, arn string) *group {
 		m: m, info: Group{ARN: arn},
 		claims: map[string]*claim{}, withdrawn: map[string]bool{}, entries: map[Address]*entry{},
 	}
+	g.remover.anySucceededAt, g.adder.anySucceededAt = &m.wroteAt, &m.wroteAt
+	g.reader.anySucceededAt, g.saver.anySucceededAt = &m.readAt, &m.savedAt
+	g.chargeTo("")
 	g.timer = time.AfterFunc(time.Hour, g.wake)
 	g.timer.Stop()
 	return g
@@ -82,10 +90,12 @@ func (g *group) advance() {
 	var next earliest
 	g.assign(now)
 	g.judge(now, &next)
+	g.planDecision(now, &next)
 	g.planRemoval(now, &next)
 	g.planSave(now, &next)
 	g.planRegistration(now, &next)
 	g.planRead(now, &next)
+	g.planZoneCheck(now)
 	g.report()
 	g.retire(now, &next)
 	g.rest()
@@ -98,23 +108,26 @@ func (g *group) advance() {
 
 // due reports whether a task may start by now, and otherwise asks to be woken when it may.
 func (t *task) due(now, at time.Time, next *earliest) bool {
-	if at = later(at, t.until); at.After(now) {
-		next.offer(at)
-		return false
-	}
-	return true
+	return next.reached(now, later(at, t.until))
 }
 
 // start runs call, with the lock held, once the budget admits it. A task that is still waiting
-// with a lower priority queues again with this one.
-func (g *group) start(t *task, p Priority, call func(context.Context)) {
+// with a lower priority queues again with this one. A hopeless one waits behind all others.
+func (g *group) start(t *task, p Priority, hopeless bool, call func(context.Context)) {
+	tenant := g.tenant.name
+	switch {
+	case hopeless && p <= PriorityBackfill:
+		p, tenant = PriorityBackfill, retryTenant
+	case hopeless:
+		p, tenant = PriorityDrift, retryTenant
+	}
 	if t.running {
 		if t.requeue != nil && p < t.priority {
 			t.requeue()
 		}
 		return
 	}
-	life, tenant := g.m.ctx, g.tenant
+	life := g.m.ctx
 	ctx, cancel := context.WithCancel(life)
 	t.running, t.priority, t.requeue = true, p, cancel
 	g.m.calls.Go(func() {
@@ -157,8 +170,10 @@ func (g *group) retire(now time.Time, next *earliest) {
 		} else {
 			delete(g.m.groups, g.info.ARN)
 			delete(g.m.pace.behind, g)
-			delete(g.m.polls.waiting, g)
+			delete(g.m.withUnclaimed, g)
+			g.leaveTenant()
 			g.reader.stop()
+			g.zones.reader.stop()
 		}
 	}
 	for claimant := range g.withdrawn {

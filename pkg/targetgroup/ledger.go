@@ -41,16 +41,15 @@ func (noLedger) Delete(context.Context, string) error { return nil }
 const lazySaveDelay = 5 * time.Second
 
 // Restore takes back a stored record. Call it before the group is first declared. The record's
-// claimants count as Partial until each declares or withdraws, and [Options.Fate] is asked about
+// claimants count as Partial until each declares or withdraws, and [Options.Decide] is asked about
 // its targets from the start, so that a target known to be leaving waits for nobody.
 func (m *Manager) Restore(r Record) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	g, now := m.group(r.ARN), time.Now()
 	g.restoredAt = now
-	g.restored = r.Claimants
 	for _, claimant := range r.Claimants {
-		g.setClaim(claimant, &claim{frozen: true})
+		g.setClaim(claimant, &claim{frozen: true, restored: true})
 	}
 	for _, t := range r.Targets {
 		e := g.entry(t.Address)
@@ -119,7 +118,14 @@ func (g *group) save(needed bool) {
 			e.saved = RecordedTarget{}
 		}
 	}
+	saves := g.tenant.saves
 	g.m.calls.Go(func() {
+		select {
+		case saves <- struct{}{}:
+			defer func() { <-saves }()
+		case <-ctx.Done():
+			return
+		}
 		g.m.mu.Lock()
 		defer g.m.mu.Unlock()
 		err := g.m.unlocked(ctx, func(ctx context.Context) error {
@@ -135,7 +141,8 @@ func (g *group) save(needed bool) {
 		if err != nil {
 			g.saveFailed(staleSince, err)
 		} else {
-			g.saver.backoff, g.stored = backoff{}, needed
+			g.stored = needed
+			g.succeeded(&g.saver, time.Now())
 			g.remember(r)
 		}
 		g.stirAll()
@@ -146,7 +153,7 @@ func (g *group) save(needed bool) {
 func (g *group) saveFailed(staleSince time.Time, err error) {
 	now := time.Now()
 	g.m.opts.Logger.Error(err, "Could not write the ledger", "group", g.info.ARN)
-	g.saver.fail(now, fmt.Errorf("%w: %w", ErrLedger, err))
+	g.failed(&g.saver, now, fmt.Errorf("%w: %w", ErrLedger, err), g.hasWaiter())
 	g.staleSince = staleSince
 	g.markStale(now)
 }
@@ -163,10 +170,6 @@ func (g *group) snapshot() Record {
 		if !g.claims[claimant].Observe {
 			r.Claimants = append(r.Claimants, claimant)
 		}
-	}
-	if slices.ContainsFunc(g.active, func(e *entry) bool { return e.ours && !e.held() }) {
-		// They may still answer for unclaimed targets, to the next process too; see answerable.
-		r.Claimants = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.Claimants, g.restored))))
 	}
 	r.Targets = slices.Grow(r.Targets, g.wanted)
 	for _, e := range g.entries {

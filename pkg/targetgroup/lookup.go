@@ -11,67 +11,6 @@ import (
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 )
 
-// serve runs the urgent look-ups, or the others, one batch at a time.
-func (d *Directory) serve(ctx context.Context, urgent bool, wake <-chan struct{}) {
-	priority := PriorityBacklog
-	if urgent {
-		priority = PriorityPoll
-	}
-	for ctx.Err() == nil {
-		if wait := d.untilDue(urgent); wait > 0 {
-			select {
-			case <-ctx.Done():
-			case <-wake:
-			case <-time.After(wait):
-			}
-			continue
-		}
-		admitted, err := d.opts.Budget.Admit(ctx, priority, "")
-		if err != nil {
-			return
-		}
-		if batch := d.takeBatch(urgent); len(batch) > 0 {
-			began := time.Now()
-			groups, err := d.fetch(ctx, admitted, batch)
-			d.tell(d.record(batch, groups, began, err))
-			d.tell(d.nameLoadBalancers(ctx, groups))
-		}
-	}
-}
-
-func (d *Directory) untilDue(urgent bool) time.Duration {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	wait, now := d.opts.RefreshInterval, time.Now()
-	for _, l := range d.lookups {
-		if l.urgent == urgent && !l.busy {
-			wait = min(wait, l.due.Sub(now))
-		}
-	}
-	return wait
-}
-
-// takeBatch picks the look-up that has waited longest, and those that can share its call.
-func (d *Directory) takeBatch(urgent bool) []*lookup {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	var due, batch []*lookup
-	now := time.Now()
-	for _, l := range d.lookups {
-		if l.urgent == urgent && !l.busy && !l.due.After(now) {
-			due = append(due, l)
-		}
-	}
-	slices.SortFunc(due, func(a, b *lookup) int { return a.due.Compare(b.due) })
-	for _, l := range due {
-		if len(batch) < due[0].batch && l.batch == due[0].batch && isARN(l.ref) == isARN(due[0].ref) {
-			l.busy = true
-			batch = append(batch, l)
-		}
-	}
-	return batch
-}
-
 func (d *Directory) fetch(ctx, admitted context.Context, batch []*lookup) ([]Group, error) {
 	refs := make([]string, len(batch))
 	for i, l := range batch {
@@ -92,7 +31,7 @@ func (d *Directory) fetch(ctx, admitted context.Context, batch []*lookup) ([]Gro
 
 // follow makes a later call of a batch. It goes ahead of new batches, since this one is half done.
 func (d *Directory) follow(ctx context.Context, call func(context.Context) error) error {
-	ctx, err := d.opts.Budget.Admit(ctx, PriorityPoll, "")
+	ctx, err := d.opts.Budget.Admit(ctx, PriorityPoll, directoryTenant)
 	if err != nil {
 		return err
 	}
@@ -106,6 +45,7 @@ func (d *Directory) record(batch []*lookup, groups []Group, began time.Time, err
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	defer d.signal()
+	toListing := d.sendToListing(batch, err)
 	for _, l := range batch {
 		l.busy = false
 		group, problem := l.group, l.err
@@ -113,6 +53,7 @@ func (d *Directory) record(batch []*lookup, groups []Group, began time.Time, err
 		switch {
 		case i >= 0:
 			d.found(l, groups[i], began)
+		case toListing:
 		case len(batch) > 1 && (err == nil || IsRefusal(err)):
 			l.batch = len(batch) / 2
 		case err == nil:
@@ -128,7 +69,10 @@ func (d *Directory) record(batch []*lookup, groups []Group, began time.Time, err
 }
 
 func (d *Directory) found(l *lookup, g Group, began time.Time) {
-	g.DNSName = d.dnsNames[g.LoadBalancer]
+	if l.retry.hopeless && !IsNotFound(l.retry.err) {
+		d.retryAll(Code(l.retry.err))
+	}
+	g.DNSName, l.search = d.dnsNames[g.LoadBalancer], byName
 	l.group, l.err, l.readAt, l.retry, l.batch = g, nil, began, backoff{}, maxLookupBatch
 	if l.onRead != nil {
 		go l.onRead() // It takes the lock that is held around calls of current.
@@ -137,14 +81,28 @@ func (d *Directory) found(l *lookup, g Group, began time.Time) {
 	if l.due.After(began) {
 		return // Refresh was called during the read.
 	}
-	// All groups fall due together, so that they are read twenty to a call.
-	interval := d.opts.RefreshInterval
-	l.due, l.urgent = d.epoch.Add(time.Since(d.epoch).Truncate(interval)+interval), false
+	l.due, l.urgent = d.nextRefresh(l), false
+}
+
+// retryAll follows the success of a hopeless look-up: whatever mended it may have mended the others.
+func (d *Directory) retryAll(code string) {
+	for _, l := range d.lookups {
+		if l.retry.hopeless && !l.busy && !IsNotFound(l.retry.err) && Code(l.retry.err) == code {
+			l.retry.hurry()
+			l.retry.hopeless, l.batch, l.due = false, maxLookupBatch, l.retry.until
+		}
+	}
 }
 
 func (l *lookup) failed(err error) {
 	l.retry.fail(time.Now(), err)
+	if l.interest() != awaited && (l.retry.hopeless || l.err == nil && !l.urgent) {
+		l.retry.relax()
+	}
 	l.due = l.retry.until
+	if l.retry.hopeless && IsNotFound(err) && l.search == byName {
+		l.search = byListing
+	}
 	if IsRefusal(err) {
 		l.batch, l.urgent = 1, false
 	}

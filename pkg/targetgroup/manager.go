@@ -10,8 +10,8 @@ import (
 	"github.com/go-logr/logr"
 )
 
-// Options configures a [Manager]. Only API is required. Fate and Notify are called with the
-// Manager's lock held: they must be quick and must not call the Manager.
+// Options configures a [Manager]. Only API is required. Notify is called with the
+// Manager's lock held: it must be quick and must not call the Manager.
 type Options struct {
 	API    TargetAPI
 	Budget Budget
@@ -22,7 +22,15 @@ type Options struct {
 	Directory *Directory
 	// DriftInterval is how often each group is compared with AWS. The default is 5 minutes.
 	DriftInterval time.Duration
-	// Fate decides about targets that no claim names. By default they are Leaving.
+	// Attributes, if set, lets the Manager send ZoneEmptied events.
+	Attributes AttributeAPI
+	// Decide returns one Decision for each target that no claim names. By default they are Leaving.
+	// It is asked again when their group is declared, on [Manager.Recheck], just before a removal,
+	// and once in DriftInterval. Calls may overlap.
+	Decide func([]Unclaimed) []Decision
+	// Fate is Decide for one target at a time, and is asked again every second.
+	//
+	// Deprecated: Use Decide.
 	Fate   func(Unclaimed) Fate
 	Notify func(Event)
 	Logger logr.Logger
@@ -33,14 +41,21 @@ type Manager struct {
 	opts    Options
 	started time.Time
 	calls   sync.WaitGroup
+	// recheckInterval is the longest that a Decision stands.
+	recheckInterval time.Duration
 
 	mu sync.Mutex
 	// ctx is nil before Run and after it.
 	ctx     context.Context //nolint:containedctx // the life of the calls that Declare sets off
 	groups  map[string]*group
 	claimed map[string]map[*group]bool
-	pace    pace
-	polls   pollState
+	tenants map[string]*tenant
+	// withUnclaimed are the groups that have a target which no claim names.
+	withUnclaimed map[*group]bool
+	pace          pace
+	polls         pollState
+	// These are when a call of each kind last succeeded, for any group.
+	wroteAt, readAt, savedAt time.Time
 }
 
 // New returns a Manager that accepts declarations but calls nothing until Run.
@@ -52,18 +67,20 @@ func New(opts Options) *Manager {
 	if opts.Ledger == nil {
 		opts.Ledger = noLedger{}
 	}
-	if opts.Fate == nil {
-		opts.Fate = func(Unclaimed) Fate { return Leaving }
-	}
 	if opts.Notify == nil {
 		opts.Notify = func(Event) {}
 	}
-	return &Manager{
-		opts: opts, started: time.Now().Truncate(time.Second),
+	m := &Manager{
+		opts: opts, started: time.Now().Truncate(time.Second), recheckInterval: opts.DriftInterval,
+		tenants: map[string]*tenant{}, withUnclaimed: map[*group]bool{},
 		groups: map[string]*group{}, claimed: map[string]map[*group]bool{},
-		pace:  pace{behind: map[*group]bool{}, released: map[string]time.Time{}},
-		polls: pollState{waiting: map[*group]bool{}, shared: map[profile]*history{}},
+		pace:  pace{behind: map[*group]bool{}, reserved: map[string]time.Time{}},
+		polls: pollState{waiting: map[*tenant]int{}, latest: map[profile][]tenantSample{}},
 	}
+	if m.forwardFate(); m.opts.Decide == nil {
+		m.opts.Decide = func(targets []Unclaimed) []Decision { return slices.Repeat([]Decision{Leaving}, len(targets)) }
+	}
+	return m
 }
 
 // Run works until ctx ends and its calls have returned. It leaves all targets as they are.
@@ -90,18 +107,43 @@ func (m *Manager) Run(ctx context.Context) {
 func (m *Manager) Declare(d Declaration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	named := make(map[string]bool, len(d.Claims))
+	for i := range d.Claims {
+		named[d.Claims[i].Group.ARN] = true
+	}
 	for g := range m.claimed[d.Claimant] {
-		if !slices.ContainsFunc(d.Claims, func(c Claim) bool { return c.Group.ARN == g.info.ARN }) {
-			g.dropClaim(d.Claimant, d.Partial)
-			g.advance()
+		if !named[g.info.ARN] {
+			g.dropClaim(&d)
+			g.declared(&d)
 		}
 	}
 	for _, c := range d.Claims {
 		g := m.group(c.Group.ARN)
-		g.info, g.tenant = c.Group, d.Tenant
+		g.info = c.Group
 		g.setClaim(d.Claimant, &claim{Claim: c})
-		g.advance()
+		g.declared(&d)
 	}
+}
+
+func (g *group) declared(d *Declaration) {
+	if g.claims[d.Claimant] != nil || g.tenant.name == "" {
+		g.chargeTo(d.Tenant)
+	}
+	g.askAt = time.Time{}
+	g.advance()
+}
+
+// AwaitsConfirmation reports whether the claimant's last Declaration would have given up a group,
+// had it not been Provisional. The claimant should bring its view up to date and declare again.
+func (m *Manager) AwaitsConfirmation(claimant string) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for g := range m.claimed[claimant] {
+		if g.claims[claimant].isUnconfirmed() {
+			return true
+		}
+	}
+	return false
 }
 
 // Status returns what is known of a claimed target, by its Address and Owner.
@@ -122,7 +164,7 @@ func (m *Manager) Cleaning(claimant string) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for g := range m.claimed[claimant] {
-		if g.withdrawn[claimant] {
+		if g.withdrawn[claimant] || g.claims[claimant].isUnconfirmed() {
 			return true
 		}
 	}

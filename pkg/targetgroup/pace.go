@@ -1,24 +1,32 @@
 package targetgroup
 
-import "time"
+import (
+	"maps"
+	"slices"
+	"time"
+)
 
 const (
-	// maxBehind is how many groups may have removals outstanding, or about to be, before further
-	// releases wait. Each costs one call, and AWS allows four a second.
+	// maxBehind is how many groups may have a removal outstanding or reserved before further
+	// reservations wait. Each costs one call, and AWS allows four a second.
 	maxBehind = 12
-	// releaseEcho is how long a release counts as a removal that has not been asked for yet.
-	releaseEcho = time.Second
-	// lateRemoval is the age at which a group's own removal holds back its releases.
+	// reservationLife is how long a reservation stands for a removal that has not been asked for yet.
+	reservationLife = time.Second
+	// lateRemoval is the age at which a group's own removal holds back its reservations.
 	lateRemoval = 5 * time.Second
+	// A removal is stuck, and not just queued, once one that began this much later is done.
+	stuckAfter = 10 * time.Second
 	// backlogLimit is the age at which a removal stops holding anything back. Its owner is gone by
-	// then, and a removal that can never succeed must not stop all releases for good.
+	// then, and a removal that can never succeed must not stop its group for good.
 	backlogLimit = 2 * time.Minute
 )
 
 // pace tracks the removals that are outstanding in one account.
 type pace struct {
 	behind   map[*group]bool
-	released map[string]time.Time
+	reserved map[string]time.Time
+	// newestDone is the latest start of any removal that is done.
+	newestDone time.Time
 }
 
 func (p *pace) note(g *group, behind bool) {
@@ -29,44 +37,79 @@ func (p *pace) note(g *group, behind bool) {
 	}
 }
 
-// Release reports whether the caller may now act on a healthy target of this group in a way that
-// makes an old one leave. It says no while removals are behind, in the group or across the account,
-// so that old targets never leave faster than they can be deregistered. Ask again shortly.
-func (m *Manager) Release(arn string) bool {
+// ReserveRemovals reports whether the caller may now do something that makes an old target leave
+// each of these groups, and reserves a removal in all of them or in none. It says no while removals
+// are behind, in one of the groups or across the account, so that old targets never leave faster
+// than they can be deregistered. Ask again shortly.
+func (m *Manager) ReserveRemovals(arns ...string) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	now := time.Now()
-	busy := map[string]bool{}
-	for other, at := range m.pace.released {
-		if now.Sub(at) > releaseEcho {
-			delete(m.pace.released, other)
-		} else {
-			busy[other] = true
-		}
-	}
-	for g := range m.pace.behind {
-		age, outstanding := g.oldestRemoval(now)
-		if outstanding {
-			busy[g.info.ARN] = true
-		}
-		if g.info.ARN == arn && age > lateRemoval {
-			return false
-		}
-	}
-	if len(busy) >= maxBehind && !busy[arn] {
+	if !m.hasRoom(arns, now) {
 		return false
 	}
-	m.pace.released[arn] = now
+	for _, arn := range arns {
+		m.pace.reserved[arn] = now
+	}
 	return true
 }
 
-// oldestRemoval leaves out a group whose removals AWS refuses outright when it counts towards the
-// account: that is the group's own trouble, and no sign of a shortage of calls.
-func (g *group) oldestRemoval(now time.Time) (age time.Duration, outstanding bool) {
-	for _, e := range g.active {
-		if e.removing() && now.Sub(e.removeAt) < backlogLimit {
-			age, outstanding = max(age, now.Sub(e.removeAt)), true
+// CanReserveRemovals is [Manager.ReserveRemovals] without the reservation.
+func (m *Manager) CanReserveRemovals(arns ...string) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.hasRoom(arns, time.Now())
+}
+
+func (m *Manager) hasRoom(arns []string, now time.Time) bool {
+	maps.DeleteFunc(m.pace.reserved, func(_ string, at time.Time) bool { return now.Sub(at) > reservationLife })
+	busy := maps.Clone(m.pace.reserved)
+	for g := range m.pace.behind {
+		since, outstanding := g.oldestRemoval(now)
+		switch {
+		case !outstanding:
+		case now.Sub(since) > lateRemoval && slices.Contains(arns, g.info.ARN):
+			return false
+		case !IsRefusal(g.remover.err) && m.pace.newestDone.Sub(since) < stuckAfter:
+			// A removal that is refused or stuck is the group's own trouble, and no sign of a shortage of calls.
+			busy[g.info.ARN] = later(busy[g.info.ARN], since)
 		}
 	}
-	return age, outstanding && !IsRefusal(g.remover.err)
+	needed := slices.DeleteFunc(slices.Clone(arns), func(arn string) bool { return !busy[arn].IsZero() })
+	return len(needed) == 0 || len(busy) < maxBehind || m.withinShare(needed, busy, now)
+}
+
+// withinShare reports whether a tenant may have more removals although the account is at its limit,
+// because others have more than their share. Busy has since when each group has counted.
+func (m *Manager) withinShare(needed []string, busy map[string]time.Time, now time.Time) bool {
+	asker := m.tenantOf(needed[0])
+	counts, newest := map[string]int{asker: 0}, time.Time{}
+	for arn, since := range busy {
+		counts[m.tenantOf(arn)]++
+		newest = later(newest, since)
+	}
+	if counts[asker]+len(needed) <= maxBehind/len(counts) {
+		return true
+	}
+	// One tenant never shuts another out. And when nothing moves, one more removal shows whether the rest are stuck.
+	return counts[asker] == 0 && (len(counts) == 2 || now.Sub(newest) >= stuckAfter)
+}
+
+func (m *Manager) tenantOf(arn string) string {
+	if g := m.groups[arn]; g != nil {
+		return g.tenant.name
+	}
+	return ""
+}
+
+// oldestRemoval leaves out a target that already gets no new connections and is not ours to remove:
+// AWS Load Balancer Controller takes it for deregistered, and never removes it.
+func (g *group) oldestRemoval(now time.Time) (since time.Time, outstanding bool) {
+	var oldest earliest
+	for _, e := range g.active {
+		if e.removing() && now.Sub(e.removeAt) < backlogLimit && (e.condemned() || !e.seen.UnhealthyDraining) {
+			oldest.offer(e.removeAt)
+		}
+	}
+	return oldest.at, !oldest.at.IsZero()
 }

@@ -11,6 +11,8 @@ const (
 	crowd     = 6
 	// slowPoll is the interval for a stuck target, and the longest that one goes unread.
 	slowPoll = 10 * time.Second
+	// stuckTarget is how long a target has been waited for when its polls give way to all others.
+	stuckTarget = time.Minute
 	// In a crowd, a registration is still polled fast this often. Only fast polls measure the time
 	// to healthy, so scouts are what keeps it current. The wider the window, the more each costs.
 	minScoutGap, maxScoutGap = 5 * time.Second, 20 * time.Second
@@ -18,15 +20,39 @@ const (
 
 // pollState is what the groups of one Manager share about polling.
 type pollState struct {
-	waiting   map[*group]bool
-	shared    map[profile]*history
+	// waiting counts each tenant's groups that are polled fast.
+	waiting map[*tenant]int
+	// latest has the last time to healthy of each tenant that has had one lately.
+	latest    map[profile][]tenantSample
 	lastScout time.Time
 	// width is that of the window which was polled in last.
 	width time.Duration
 }
 
-func (p *pollState) interval() time.Duration {
-	return min(max(fastPoll, fastPoll*time.Duration(len(p.waiting))/crowd), crowdPoll)
+// interval counts no more of another tenant's groups than the tenant has itself, so that one with
+// many groups slows down its own polls and hardly any other's.
+func (p *pollState) interval(t *tenant) time.Duration {
+	own, groups := max(p.waiting[t], 1), 0
+	for _, n := range p.waiting {
+		if groups += min(n, own); groups > 3*crowd {
+			break
+		}
+	}
+	return min(max(fastPoll, fastPoll*time.Duration(groups)/crowd), crowdPoll)
+}
+
+func (g *group) setPolling(polling bool) {
+	waiting := g.m.polls.waiting
+	switch {
+	case polling == g.polling:
+	case polling:
+		waiting[g.tenant]++
+	case waiting[g.tenant] > 1:
+		waiting[g.tenant]--
+	default:
+		delete(waiting, g.tenant)
+	}
+	g.polling = polling
 }
 
 func (p *pollState) takeScout(now time.Time) bool {
@@ -57,7 +83,7 @@ func (g *group) planRead(now time.Time, next *earliest) {
 	if g.anyClaim(func(c *claim) bool { return !c.frozen && (!c.Observe || g.listedAt.IsZero()) }) {
 		ask(later(g.driftAt, g.m.started), PriorityDrift)
 	}
-	w, waiting := g.window(), false
+	w, interval, waiting := g.window(), g.m.polls.interval(g.tenant), false
 	for e := range g.pollable() {
 		if g.listedAt.IsZero() && e.want != nil && (e.want.Waiting || !e.held()) {
 			ask(now, g.priorityOf(e, PriorityPoll))
@@ -69,17 +95,21 @@ func (g *group) planRead(now time.Time, next *earliest) {
 			ask(later(e.verifyAt, g.polledAt.Add(fastPoll)), PriorityBacklog)
 		}
 		if g.isPolled(e) {
-			at, p := g.nextPoll(e, w)
+			at, p := g.nextPoll(e, w, interval)
+			expected := e.clock.running() && now.Sub(e.clock.presentAt) < w.closes
+			if !expected && at.Sub(g.polledAt) >= slowPoll && now.Sub(later(e.claimedAt, e.removeAt)) > stuckTarget {
+				p = max(p, PriorityBacklog)
+			}
 			ask(later(at, g.m.started), g.priorityOf(e, p))
-			waiting = waiting || at.Sub(g.polledAt) <= crowdPoll || e.clock.running() && now.Sub(e.clock.presentAt) < w.closes
+			waiting = waiting || at.Sub(g.polledAt) <= crowdPoll || expected
 		}
 	}
-	if delete(g.m.polls.waiting, g); waiting {
-		g.m.polls.waiting[g], g.m.polls.width = true, w.closes-w.opens
+	if g.setPolling(waiting); waiting {
+		g.m.polls.width = w.closes - w.opens
 	}
 	switch {
 	case !due.at.IsZero() && g.reader.due(now, due.at, next):
-		g.start(&g.reader, priority, g.read)
+		g.start(&g.reader, priority, g.reader.hopeless, g.read)
 		if priority > PriorityPoll {
 			next.offer(now.Add(g.recheckPriority()))
 		}
@@ -90,7 +120,7 @@ func (g *group) planRead(now time.Time, next *earliest) {
 
 // recheckPriority is how soon a read that waits for the budget may have become more urgent.
 func (g *group) recheckPriority() time.Duration {
-	if g.m.polls.waiting[g] {
+	if g.polling {
 		return fastPoll
 	}
 	return slowPoll
@@ -104,8 +134,8 @@ func (g *group) priorityOf(e *entry, p Priority) Priority {
 }
 
 // nextPoll returns when the entry is next worth a read.
-func (g *group) nextPoll(e *entry, w window) (time.Time, Priority) {
-	interval, priority := g.m.polls.interval(), PriorityBulkPoll
+func (g *group) nextPoll(e *entry, w window, interval time.Duration) (time.Time, Priority) {
+	priority := PriorityBulkPoll
 	if interval == fastPoll || e.clock.scout {
 		interval, priority = fastPoll, PriorityPoll
 	}

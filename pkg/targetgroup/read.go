@@ -35,10 +35,11 @@ func (g *group) read(ctx context.Context) {
 	if err != nil {
 		g.m.opts.Logger.V(1).Info("Could not read target health", "group", g.info.ARN, "error", err.Error())
 		g.vanished(now, err)
-		g.reader.fail(now, err)
+		g.failed(&g.reader, now, err, g.hasWaiter())
 		return
 	}
-	g.reader.backoff, g.missingSince = backoff{}, time.Time{}
+	g.succeeded(&g.reader, now)
+	g.missingSince = time.Time{}
 	g.absorb(out.TargetHealthDescriptions, named, began)
 	g.polledAt = began
 	if len(named) == 0 {

@@ -23,10 +23,11 @@ func (e *entry) registerFrom() time.Time {
 
 func (g *group) planRegistration(now time.Time, next *earliest) {
 	var due earliest
-	priority := PriorityBackfill
+	priority, hopeless := PriorityBackfill, true
 	for _, e := range g.active {
 		if e.missing() {
 			due.offer(later(e.registerFrom(), e.claimedAt))
+			hopeless = hopeless && e.refusal.hopeless
 			if g.m.isLive(e.want) && e.refusal.failures == 0 {
 				priority = PriorityRegister
 			}
@@ -35,8 +36,8 @@ func (g *group) planRegistration(now time.Time, next *earliest) {
 	switch {
 	case due.at.IsZero():
 		g.adder.stop()
-	case !g.writing && !g.remover.running && g.adder.due(now, due.at, next):
-		g.start(&g.adder, priority, g.register)
+	case !g.writing && (!g.remover.running || g.remover.hopeless) && g.adder.due(now, due.at, next):
+		g.start(&g.adder, priority, hopeless || g.adder.hopeless, g.register)
 	}
 }
 
@@ -61,7 +62,7 @@ func (g *group) register(ctx context.Context) {
 	g.log(err, "register", batch)
 	switch {
 	case err == nil:
-		g.adder.backoff = backoff{}
+		g.succeeded(&g.adder, now)
 		scout := g.m.polls.takeScout(now)
 		for _, e := range batch {
 			g.registered(e, now, scout)
@@ -71,7 +72,7 @@ func (g *group) register(ctx context.Context) {
 		g.refused(batch, now, err)
 	default:
 		g.vanished(now, err)
-		g.adder.fail(now, err)
+		g.failed(&g.adder, now, err, g.hasWaiter())
 	}
 }
 

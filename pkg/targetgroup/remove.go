@@ -2,7 +2,6 @@ package targetgroup
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
@@ -13,8 +12,6 @@ const (
 	handoverLimit = time.Minute
 	// unreadyDelay lets failures that belong together be seen together, before any is acted on.
 	unreadyDelay = time.Second
-	// askAgain is how often Fate is asked about a target that stays.
-	askAgain = time.Second
 	// removalBatchDelay gathers targets that leave together into one call.
 	removalBatchDelay = 60 * time.Millisecond
 )
@@ -34,27 +31,26 @@ func (g *group) judge(now time.Time, next *earliest) {
 			continue
 		}
 		if e.droppedAt.IsZero() {
-			e.droppedAt = now
+			e.droppedAt, e.fate, g.askAt = now, Undecided, now
 		}
-		e.fate = g.m.opts.Fate(Unclaimed{
-			ARN: g.info.ARN, Address: e.addr, Owner: e.owner, Claimants: g.answerable(), Inherited: e.inherited || e.owner == "",
-		})
 		switch {
+		case e.fate == Undecided:
+			e.removeAt = time.Time{}
 		case !e.ours && e.owner != "":
 			g.follow(e, now)
 		case e.fate != Keep && e.untouched:
 			g.endTenure(e, now)
 			next.offer(now)
-		case g.mustGo(e, now):
+		case g.mustGo(e, now, next):
 			if !e.removing() {
 				e.removeAt, e.attempt = now, attempt{zone: e.zone}
+				g.remover.hurry()
 			}
 		default:
 			e.removeAt = time.Time{}
-			next.offer(now.Add(askAgain))
 			if e.fate != Keep && g.servingSince.IsZero() {
 				g.needsHealthy = true
-				if e.fate == Unready && now.Sub(e.droppedAt) >= unreadyDelay {
+				if e.fate == Unready && next.reached(now, e.droppedAt.Add(unreadyDelay)) {
 					spared = e
 				}
 			}
@@ -66,16 +62,10 @@ func (g *group) judge(now time.Time, next *earliest) {
 	g.keptLast = spared != nil && g.wanted == 0
 }
 
-// answerable returns those who may answer for a target. The ledger's claimants count even after
-// they have withdrawn, which a new process may have done from an outdated view.
-func (g *group) answerable() []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(g.claimants, g.restored))))
-}
-
 func (g *group) noteServing(now time.Time) {
 	// A group that no load balancer uses has nothing to hand over.
 	serving := g.anyEntry(func(e *entry) bool {
-		return e.held() && (e.healthy() || e.seen.NotInUse() && g.info.LoadBalancer == "")
+		return e.held() && (e.serving() || e.seen.NotInUse() && g.info.LoadBalancer == "")
 	})
 	switch {
 	case !serving:
@@ -85,7 +75,7 @@ func (g *group) noteServing(now time.Time) {
 	}
 }
 
-func (g *group) mustGo(e *entry, now time.Time) bool {
+func (g *group) mustGo(e *entry, now time.Time, next *earliest) bool {
 	serving := !g.servingSince.IsZero()
 	switch {
 	case e.fate == Keep:
@@ -93,9 +83,9 @@ func (g *group) mustGo(e *entry, now time.Time) bool {
 	case e.fate == Leaving, e.want != nil:
 		return true
 	case e.fate == Unready:
-		return serving && now.Sub(later(e.droppedAt, g.servingSince)) >= unreadyDelay
+		return serving && next.reached(now, later(e.droppedAt, g.servingSince).Add(unreadyDelay))
 	}
-	return serving || len(g.claims) == 0 || now.Sub(e.droppedAt) >= handoverLimit || !g.hasSuccessor(e)
+	return serving || len(g.claims) == 0 || !g.hasSuccessor(e) || next.reached(now, e.droppedAt.Add(handoverLimit))
 }
 
 // hasSuccessor reports whether a Superseded target has anything to wait for. A stranger waits even
@@ -122,11 +112,12 @@ func (e *entry) condemned() bool { return e.removing() && (e.ours || e.owner == 
 
 func (g *group) planRemoval(now time.Time, next *earliest) {
 	var due earliest
-	behind := false
+	behind, hopeless := false, true
 	for _, e := range g.active {
 		behind = behind || e.removing()
 		if e.condemned() {
 			due.offer(later(e.removeAt.Add(removalBatchDelay), e.refusal.until))
+			hopeless = hopeless && e.refusal.hopeless
 		}
 	}
 	g.m.pace.note(g, behind)
@@ -135,12 +126,13 @@ func (g *group) planRemoval(now time.Time, next *earliest) {
 		g.remover.stop()
 		g.remover.backoff = backoff{}
 	case !g.writing && g.remover.due(now, due.at, next):
-		g.start(&g.remover, PriorityDeregister, g.deregister)
+		g.start(&g.remover, PriorityDeregister, hopeless || g.remover.hopeless, g.deregister)
 	}
 }
 
 func (g *group) deregister(ctx context.Context) {
-	g.judge(time.Now(), &earliest{}) // The wait for the budget may have been long.
+	g.m.decide(g) // The wait for the budget may have been long.
+	g.judge(time.Now(), &earliest{})
 	batch := g.takeBatch((*entry).condemned)
 	if len(batch) == 0 {
 		return
@@ -154,7 +146,7 @@ func (g *group) deregister(ctx context.Context) {
 	g.log(err, "deregister", batch)
 	switch {
 	case err == nil || g.vanished(now, err):
-		g.remover.backoff = backoff{}
+		g.succeeded(&g.remover, now)
 		for _, e := range batch {
 			g.endTenure(e, now)
 		}
@@ -165,7 +157,7 @@ func (g *group) deregister(ctx context.Context) {
 			e.verifyAt = now.Add(readLag) // It may be refused for not being there.
 		}
 	default:
-		g.remover.fail(now, err)
+		g.failed(&g.remover, now, err, !IsRefusal(err) && now.Sub(g.remover.since) < longestOutage)
 		for _, e := range batch {
 			if e.ours && !IsRefusal(err) && !IsThrottled(err) {
 				// The call may have been applied. If the owner comes back, it registers anew.

@@ -10,7 +10,7 @@ import (
 // State is where a target stands.
 type State string
 
-// The states of a target. Only Healthy means that the load balancer uses it.
+// The states of a target. The load balancer uses only one that is Healthy and not in a zonal shift.
 const (
 	// Unknown: nothing is known yet about this owner at this address.
 	Unknown State = ""
@@ -37,6 +37,11 @@ type Status struct {
 	Description string
 	// Zone is the target's availability zone as AWS reports it.
 	Zone string
+	// ZonalShift is set while the load balancer keeps traffic away from that zone, whatever the State.
+	ZonalShift bool
+	// UnhealthyDraining is set for an Unhealthy target of a Network Load Balancer that keeps its
+	// connections and gets no new ones.
+	UnhealthyDraining bool
 	// Registered is when the target was registered, and HealthyAt is when it was first seen
 	// healthy. Each is zero if that did not happen under this Manager.
 	Registered, HealthyAt time.Time
@@ -55,13 +60,17 @@ func StatusOf(d types.TargetHealthDescription) Status {
 		Description: aws.ToString(d.TargetHealth.Description),
 		Zone:        aws.ToString(d.Target.AvailabilityZone),
 	}
+	if o := d.AdministrativeOverride; o != nil {
+		s.ZonalShift = o.State == types.TargetAdministrativeOverrideStateEnumZonalShiftActive ||
+			o.State == types.TargetAdministrativeOverrideStateEnumZonalShiftDelegatedToDns
+	}
 	switch d.TargetHealth.State {
 	case types.TargetHealthStateEnumInitial:
 		s.State = Initial
 	case types.TargetHealthStateEnumHealthy:
 		s.State = Healthy
 	case types.TargetHealthStateEnumUnhealthy, types.TargetHealthStateEnumUnhealthyDraining:
-		s.State = Unhealthy
+		s.State, s.UnhealthyDraining = Unhealthy, d.TargetHealth.State == types.TargetHealthStateEnumUnhealthyDraining
 	case types.TargetHealthStateEnumDraining:
 		s.State = Draining
 	case types.TargetHealthStateEnumUnused:
@@ -84,7 +93,7 @@ func (s Status) NotInUse() bool {
 type EventKind int
 
 const (
-	// StatusChanged says that [Manager.Status] of Owner's target has a new State, Reason or Err.
+	// StatusChanged says that [Manager.Status] of Owner's target has a new State, Reason, ZonalShift or Err.
 	StatusChanged EventKind = iota
 	// Deregistered says that the target of a Leaving Owner is out of the group. Claimant last claimed it.
 	// It is not sent for a target from the ledger that a read found gone already.
@@ -93,6 +102,9 @@ const (
 	Cleaned
 	// LastTargetsKept says that Claimant's group holds Unready targets because it has no healthy one.
 	LastTargetsKept
+	// ZoneEmptied says that the last target in Zone has left Claimant's group, and that cross-zone
+	// load balancing is off, so that what reaches the load balancer in that zone fails.
+	ZoneEmptied
 )
 
 // Event tells the caller that something changed in a group.
@@ -101,4 +113,5 @@ type Event struct {
 	ARN      string
 	Owner    string
 	Claimant string
+	Zone     string
 }

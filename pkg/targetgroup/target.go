@@ -57,39 +57,14 @@ type Claim struct {
 // Declaration is everything that one claimant wants. It replaces that claimant's last one.
 type Declaration struct {
 	Claimant string
-	// Tenant is the unit of fairness in the [Budget].
+	// Tenant is the unit of fairness, in the [Budget] and in all else that groups share.
 	Tenant string
 	// Claims has at most one Claim for each group.
 	Claims []Claim
 	// Partial says that the claimant could not work out all its claims. It then stays a claimant,
-	// with no targets, of the groups that it had; [Options.Fate] decides what becomes of theirs.
+	// with no targets, of the groups that it had; [Options.Decide] says what becomes of theirs.
 	Partial bool
-}
-
-// Fate is what should become of a registered target that no claim names.
-type Fate int
-
-const (
-	// Leaving targets are removed at once.
-	Leaving Fate = iota
-	// Keep leaves the target alone. The Manager asks again shortly.
-	Keep
-	// Unready targets may come back. They are removed only while a claimed target is healthy, so
-	// that a load balancer with nothing better can still fail open to them.
-	Unready
-	// Superseded targets still serve but are no longer wanted. While their claimant remains, they
-	// stay until a claimed target is healthy, for a minute at most.
-	Superseded
-)
-
-// Unclaimed describes a registered target that no claim names.
-type Unclaimed struct {
-	ARN string
-	Address
-	// Owner is empty for a stranger in an exclusive group.
-	Owner string
-	// Claimants are those of the group, and those that its restored record had.
-	Claimants []string
-	// Inherited is true when no claim made to this Manager ever named the target.
-	Inherited bool
+	// Provisional says that the claimant's view may be older than the records that were restored. It
+	// then gives up none of the groups that they name it for; see [Manager.AwaitsConfirmation].
+	Provisional bool
 }

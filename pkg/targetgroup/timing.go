@@ -36,7 +36,7 @@ type profile struct {
 	network  bool
 }
 
-// history is the recent times to healthy of one group, or of all groups with one profile.
+// history is the recent times to healthy of one group, or of a tenant's groups with one profile.
 type history struct {
 	samples []time.Duration
 	// early counts the reads in a row that came too late to see a target waiting.
@@ -62,21 +62,48 @@ func (h *history) add(sample time.Duration, early bool) {
 	h.samples = append(h.samples[max(0, len(h.samples)-historySize+1):], sample)
 }
 
-func (g *group) sharedHistory() *history {
-	key := profile{interval: g.info.Check.Interval, network: g.info.IsNetwork()}
-	if g.m.polls.shared[key] == nil {
-		g.m.polls.shared[key] = &history{}
+// tenantSample is one tenant's last time to healthy.
+type tenantSample struct {
+	tenant string
+	took   time.Duration
+}
+
+func (g *group) profile() profile {
+	return profile{interval: g.info.Check.Interval, network: g.info.IsNetwork()}
+}
+
+// learn keeps a time to healthy for the group, for its tenant and for the account.
+func (g *group) learn(took time.Duration, early bool) {
+	key := g.profile()
+	if g.tenant.histories[key] == nil {
+		g.tenant.histories[key] = &history{}
 	}
-	return g.m.polls.shared[key]
+	g.history.add(took, early)
+	g.tenant.histories[key].add(took, early)
+	latest := slices.DeleteFunc(g.m.polls.latest[key], func(s tenantSample) bool { return s.tenant == g.tenant.name })
+	g.m.polls.latest[key] = append(latest[max(0, len(latest)-historySize+1):], tenantSample{g.tenant.name, took})
+}
+
+// samples returns the group's times to healthy. While it has few it borrows its tenant's, and then
+// one from each of the other tenants, if they are so many that no odd one decides.
+func (g *group) samples() []time.Duration {
+	samples := g.history.samples
+	if h := g.tenant.histories[g.profile()]; len(samples) < enoughSamples && h != nil {
+		samples = slices.Concat(samples, h.samples)
+	}
+	if latest := g.m.polls.latest[g.profile()]; len(samples) < enoughSamples && len(latest) >= enoughSamples {
+		samples = slices.Grow(slices.Clip(samples), len(latest))
+		for _, s := range latest {
+			samples = append(samples, s.took)
+		}
+	}
+	return samples
 }
 
 // window spans the recent times, with a margin that is wider the fewer and the more scattered
 // they are. With none, it spans what the health check's settings allow.
 func (g *group) window() window {
-	samples := g.history.samples
-	if len(samples) < enoughSamples {
-		samples = slices.Concat(samples, g.sharedHistory().samples)
-	}
+	samples := g.samples()
 	if len(samples) == 0 {
 		checks := 1 // A new target of an Application Load Balancer needs one pass.
 		if g.info.IsNetwork() {
@@ -105,8 +132,6 @@ func (g *group) timeHealth(e *entry, at time.Time) {
 	// A read at the opening of the window that already finds the target healthy came too late.
 	early := gap > near && took <= g.window().opens+near
 	if timed && (gap <= near || early) {
-		sample := took - min(gap, fastPoll)/2
-		g.history.add(sample, early)
-		g.sharedHistory().add(sample, early)
+		g.learn(took-min(gap, fastPoll)/2, early)
 	}
 }

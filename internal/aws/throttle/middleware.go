@@ -10,7 +10,15 @@ import (
 	"github.com/aws/smithy-go/middleware"
 )
 
-type ticketKey struct{}
+type (
+	ticketKey struct{}
+	tenantKey struct{}
+)
+
+// WithTenant makes calls that have not passed Admit take their turns as a tenant's.
+func WithTenant(ctx context.Context, tenant string) context.Context {
+	return context.WithValue(ctx, tenantKey{}, tenant)
+}
 
 // ticket is one admitted attempt.
 type ticket struct {
@@ -26,7 +34,8 @@ func (b *Budget) Middleware(stack *middleware.Stack) error {
 
 func (b *Budget) attempt(ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler) (middleware.FinalizeOutput, middleware.Metadata, error) {
 	operation := middleware.GetOperationName(ctx)
-	class, tenant, paid := classOf(operation), "", false
+	class, paid := classOf(operation), false
+	tenant, _ := ctx.Value(tenantKey{}).(string)
 	// A ticket is good only in its own lane; the context may reach other calls.
 	if t, ok := ctx.Value(ticketKey{}).(*ticket); ok && b.lane(t.class) == b.lane(class) {
 		class, tenant, paid = t.class, t.tenant, !t.spent.Swap(true)

@@ -5,9 +5,13 @@ import (
 	"time"
 )
 
-// agingShare gives one grant in this many to a less urgent class, so that none starves.
-// Deregistrations give way to nothing.
-const agingShare = 8
+const (
+	// agingShare gives one grant in this many to a less urgent class, so that none starves.
+	agingShare = 8
+	// Deregistrations give way only when a tenant has more than this many waiting. One in this many
+	// of its turns then goes to another tenant's registration.
+	backlogShare = 4
+)
 
 type waiter struct {
 	class   Class
@@ -18,8 +22,8 @@ type waiter struct {
 
 // queue holds, for each class, the tenants in the order of their turns, each with its waiters.
 type queue struct {
-	turns  [classes][][]*waiter
-	jumped int
+	turns              [classes][][]*waiter
+	jumped, backlogged int
 }
 
 func (q *queue) turnOf(w *waiter) int {
@@ -61,8 +65,15 @@ func (q *queue) pop(class Class) *waiter {
 			class, q.jumped = passed, 0
 		}
 	}
-	turn := q.turns[class][0]
-	q.turns[class] = q.turns[class][1:]
+	next := 0
+	if turn := q.turns[class][0]; class == Deregister && len(turn) > backlogShare {
+		other := slices.IndexFunc(q.turns[Register], func(t []*waiter) bool { return t[0].tenant != turn[0].tenant })
+		if q.backlogged++; other >= 0 && q.backlogged >= backlogShare {
+			class, next, q.backlogged = Register, other, 0
+		}
+	}
+	turn := q.turns[class][next]
+	q.turns[class] = slices.Delete(q.turns[class], next, next+1)
 	if len(turn) > 1 {
 		q.turns[class] = append(q.turns[class], turn[1:])
 	}

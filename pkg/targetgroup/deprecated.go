@@ -1,0 +1,44 @@
+package targetgroup
+
+import "sync"
+
+// Fate is the former name of [Decision].
+//
+// Deprecated: Use [Decision].
+type Fate = Decision
+
+// Release is [Manager.ReserveRemovals] for one group.
+//
+// Deprecated: Use [Manager.ReserveRemovals], with all of an owner's groups in one call.
+func (m *Manager) Release(arn string) bool { return m.ReserveRemovals(arn) }
+
+// Watch is [Directory.Subscribe] for a watcher that is a tenant of its own.
+//
+// Deprecated: Use [Directory.Subscribe].
+func (d *Directory) Watch(watcher string, refs []string, urgent bool) {
+	d.Subscribe(Subscription{Watcher: watcher, Tenant: watcher, Refs: refs, Urgent: urgent})
+}
+
+// forwardFate serves Options.Fate. Its callers never call Recheck, and rely on Fate and Notify
+// being called one at a time.
+func (m *Manager) forwardFate() {
+	fate, notify := m.opts.Fate, m.opts.Notify
+	if fate == nil || m.opts.Decide != nil {
+		return
+	}
+	var serial sync.Mutex
+	m.recheckInterval = askAgain
+	m.opts.Notify = func(e Event) {
+		serial.Lock()
+		defer serial.Unlock()
+		notify(e)
+	}
+	m.opts.Decide = func(targets []Unclaimed) (decisions []Decision) {
+		serial.Lock()
+		defer serial.Unlock()
+		for _, u := range targets {
+			decisions = append(decisions, fate(u))
+		}
+		return decisions
+	}
+}
