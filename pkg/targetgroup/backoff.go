@@ -12,6 +12,8 @@ const (
 	longestOutage = 10 * time.Minute
 	// A call that has failed this often in a row, while others succeed, is not in an outage.
 	failuresAlone = 5
+	// failuresToTell is when a passing fault has lasted long enough to report.
+	failuresToTell = 3
 )
 
 // backoff is the retry state of one kind of call.
@@ -60,7 +62,7 @@ func (b *backoff) hurry() {
 
 // persistent returns the error once it is worth telling.
 func (b *backoff) persistent() error {
-	if b.failures >= 3 || b.failures > 0 && IsRefusal(b.err) {
+	if b.failures >= failuresToTell || b.failures > 0 && IsRefusal(b.err) {
 		return b.err
 	}
 	return nil
@@ -70,10 +72,11 @@ func (g *group) tasks() [4]*task { return [...]*task{&g.remover, &g.adder, &g.re
 
 // failed backs a task off. Awaited says whether somebody waits for it to succeed.
 func (g *group) failed(t *task, now time.Time, err error, awaited bool) {
-	if t.failures+1 >= failuresAlone && !IsThrottled(err) && t.anySucceededAt.After(t.failedAt) {
+	if t.failures+1 >= failuresAlone && !IsThrottled(err) && t.account.succeededAt.After(t.failedAt) {
 		t.hopeless = true
 	}
 	t.fail(now, err)
+	g.m.noteFailure(t.account, g.tenant, now, err)
 	if t.hopeless {
 		g.tenant.postpone(&t.backoff, awaited)
 	} else if t == &g.reader && t.priority == PriorityDrift {
@@ -85,14 +88,14 @@ func (g *group) failed(t *task, now time.Time, err error, awaited bool) {
 // policy, may have mended the others with that error too, so they are tried again soon.
 func (g *group) succeeded(t *task, now time.Time) {
 	mended := t.backoff
-	t.backoff, *t.anySucceededAt = backoff{}, now
+	t.backoff, *t.account = backoff{}, outcomes{succeededAt: now}
 	if !mended.hopeless {
 		return
 	}
 	g.tenant.retries = retrySchedule{}
 	for _, other := range g.m.groups {
 		for _, o := range other.tasks() {
-			if o.hopeless && o.anySucceededAt == t.anySucceededAt && Code(o.err) == Code(mended.err) {
+			if o.hopeless && o.account == t.account && Code(o.err) == Code(mended.err) {
 				o.hurry()
 				o.hopeless = IsRefusal(o.err)
 				other.timer.Reset(0)

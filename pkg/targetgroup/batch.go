@@ -93,7 +93,9 @@ func (g *group) write(ctx context.Context, batch []*entry, call func(context.Con
 	now := time.Now()
 	g.writing, g.writtenAt = false, now
 	for _, e := range batch {
-		e.inFlight, e.writtenAt = false, now
+		if e.inFlight, e.writtenAt = false, now; IsDenied(err) && e.verifyAt.IsZero() {
+			e.verifyAt = now // A deleted group has no tags, so IAM may deny it. A read tells the two apart.
+		}
 	}
 	if err == nil {
 		g.missingSince = time.Time{}

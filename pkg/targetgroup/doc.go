@@ -2,7 +2,7 @@
 // each target's health. It knows nothing of Kubernetes.
 //
 // Callers, called claimants, [Manager.Declare] the targets that they want. A group holds the union
-// of all claims on it. The Manager works in the background; no method but Run waits for AWS.
+// of all claims on it. The Manager works in the background; no method but Run and ReadHealth waits for AWS.
 //
 // It keeps these rules:
 //

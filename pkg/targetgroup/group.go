@@ -55,8 +55,8 @@ type task struct {
 	priority Priority
 	// requeue ends the wait for the budget, and is nil when the task is not waiting for it.
 	requeue context.CancelFunc
-	// anySucceededAt is when such a call last succeeded, for any group.
-	anySucceededAt *time.Time
+	// account is how such calls have gone for all groups.
+	account *outcomes
 	backoff
 }
 
@@ -65,8 +65,8 @@ func newGroup(m *Manager, arn string) *group {
 		m: m, info: Group{ARN: arn},
 		claims: map[string]*claim{}, withdrawn: map[string]bool{}, entries: map[Address]*entry{},
 	}
-	g.remover.anySucceededAt, g.adder.anySucceededAt = &m.wroteAt, &m.wroteAt
-	g.reader.anySucceededAt, g.saver.anySucceededAt = &m.readAt, &m.savedAt
+	g.remover.account, g.adder.account = &m.writes, &m.writes
+	g.reader.account, g.saver.account = &m.reads, &m.saves
 	g.chargeTo("")
 	g.timer = time.AfterFunc(time.Hour, g.wake)
 	g.timer.Stop()

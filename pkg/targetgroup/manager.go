@@ -51,11 +51,10 @@ type Manager struct {
 	claimed map[string]map[*group]bool
 	tenants map[string]*tenant
 	// withUnclaimed are the groups that have a target which no claim names.
-	withUnclaimed map[*group]bool
-	pace          pace
-	polls         pollState
-	// These are when a call of each kind last succeeded, for any group.
-	wroteAt, readAt, savedAt time.Time
+	withUnclaimed        map[*group]bool
+	pace                 pace
+	polls                pollState
+	writes, reads, saves outcomes
 }
 
 // New returns a Manager that accepts declarations but calls nothing until Run.

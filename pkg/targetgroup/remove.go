@@ -170,7 +170,7 @@ func (g *group) deregister(ctx context.Context) {
 // vanished reports whether err shows that the group is gone for good. A new group can be briefly
 // not found, so one such answer is not enough.
 func (g *group) vanished(now time.Time, err error) bool {
-	if !IsNotFound(err) {
+	if !IsNotFound(err) && (!IsDenied(err) || !IsNotFound(g.reader.err)) {
 		return false
 	}
 	if g.missingSince.IsZero() {

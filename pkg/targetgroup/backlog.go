@@ -1,0 +1,96 @@
+package targetgroup
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+)
+
+// Backlog says whether a removal that began now would be slow.
+type Backlog struct {
+	// Failing is set while the account's writes or reads fail, whichever group they are for.
+	Failing bool
+	// Late counts, for each tenant, the groups in which a Leaving target's removal is late or refused.
+	Late map[string]int
+}
+
+// Backlog counts a removal as late once it has been outstanding for the given time.
+func (m *Manager) Backlog(late time.Duration) Backlog {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	now := time.Now()
+	b := Backlog{Failing: m.writes.failing(now) || m.reads.failing(now), Late: map[string]int{}}
+	for g := range m.pace.behind {
+		if slices.ContainsFunc(g.active, func(e *entry) bool {
+			return e.removing() && e.fate == Leaving && (now.Sub(e.removeAt) > late || IsRefusal(g.remover.err) || e.refusal.failures > 0)
+		}) {
+			b.Late[g.tenant.name]++
+		}
+	}
+	return b
+}
+
+// outcomes is how the calls of one kind have gone lately, for all groups together.
+type outcomes struct {
+	succeededAt, failedAt time.Time
+	failures              int
+	// denied is the tenant whose call was denied first since the last success.
+	denied *tenant
+}
+
+func (o *outcomes) failing(now time.Time) bool {
+	return o.failures >= failuresToTell && now.Sub(o.failedAt) < backlogLimit
+}
+
+// noteFailure leaves out refusals, which are a group's own trouble, bar denials that reach several
+// tenants and denied reads, which IAM does not scope to a group.
+func (m *Manager) noteFailure(o *outcomes, t *tenant, now time.Time, err error) {
+	if IsDenied(err) && o.denied == nil {
+		o.denied = t
+	}
+	if !IsRefusal(err) || IsDenied(err) && (o == &m.reads || o.denied != t) {
+		o.failures, o.failedAt = o.failures+1, now
+	}
+}
+
+// GroupsOf returns the sorted ARNs of the groups that claim an owner, or that it is not yet known to
+// have left. Where somebody else removes it, the Manager stops looking after two minutes.
+func (m *Manager) GroupsOf(owner string) (arns []string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for arn, g := range m.groups {
+		if g.anyEntry(func(e *entry) bool { return e.owner == owner || e.want != nil && e.want.Owner == owner }) {
+			arns = append(arns, arn)
+		}
+	}
+	slices.Sort(arns)
+	return arns
+}
+
+// ReadHealth asks AWS for a group's targets, and waits for the [Budget] and the answer. Like
+// [StatusOf], it cannot tell who earned the health.
+func (m *Manager) ReadHealth(ctx context.Context, arn string) (map[Address]Status, error) {
+	m.mu.Lock()
+	tenant := m.tenantOf(arn)
+	m.mu.Unlock()
+	ctx, err := m.opts.Budget.Admit(ctx, PriorityPoll, tenant)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	out, err := m.opts.API.DescribeTargetHealth(ctx, &elbv2.DescribeTargetHealthInput{TargetGroupArn: &arn}, once)
+	if err != nil {
+		return nil, err
+	}
+	health := make(map[Address]Status, len(out.TargetHealthDescriptions))
+	for _, d := range out.TargetHealthDescriptions {
+		if d.Target != nil {
+			health[NewAddress(aws.ToString(d.Target.Id), aws.ToInt32(d.Target.Port))] = StatusOf(d)
+		}
+	}
+	return health, nil
+}
