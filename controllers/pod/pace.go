@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/gate"
 	"github.com/podgate/podgate/internal/problem"
 	"github.com/podgate/podgate/pkg/targetgroup"
@@ -32,10 +33,11 @@ func (r *Reconciler) pace(facts *gate.Facts, w *wait, v gate.Verdict) (_ gate.Ve
 }
 
 func (r *Reconciler) mayOpen(facts *gate.Facts) bool {
+	var healthy []*binding.Binding
 	for i := range facts.Memberships {
-		if m := &facts.Memberships[i]; m.Status.State == targetgroup.Healthy && !r.Targets.MayOpen(&m.Binding) {
-			return false
+		if m := &facts.Memberships[i]; m.Status.State == targetgroup.Healthy {
+			healthy = append(healthy, &m.Binding)
 		}
 	}
-	return true
+	return r.Targets.ReserveRemovals(healthy)
 }

@@ -66,10 +66,11 @@ func Lead(ctx context.Context, mgr manager.Manager, o *Options, w *World) error 
 	groups := account.NewGroups(w.Routes, o.DriftInterval)
 	provisioner := newProvisioner(o, w, scope, groups, fresh)
 	sources := source.NewRegistry(scope, groups, provisioner)
-	targets := account.NewTargets(groups, targetgroup.Options{
+	targets := account.NewTargets(groups, fresh, targetgroup.Options{
 		Ledger: book, DriftInterval: o.DriftInterval, Logger: log,
-		Fate: func(u targetgroup.Unclaimed) targetgroup.Fate { return sources.Fate(u, fresh) },
+		Decide: func(targets []targetgroup.Unclaimed) []targetgroup.Decision { return sources.DecideAll(targets, fresh) },
 	})
+	targets.RecheckOnChanges(w.Store)
 	restored := restore(targets, records)
 
 	pod.TimeDepartures(w.Store, &targets.Events, w.Events, w.Metrics)

@@ -8,6 +8,16 @@ import (
 	"github.com/podgate/podgate/pkg/targetgroup"
 )
 
+// DecideAll is [targetgroup.Options.Decide]. It is asked again when the cache changes, so a decision
+// that time alone can change must be [targetgroup.Undecided].
+func (r *Registry) DecideAll(targets []targetgroup.Unclaimed, fresh func() bool) []targetgroup.Decision {
+	decisions := make([]targetgroup.Decision, len(targets))
+	for i, u := range targets {
+		decisions[i] = r.Fate(u, fresh)
+	}
+	return decisions
+}
+
 // Fate decides about a registered target that no claim names. Claims lag behind the cache, and
 // the cache's kinds behind each other, so a missing claim alone never condemns a target.
 //
@@ -29,7 +39,7 @@ func (r *Registry) Fate(u targetgroup.Unclaimed, fresh func() bool) targetgroup.
 		fate = r.fateOfPod(u, p)
 	}
 	if fate != targetgroup.Keep && u.Inherited && !fresh() {
-		return targetgroup.Keep
+		return targetgroup.Undecided
 	}
 	return fate
 }

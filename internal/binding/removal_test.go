@@ -29,7 +29,7 @@ func TestFateOfAnUnclaimedPod(t *testing.T) {
 	}{
 		{"gone", gone, false, targetgroup.Leaving},
 		{"replaced under its name", change(func(p *corev1.Pod) { p.UID = "next" }), false, targetgroup.Leaving},
-		{"unknown to a stale cache", gone, true, targetgroup.Keep},
+		{"unknown to a stale cache", gone, true, targetgroup.Undecided},
 		{"deleted, even to a stale cache", change(tt.Deleting), true, targetgroup.Leaving},
 		{"unready", change(tt.Unready), false, targetgroup.Unready},
 		{"between two slices", func(c tt.Cluster) { c.Slice("web", nil) }, false, targetgroup.Keep},

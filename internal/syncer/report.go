@@ -6,17 +6,9 @@ import (
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/binding"
-	"github.com/podgate/podgate/internal/kube/ctrlutil"
 	"github.com/podgate/podgate/internal/kube/event"
 	"github.com/podgate/podgate/internal/problem"
 	"github.com/podgate/podgate/pkg/targetgroup"
-)
-
-// A group that refuses a namespace has its tags read again this often, so that a new tag need not
-// wait for the drift interval. Waiting pods make it urgent.
-const (
-	consentRecheck       = time.Minute
-	urgentConsentRecheck = 10 * time.Second
 )
 
 // Report tells of a plan's problems, in Events and metrics. It returns when to reconcile again even
@@ -33,7 +25,10 @@ func (s *Syncer) Report(plan *binding.Plan, d *binding.Declaration) time.Duratio
 			WithFix("label the namespace %s=%s, and restart pods that were created before that or while the webhook was down", api.LabelInject, api.InjectEnabled))
 	}
 	tellIn := s.Events.Standing(plan.Object, plan.Subject, problems)
-	return ctrlutil.Sooner(tellIn, s.recheckConsent(plan, tellIn > 0 && tellIn <= event.Settle))
+	if tellIn > 0 && tellIn <= event.Settle {
+		s.recheckConsent(plan)
+	}
+	return tellIn
 }
 
 func (s *Syncer) warnOfLastTargets(e targetgroup.Event) {
@@ -55,25 +50,4 @@ func (s *Syncer) optedIn(namespace string) bool {
 	}
 	mode, _ := api.ParseInjectMode(ns.Labels)
 	return mode.OptedIn()
-}
-
-// recheckConsent reads the tags at once for a refusal that is new, since it may rest on old ones.
-func (s *Syncer) recheckConsent(plan *binding.Plan, isNew bool) (again time.Duration) {
-	for i := range plan.Bindings {
-		b := &plan.Bindings[i]
-		if b.Problem == nil || b.Problem.Reason != api.ReasonGroupNotAllowed && b.Problem.Reason != api.ReasonGroupOwnedByLBC {
-			continue
-		}
-		interval := consentRecheck
-		if len(s.Sources.Store.WaitingIn(b.Service)) > 0 {
-			interval = urgentConsentRecheck
-		}
-		maxAge := interval / 2
-		if isNew {
-			maxAge = event.Settle
-		}
-		s.Groups.Refresh(b.Ref, time.Now().Add(-maxAge))
-		again = ctrlutil.Sooner(again, interval)
-	}
-	return again
 }

@@ -72,9 +72,10 @@ func (s *Syncer) ControllerOptions() controller.Options {
 func (s *Syncer) Plan(key topology.Key) *binding.Plan {
 	live := s.debouncer.Begin(key)
 	plan := s.Sources.Plan(binding.Object{Kind: s.kinds[0], Key: key})
-	s.Groups.Watch(plan.Object, plan.Refs(), live)
+	s.watchGroups(&plan, live)
 	if plan.Partial() {
 		plan = s.Sources.Plan(plan.Object) // An answer that came before Watch is not announced.
+		s.watchGroups(&plan, live)
 	}
 	return &plan
 }

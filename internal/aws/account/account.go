@@ -15,6 +15,7 @@ import (
 type API interface {
 	targetgroup.TargetAPI
 	targetgroup.GroupAPI
+	targetgroup.AttributeAPI
 }
 
 // Access is one way into AWS: podgate's own identity, or a role that it may assume.

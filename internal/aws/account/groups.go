@@ -50,16 +50,26 @@ func (g *Groups) Lookup(ref binding.Ref) (targetgroup.Group, error) {
 	return group, err
 }
 
-// Watch replaces the groups that an object wants to know. Urgent ones overtake start-up work.
-func (g *Groups) Watch(object binding.Object, refs []binding.Ref, urgent bool) {
+// Interest is what an object wants to know; see [targetgroup.Subscription].
+type Interest struct {
+	Refs, Unusable, Awaited []binding.Ref
+	Urgent                  bool
+}
+
+// Watch replaces the groups that an object wants to know.
+func (g *Groups) Watch(object binding.Object, in Interest) {
 	for i, directory := range g.directories {
-		var groups []string
-		for _, ref := range refs {
-			if g.routes.leads(ref, i) {
-				groups = append(groups, ref.Group)
+		own := func(refs []binding.Ref) (groups []string) {
+			for _, ref := range refs {
+				if g.routes.leads(ref, i) {
+					groups = append(groups, ref.Group)
+				}
 			}
+			return groups
 		}
-		directory.Watch(object.String(), groups, urgent)
+		directory.Subscribe(targetgroup.Subscription{
+			Watcher: object.String(), Tenant: object.Namespace, Urgent: in.Urgent, Refs: own(in.Refs), Unusable: own(in.Unusable), Awaited: own(in.Awaited),
+		})
 	}
 }
 

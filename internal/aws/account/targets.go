@@ -3,6 +3,7 @@ package account
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/feed"
@@ -16,13 +17,18 @@ type Targets struct {
 
 	routes   Routes
 	managers []*targetgroup.Manager
+	groups   *Groups
+	fresh    func() bool
+	// provisional has the objects that the ledger named, until the cache is known to be fresh.
+	provisional sync.Map
 }
 
 // NewTargets returns Targets that call nothing until Start. It fills in the options that differ by account.
-func NewTargets(groups *Groups, o targetgroup.Options) *Targets {
-	t := &Targets{routes: groups.routes}
+// Fresh reports whether the cache has all that happened before the ledger was read.
+func NewTargets(groups *Groups, fresh func() bool, o targetgroup.Options) *Targets {
+	t := &Targets{routes: groups.routes, groups: groups, fresh: fresh}
 	for i, a := range t.routes.Accesses {
-		o.API, o.Budget, o.Directory, o.Notify = a.API, budget{a.Budget}, groups.directories[i], t.Events.Publish
+		o.API, o.Attributes, o.Budget, o.Directory, o.Notify = a.API, a.API, budget{a.Budget}, groups.directories[i], t.Events.Publish
 		t.managers = append(t.managers, targetgroup.New(o))
 	}
 	return t
@@ -35,19 +41,27 @@ func (t *Targets) Start(ctx context.Context) error { return runAll(ctx, t.manage
 func (t *Targets) Restore(r targetgroup.Record) {
 	if i, err := t.routes.Find(binding.Ref{Group: r.ARN}); err == nil {
 		t.managers[i].Restore(r)
+		for _, name := range r.Claimants {
+			t.provisional.Store(name, true)
+		}
 	}
 }
 
 // Declare replaces what an object wants, in every account. The calls to AWS follow in the background.
 func (t *Targets) Declare(d *binding.Declaration) {
+	_, provisional := t.provisional.Load(d.Object.String())
 	for i, manager := range t.managers {
-		own := targetgroup.Declaration{Claimant: d.Object.String(), Tenant: d.Object.Namespace, Partial: d.Partial}
+		own := targetgroup.Declaration{Claimant: d.Object.String(), Tenant: d.Object.Namespace, Partial: d.Partial, Provisional: provisional}
 		for j := range d.Claims {
 			if t.routes.leads(d.Claims[j].Ref, i) {
 				own.Claims = append(own.Claims, d.Claims[j].Claim)
 			}
 		}
 		manager.Declare(own)
+	}
+	t.recheck(d.Object.Namespace) // A plan also decides about groups that it does not claim yet.
+	if provisional {
+		t.confirm(d)
 	}
 }
 
@@ -62,8 +76,27 @@ func (t *Targets) Status(b *binding.Binding, target targetgroup.Target) targetgr
 	return t.of(b).Status(b.Group.ARN, target)
 }
 
-// MayOpen reports whether pacing lets a gate open for a healthy target of a usable binding.
-func (t *Targets) MayOpen(b *binding.Binding) bool { return t.of(b).Release(b.Group.ARN) }
+// ReserveRemovals is [targetgroup.Manager.ReserveRemovals] for the groups of some usable bindings.
+// No account makes a reservation unless all have room.
+func (t *Targets) ReserveRemovals(bindings []*binding.Binding) bool {
+	arns := map[*targetgroup.Manager][]string{}
+	for _, b := range bindings {
+		if m := t.of(b); !slices.Contains(arns[m], b.Group.ARN) {
+			arns[m] = append(arns[m], b.Group.ARN)
+		}
+	}
+	for m := range arns {
+		if len(arns) > 1 && !m.CanReserveRemovals(arns[m]...) {
+			return false
+		}
+	}
+	for m := range arns {
+		if !m.ReserveRemovals(arns[m]...) {
+			return false
+		}
+	}
+	return true
+}
 
 // Cleaning reports whether targets that an object gave up are still to be removed.
 func (t *Targets) Cleaning(object binding.Object) bool {

@@ -1,0 +1,46 @@
+package syncer
+
+import (
+	"time"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/aws/account"
+	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/kube/event"
+	"github.com/podgate/podgate/internal/kube/topology"
+)
+
+// watchGroups has a plan's groups looked up. One that is missing or refuses the namespace is read
+// again often only while a pod waits for it.
+func (s *Syncer) watchGroups(plan *binding.Plan, live bool) {
+	in := account.Interest{Refs: plan.Refs(), Urgent: live}
+	hasWaiting := map[*topology.Service]bool{}
+	for i := range plan.Bindings {
+		b := &plan.Bindings[i]
+		if !lacksConsent(b) && (b.Problem == nil || b.Group.ARN != "" || binding.Pending(b.Problem)) {
+			continue
+		}
+		if _, known := hasWaiting[b.Service]; !known {
+			hasWaiting[b.Service] = len(s.Sources.Store.WaitingIn(b.Service)) > 0
+		}
+		if hasWaiting[b.Service] {
+			in.Awaited = append(in.Awaited, b.Ref)
+		} else {
+			in.Unusable = append(in.Unusable, b.Ref)
+		}
+	}
+	s.Groups.Watch(plan.Object, in)
+}
+
+func lacksConsent(b *binding.Binding) bool {
+	return b.Problem != nil && (b.Problem.Reason == api.ReasonGroupNotAllowed || b.Problem.Reason == api.ReasonGroupOwnedByLBC)
+}
+
+// recheckConsent reads the tags at once for a refusal that is new, since it may rest on old ones.
+func (s *Syncer) recheckConsent(plan *binding.Plan) {
+	for i := range plan.Bindings {
+		if b := &plan.Bindings[i]; lacksConsent(b) {
+			s.Groups.Refresh(b.Ref, time.Now().Add(-event.Settle))
+		}
+	}
+}
