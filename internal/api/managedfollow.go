@@ -50,7 +50,7 @@ func (b BackendAnnotations) Settings() (s BackendSettings, followed []string, er
 		return failed == nil
 	}
 	for _, e := range equivalents {
-		if a, found := b.Foreign.Find(e.theirs); found && try(e.ours, b.translate(a, copied)) {
+		if a, found := b.Foreign.Find(e.theirs); found && a.Value != "" && try(e.ours, b.translate(a, copied)) {
 			followed = append(followed, a.Name)
 		}
 	}

@@ -37,7 +37,7 @@ func (p *Provisioner) Provision(ing *topology.Ingress) ingresssource.Provision {
 	switch {
 	case a != nil && a.asked.equal(asked):
 		return a.Provision
-	case a != nil:
+	case a != nil && a.Managed:
 		// The old groups serve until a pass has seen the change.
 		return ingresssource.Provision{Managed: true, Entries: a.Entries, Pending: true, Cleaning: ing.Deleting() || !asked.managed}
 	case asked.managed || !published && p.opts.mayHaveLeft(ing) && p.hasManagedClass():
@@ -61,7 +61,7 @@ func (p *Provisioner) publish(done *pass) {
 	answers := map[topology.Key]*answer{}
 	var left []topology.Key
 	for _, ing := range done.byTag {
-		if a := ing.answer(); a.Managed {
+		if a := ing.answer(); a.Managed || len(a.Notices) > 0 {
 			answers[ing.Key()] = a
 		} else if p.opts.mayHaveLeft(ing.Ingress) {
 			left = append(left, ing.Key())

@@ -32,6 +32,8 @@ func (ing *ingress) readAction(r topology.Route) *backend {
 		told.message = fmt.Sprintf("the redirect to HTTPS in action %s is skipped: make that the default action of the load balancer's HTTP listener", name)
 	case topology.FixedResponse:
 		told.message = fmt.Sprintf("the paths of action %s answer 503 in place of its fixed response: for that response, add a rule ahead of podgate's range", name)
+	case topology.UnreadableAction:
+		told.message = fmt.Sprintf("the annotation of action %s is missing or is not the JSON of an action, so its paths answer 503 unless they had a backend before: correct it, or give them a Service", name)
 	default:
 		told.message = fmt.Sprintf("podgate cannot carry out action %s, so its paths answer 503 unless they had a backend before: give them a Service, or add a rule ahead of podgate's range", name)
 		// The pods behind a forward action are meant to get traffic, so they wait.

@@ -57,9 +57,15 @@ type ingress struct {
 
 func readIntent(opts *Options) *intent {
 	in := &intent{classes: readClasses(opts), byTag: map[string]*ingress{}, wanted: map[string]wantedGroup{}}
+	byDefault := opts.Store.DefaultClass()
 	for _, object := range opts.Store.Ingresses.All() {
 		ing := &ingress{Ingress: object, tag: ingressTag(object.Key()), asked: opts.questionOf(object)}
 		in.byTag[ing.tag] = ing
+		if object.ClassName == "" && !object.Deleting() && opts.Serves(object.Namespace) && opts.isManagedClass(byDefault) {
+			// To serve it could take it from a controller that serves all Ingresses with no class.
+			ing.add(problem{notice: true, reason: api.ReasonWrongIngressClass, message: fmt.Sprintf(
+				"the Ingress has no class, and Kubernetes gives the default class only to new Ingresses, so podgate does not serve it: set spec.ingressClassName to %s", byDefault.Name)})
+		}
 		if ing.asked.managed && !object.Deleting() && in.classes[object.ClassName] != nil {
 			ing.class, in.ingresses = in.classes[object.ClassName], append(in.ingresses, ing)
 		}

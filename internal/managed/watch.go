@@ -43,7 +43,7 @@ func (p *Provisioner) ingressChanged(before, after *topology.Ingress) {
 		if ing == nil {
 			continue
 		}
-		if a, published := p.answerFor(ing.Key()); a != nil || !published || p.opts.manages(ing) {
+		if a, published := p.answerFor(ing.Key()); a != nil || !published || ing.ClassName == "" && p.hasManagedClass() || p.opts.manages(ing) {
 			p.signal()
 		}
 	}

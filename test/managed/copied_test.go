@@ -117,3 +117,16 @@ func TestUpgradeKeepsACopiedIngressServing(t *testing.T) {
 		t.Errorf("the group that serves was changed or replaced: %+v", groups)
 	}
 }
+
+func TestIngressOlderThanTheDefaultClassIsTold(t *testing.T) {
+	e := newEnv(t)
+	ingress := e.ingress("web", rule("", "Prefix / web"))
+	ingress.Spec.IngressClassName = nil
+	e.Create(ingress)
+	e.Edit(e.class, func() { e.class.Annotations[networkingv1.AnnotationIsDefaultIngressClass] = "true" })
+	e.AwaitWarning(ingress, "WrongIngressClass", "spec.ingressClassName to "+e.class.Name)
+	e.deploy(1, "web")
+	e.Edit(ingress, func() { ingress.Spec.IngressClassName = &e.class.Name })
+	e.AwaitServing(e.app("web"))
+	e.Must(e.reaches("x/", "web"))
+}

@@ -2,6 +2,7 @@ package topology
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 )
 
@@ -15,8 +16,10 @@ const (
 	RedirectToHTTPS
 	// FixedResponse keeps requests from every backend.
 	FixedResponse
-	// OtherAction is any other redirect, a forward action, or one that is missing or cannot be read.
+	// OtherAction is any other redirect, or a forward action.
 	OtherAction
+	// UnreadableAction is one whose annotation is missing, or is not the JSON of an action.
+	UnreadableAction
 )
 
 func actionOf(b Backend, annotations map[string]string) Action {
@@ -33,7 +36,9 @@ func actionOf(b Backend, annotations map[string]string) Action {
 	switch {
 	case strings.EqualFold(action.Type, "fixed-response"):
 		return FixedResponse
-	case err == nil && strings.EqualFold(action.Type, "redirect") && strings.EqualFold(to.Protocol, "HTTPS") && sameURL:
+	case err != nil || !slices.Contains([]string{"redirect", "forward"}, strings.ToLower(action.Type)):
+		return UnreadableAction
+	case strings.EqualFold(action.Type, "redirect") && strings.EqualFold(to.Protocol, "HTTPS") && sameURL:
 		return RedirectToHTTPS
 	}
 	return OtherAction
