@@ -35,6 +35,12 @@ variable "host" {
   type        = string
 }
 
+variable "allowed_role_arns" {
+  description = "Roles in other accounts that podgate may assume: the chart's allowedRoles."
+  type        = list(string)
+  default     = []
+}
+
 resource "aws_lb_target_group" "web" {
   name        = "web"
   vpc_id      = var.vpc_id

@@ -9,6 +9,7 @@ import (
 	"github.com/aws/smithy-go"
 
 	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/aws/access"
 	"github.com/podgate/podgate/internal/problem"
 	"github.com/podgate/podgate/pkg/targetgroup"
 )
@@ -27,7 +28,7 @@ func ProblemOf(group string, err error) *problem.Problem {
 		return known
 	}
 	group = GroupLabel(group)
-	switch {
+	switch barred := access.Explain(err); {
 	case errors.Is(err, targetgroup.ErrPending):
 		return problem.New(api.ReasonWaitingForBackend, "%s is being looked up", group)
 	case errors.Is(err, targetgroup.ErrLedger):
@@ -35,8 +36,8 @@ func ProblemOf(group string, err error) *problem.Problem {
 			WithFix("see podgate's log, and check its RBAC and quota")
 	case targetgroup.IsNotFound(err):
 		return problem.New(api.ReasonGroupNotFound, "%s does not exist in podgate's account and region", group).WithFix("create it, or correct its name or ARN")
-	case targetgroup.IsDenied(err):
-		return problem.New(api.ReasonAccessDenied, "IAM denies %s for %s", operationOf(err), group).WithFix("add it to the policy of podgate's role")
+	case barred != nil:
+		return problem.New(barred.Reason, "%s for %s", barred.Cause, group).WithFix("%s", barred.Fix)
 	case targetgroup.IsThrottled(err):
 		return problem.New(api.ReasonThrottled, "AWS is throttling calls for %s", group).
 			WithFix("podgate retries; if it lasts, look for other callers in the account")
@@ -44,9 +45,9 @@ func ProblemOf(group string, err error) *problem.Problem {
 		return problem.New(api.ReasonQuotaExceeded, "%s is at a quota (%s)", group, targetgroup.Code(err)).
 			WithFix("raise it in Service Quotas, or lower maxSurge")
 	case targetgroup.IsInvalid(err):
-		return problem.New(api.ReasonTargetRefused, "AWS refuses %s for %s: %s", operationOf(err), group, saidByAWS(err))
+		return problem.New(api.ReasonTargetRefused, "AWS refuses %s for %s: %s", access.Operation(err), group, saidByAWS(err))
 	}
-	return problem.New(api.ReasonAWSError, "%s fails for %s (%s)", operationOf(err), group, cmp.Or(targetgroup.Code(err), "no answer")).
+	return problem.New(api.ReasonAWSError, "%s fails for %s (%s)", access.Operation(err), group, cmp.Or(targetgroup.Code(err), "no answer")).
 		WithFix("podgate retries; if it lasts, see its log, and check its credentials and network")
 }
 
@@ -65,15 +66,6 @@ var groupLabel = regexp.MustCompile(`target group "[^"]*"`)
 
 // GroupsIn returns the labels of the groups that a problem is about.
 func GroupsIn(p problem.Problem) []string { return groupLabel.FindAllString(p.Cause, -1) }
-
-func operationOf(err error) (operation string) {
-	operation = "the call"
-	// The innermost is the one that failed, such as AssumeRole on the way to a read.
-	for failed, ok := errors.AsType[*smithy.OperationError](err); ok; failed, ok = errors.AsType[*smithy.OperationError](failed.Err) {
-		operation = failed.OperationName
-	}
-	return operation
-}
 
 func saidByAWS(err error) string {
 	if apiErr, ok := errors.AsType[smithy.APIError](err); ok {

@@ -9,6 +9,7 @@ import (
 	"github.com/aws/smithy-go"
 
 	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/aws/access"
 	"github.com/podgate/podgate/internal/managed/inventory"
 	"github.com/podgate/podgate/internal/managed/route"
 	problems "github.com/podgate/podgate/internal/problem"
@@ -108,18 +109,15 @@ func awsProblem(err error, what string) problem {
 	explain := func(reason api.Reason, format string, args ...any) problem {
 		return problem{reason: reason, message: what + ": " + fmt.Sprintf(format, args...)}
 	}
-	operation := "the call"
-	if failed, ok := errors.AsType[*smithy.OperationError](err); ok {
-		operation = failed.OperationName
-	}
+	operation, barred := access.Operation(err), access.Explain(err)
 	answered, ok := errors.AsType[smithy.APIError](err)
 	switch {
 	case errors.Is(err, errLater):
 		return problem{}
+	case barred != nil:
+		return explain(barred.Reason, "%s", barred.Message())
 	case !ok:
 		return explain(api.ReasonAWSError, "%s gets no answer. podgate retries; if it lasts, see its log, and check its credentials and network", operation)
-	case targetgroup.IsDenied(err):
-		return explain(api.ReasonAccessDenied, "IAM denies %s. Give podgate's role the policies of managed mode", operation)
 	case targetgroup.IsThrottled(err):
 		return explain(api.ReasonThrottled, "AWS is throttling %s. podgate retries; if it lasts, look for other callers in the account", operation)
 	case targetgroup.IsQuota(err):

@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
 	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/aws/access"
 	"github.com/podgate/podgate/internal/aws/throttle"
 )
 
@@ -23,8 +24,9 @@ func LoadConfig(ctx context.Context) (aws.Config, error) {
 	case err != nil:
 		return cfg, fmt.Errorf("cannot read the AWS settings: %w", err)
 	case cfg.Region == "":
-		return cfg, errors.New("no AWS region is set: set AWS_REGION to the region of the load balancers")
+		return cfg, errors.New("no AWS region is set: set AWS_REGION, or the chart value region, to the region of the load balancers. podgate does not ask instance metadata, which Fargate lacks")
 	}
+	cfg.Credentials = access.Credentials(cfg.Credentials)
 	return cfg, nil
 }
 

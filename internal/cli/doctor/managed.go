@@ -41,14 +41,14 @@ func (d *doctor) checkClass(ctx context.Context, class *topology.IngressClass) {
 	}
 	for _, listener := range parsed.Listeners {
 		_, id, _ := strings.Cut(listener.ARN, ":listener/")
-		switch owned, err := inspectListener(ctx, reader.Home(), listener); {
+		switch owner, err := inspectListener(ctx, reader.Home(), listener); {
 		case slices.Contains([]string{"ListenerNotFound", "LoadBalancerNotFound"}, targetgroup.Code(err)):
 			d.report(classCheck, output.Broken, "%s: listener %s does not exist in %s", class.Name, id, reader.Region()).
 				Fix = "correct the annotation " + api.AnnotationListeners + ", or check --profile and --region"
 		case err != nil:
 			d.report(classCheck, output.Unknown, "%s: listener %s is not checked: %s", class.Name, id, cloud.Failure(err))
-		case owned:
-			d.report(classCheck, output.Broken, "%s: listener %s belongs to AWS Load Balancer Controller", class.Name, id).
+		case owner != "":
+			d.report(classCheck, output.Broken, "%s: listener %s belongs to %s", class.Name, id, owner).
 				Fix = "name another listener: that controller deletes rules that it did not make"
 		default:
 			d.report(classCheck, output.OK, "%s: listener %s, priorities %s", class.Name, id, parsed.Priorities)
@@ -56,23 +56,24 @@ func (d *doctor) checkClass(ctx context.Context, class *topology.IngressClass) {
 	}
 }
 
-// inspectListener reads what managed mode would, and reports whether LBC owns the listener.
-func inspectListener(ctx context.Context, client *elbv2.Client, listener api.Listener) (owned bool, _ error) {
+// inspectListener reads what managed mode would, and names the other controller that owns the listener, if one does.
+func inspectListener(ctx context.Context, client *elbv2.Client, listener api.Listener) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, cloud.CallTimeout)
 	defer cancel()
 	if _, err := client.DescribeRules(ctx, &elbv2.DescribeRulesInput{ListenerArn: &listener.ARN, PageSize: new(int32(1))}); err != nil {
-		return false, err
+		return "", err
 	}
+	tags := map[string]string{}
 	for _, arn := range []string{listener.ARN, listener.LoadBalancer} {
 		out, err := client.DescribeTags(ctx, &elbv2.DescribeTagsInput{ResourceArns: []string{arn}})
 		if err != nil {
-			return false, err
+			return "", err
 		}
 		for _, description := range out.TagDescriptions {
 			for _, tag := range description.Tags {
-				owned = owned || aws.ToString(tag.Key) == api.TagLBCCluster
+				tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
 			}
 		}
 	}
-	return owned, nil
+	return api.OtherController(tags), nil
 }
