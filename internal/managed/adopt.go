@@ -1,7 +1,6 @@
 package managed
 
 import (
-	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -9,11 +8,7 @@ import (
 
 	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/managed/inventory"
-	"github.com/podgate/podgate/pkg/targetgroup"
 )
-
-// tagAgainAfter is how long podgate does without writing cluster IDs once AWS has refused one.
-const tagAgainAfter = time.Hour
 
 // evidence is what the targets of a group with no cluster ID say about whose it is.
 type evidence struct {
@@ -97,7 +92,7 @@ func (p *pass) targetsIn(namespace string) map[string]bool {
 }
 
 // adoptRules takes a rule with its groups, and a group with its rules. A rule that leads to no live
-// target is taken if its Ingress shows that this cluster served it: a copy of an Ingress has no status.
+// target is taken if its Ingress was served, unless another cluster is seen to use the load balancer.
 func (p *pass) adoptRules(b *inventory.Balancer, found map[string]*evidence) {
 	rules := b.Rules()
 	usesOurGroup := func(r *inventory.Rule) bool {
@@ -109,12 +104,13 @@ func (p *pass) adoptRules(b *inventory.Balancer, found map[string]*evidence) {
 			return e != nil && !e.isOurs() && (e.strangers > 0 || e.err != nil)
 		})
 	}
+	p.noteServed(b)
 	shared := slices.ContainsFunc(rules, mayServeOthers)
 	adoptedAny := slices.ContainsFunc(rules, func(r *inventory.Rule) bool { return p.aws.Adopted(r.ARN) })
 	for _, r := range rules {
 		if p.isNamesakes(r) && r.ClusterID == "" {
 			ing := p.byTag[r.Tagged.Ingress]
-			wasServed := ing != nil && ing.Finalized && (slices.Contains(ing.Hostnames, b.DNSName) || len(r.Groups) == 0 && adoptedAny)
+			wasServed := ing != nil && ing.Finalized && (p.wasServed(ing, b, r) || len(r.Groups) == 0 && adoptedAny)
 			if usesOurGroup(r) || wasServed && !shared {
 				p.aws.AdoptRule(r)
 				p.wakeAt(time.Now())
@@ -130,43 +126,39 @@ func (p *pass) adoptRules(b *inventory.Balancer, found map[string]*evidence) {
 	}
 }
 
+// noteServed remembers, from the first read of a load balancer, the Ingresses that have its address
+// in their status and no rule with the cluster's ID. Only an earlier release can have served those.
+func (p *pass) noteServed(b *inventory.Balancer) {
+	r := p.balancers[b.ARN]
+	if r.servedEarlier != nil {
+		return
+	}
+	r.servedEarlier = map[string]bool{}
+	for tag, ing := range p.byTag {
+		r.servedEarlier[tag] = slices.Contains(ing.Hostnames, b.DNSName)
+	}
+	for _, rule := range b.Rules() {
+		delete(r.servedEarlier, rule.Owner.Ingress)
+	}
+}
+
+// wasServed goes by the status, which a copy of an Ingress lacks. If this release has served the
+// Ingress too, as before a rollback, the rule must also be the very one that it would make.
+func (p *pass) wasServed(ing *ingress, b *inventory.Balancer, r *inventory.Rule) bool {
+	if p.balancers[b.ARN].servedEarlier[ing.tag] {
+		return true
+	}
+	inPlace := func(l *inventory.Listener) bool {
+		return ing.class.names(l.ARN) && ing.class.Priorities.Contains(r.Priority) && slices.Contains(l.Rules, r)
+	}
+	isItsRoute := func(listed topology.Route) bool {
+		return listed.Host == r.Match.Host && strings.TrimRight(listed.Path, "/") == strings.TrimRight(r.Match.Path, "/")
+	}
+	return ing.class != nil && slices.Contains(ing.Hostnames, b.DNSName) && slices.ContainsFunc(b.Listeners, inPlace) && slices.ContainsFunc(ing.Routes, isItsRoute)
+}
+
 // isNamesakes reports whether a rule would be ours by the cluster's name, and is not known to be.
 func (p *pass) isNamesakes(r *inventory.Rule) bool {
 	namespace, _, _ := strings.Cut(r.Tagged.Ingress, "/")
 	return r.SameName && !r.Ours() && p.opts.serves(r.Tagged.Class, namespace)
-}
-
-// tagAdopted writes the cluster's ID on one group or rule that was adopted or taken over. Nothing
-// depends on that, since the next process can find the same evidence, so a refusal is only logged.
-func (p *pass) tagAdopted() {
-	if p.readOnly || time.Now().Before(p.tagAgainAt) {
-		return
-	}
-	r, arn, origin := p.nextToTag()
-	if origin == nil {
-		return
-	}
-	err := p.change(r, step{action: "write cluster ID", subject: arn}, func(ctx context.Context) error { return p.aws.TagAsOurs(ctx, arn, origin) })
-	if targetgroup.IsDenied(err) || targetgroup.IsQuota(err) {
-		p.tagAgainAt = time.Now().Add(tagAgainAfter)
-	}
-}
-
-// nextToTag takes groups first, since a group vouches for its rules.
-func (p *pass) nextToTag() (_ *reading, arn string, _ *inventory.Origin) {
-	for _, g := range p.aws.SortedGroups() {
-		if p.ownsGroup(g) && g.ClusterID != p.clusterID {
-			return &p.groupList, g.ARN, &g.Origin
-		}
-	}
-	for _, b := range p.aws.Balancers {
-		for _, l := range b.Listeners {
-			for _, r := range p.ownRules(l) {
-				if r.ClusterID != p.clusterID {
-					return p.balancers[b.ARN], r.ARN, &r.Origin
-				}
-			}
-		}
-	}
-	return nil, "", nil
 }

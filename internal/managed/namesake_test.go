@@ -194,6 +194,62 @@ func TestWhatHasNoIDIsNotCollectedWithoutEvidence(t *testing.T) {
 	})
 }
 
+// Being served by podgate now says nothing about a rule for another route, however dead its targets are.
+func TestNewIngressIsNoEvidenceForAnOldRuleOfItsName(t *testing.T) {
+	run(t, func(w *world) {
+		w.serveAs("", "a.example.com/ idle")
+		twin, before := w.twin(), w.sim.Snapshot()
+		defer twin.stop()
+		ing := twin.serveAs("second", "b.example.com/ web")
+		twin.settle()
+		twin.restart()
+		twin.settle()
+		twin.delete(ing)
+		twin.wait(3 * drift)
+		w.unchangedSince(before)
+	})
+}
+
+func TestIdleNamesakeOnAnotherListenerKeepsTheSameRoute(t *testing.T) {
+	run(t, func(w *world) {
+		w.serveAs("", "/ idle")
+		other := w.sim.AddListener(elbsim.ListenerSpec{LoadBalancer: w.balancer})
+		twin, before := w.twin(), w.sim.Snapshot()
+		defer twin.stop()
+		twin.listener = other
+		ing := twin.serveAs("second", "/ idle")
+		twin.restart()
+		twin.settle()
+		twin.delete(ing)
+		twin.wait(3 * drift)
+		w.unchangedSince(before)
+	})
+}
+
+func TestRouteAddedDuringARollbackIsAdopted(t *testing.T) {
+	run(t, func(w *world) {
+		ing := w.serveAs("first", "/ web")
+		hostnames := w.store.Ingresses.Get(ing.Namespace, ing.Name).Hostnames
+		w.stop()
+		w.ingress("web", "/ web", "/idle idle")
+		w.edit(ing, func(ing *topology.Ingress) { ing.Hostnames = hostnames })
+		w.start()
+		w.settle()
+		w.stop()
+		for _, r := range w.rules() {
+			if group := *r.Actions[0].ForwardConfig.TargetGroups[0].TargetGroupArn; len(w.sim.Registered(group)) == 0 {
+				w.sim.Untag(group, api.TagClusterID)
+				w.sim.Untag(*r.RuleArn, api.TagClusterID)
+			}
+		}
+		w.count("cluster IDs", len(w.clusterIDs()), 2)
+		w.start()
+		w.settle()
+		w.taggedOnlyAs("first")
+		w.served(ing, 2)
+	})
+}
+
 func TestAutoModesListenersAreRefused(t *testing.T) {
 	for _, tag := range []string{"eks:eks-cluster-name", "ingress.eks.amazonaws.com/stack"} {
 		for _, onBalancer := range []bool{false, true} {

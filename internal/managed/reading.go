@@ -17,6 +17,8 @@ type reading struct {
 	doubted bool
 	// named are the listeners that classes named at the last read of a load balancer.
 	named []string
+	// servedEarlier are the Ingresses, by tag, that a release without cluster IDs served through a load balancer.
+	servedEarlier map[string]bool
 	// fullAt is how many rules a load balancer had when AWS last refused it another.
 	fullAt int
 	failure
