@@ -228,10 +228,10 @@ func TestIdleNamesakeOnAnotherListenerKeepsTheSameRoute(t *testing.T) {
 
 func TestRouteAddedDuringARollbackIsAdopted(t *testing.T) {
 	run(t, func(w *world) {
-		ing := w.serveAs("first", "/ web")
+		ing := w.serveAs("first", "a.example.com/ web")
 		hostnames := w.store.Ingresses.Get(ing.Namespace, ing.Name).Hostnames
 		w.stop()
-		w.ingress("web", "/ web", "/idle idle")
+		w.ingress("web", "a.example.com/ web", "b.example.com/ idle")
 		w.edit(ing, func(ing *topology.Ingress) { ing.Hostnames = hostnames })
 		w.start()
 		w.settle()
