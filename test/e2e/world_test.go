@@ -25,6 +25,7 @@ import (
 	"github.com/podgate/podgate/test/lab"
 	"github.com/podgate/podgate/test/lab/controlplane"
 	"github.com/podgate/podgate/test/lab/elbsim"
+	"github.com/podgate/podgate/test/lab/iam"
 	"github.com/podgate/podgate/test/lab/labtest"
 	"github.com/podgate/podgate/test/lab/traffic"
 )
@@ -77,6 +78,7 @@ func (w *world) startAWS() {
 	config.HealthyMin, config.HealthyMax, config.DeregisterLag = 1500*time.Millisecond, 2*time.Second, deregisterLag
 	config.Dial = (&net.Dialer{Timeout: 5 * time.Second}).DialContext
 	w.AWS = elbsim.New(config)
+	w.AWS.Enforce(lab.Caller, iam.Current.Principal(lab.ClusterName))
 	go w.AWS.CheckHealth(w.Ctx)
 	w.Endpoint = w.serve(w.AWS)
 }
