@@ -168,6 +168,8 @@ func (c ingressClient) Patch(ctx context.Context, name string, _ types.PatchType
 type ledgerPage struct {
 	configMap *corev1.ConfigMap
 	targetgroup.Record
+	// restored is set while the page is as another cluster wrote it.
+	restored bool
 }
 
 type ledgerClient struct{ *process }
@@ -202,7 +204,7 @@ func (c ledgerClient) put(ctx context.Context, cm *corev1.ConfigMap, replace boo
 		case !replace && exists:
 			return apierrors.NewAlreadyExists(schema.GroupResource{}, cm.Name)
 		}
-		c.w.ledger[cm.Name] = ledgerPage{cm, record}
+		c.w.ledger[cm.Name] = ledgerPage{configMap: cm, Record: record}
 		c.w.note("  ledger of %s: %v %v", c.w.group(record.ARN), record.Claimants, recorded(record.Targets))
 		return nil
 	})

@@ -2,12 +2,14 @@ package model
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/test/lab/elbsim"
 )
 
@@ -26,12 +28,14 @@ var oddAddresses = []string{outsideVPC, inDisabledZone, refusedByAWS}
 type cloud struct {
 	sim                *elbsim.Sim
 	balancer, listener string
-	// bound are the groups that an annotation may name. The last is exclusive.
+	// bound are the groups that an annotation may name. The third is exclusive, and the fourth missing.
 	bound, groups []*group
 	// answering has the addresses that pass a health check. The simulator reads it with its own lock held.
 	answering atomic.Pointer[[]string]
 	// driftNeeded is set once something is amiss in AWS that only the drift check can find.
 	driftNeeded bool
+	// calls counts podgate's.
+	calls int
 
 	companion
 }
@@ -51,8 +55,23 @@ type group struct {
 	detachedUntil time.Time
 	// byHand has the addresses that somebody else registered.
 	byHand map[string]bool
-	// misreported is set once a health reply has left targets out.
-	misreported bool
+	// unseen has the targets that a reply left out, or that somebody else registered, and when. A true
+	// reply about the whole group ends that.
+	unseen map[string]time.Time
+	// namedBy has every Ingress that ever named the group.
+	namedBy map[topology.Key]bool
+	// tenant is nil for the groups of the namespaces home and away.
+	tenant *tenant
+	// A missing group has not been created, and IAM refuses every write to a denied one.
+	missing, denied bool
+	// refusedSince and refusedUntil span the calls about the group that IAM refused.
+	refusedSince, refusedUntil time.Time
+}
+
+// backsOff reports whether podgate may still be waiting after a refusal. It waits about as long again
+// as it has been refused.
+func (g *group) backsOff() bool {
+	return g.denied || time.Since(g.refusedUntil) < longestBackoff+2*g.refusedUntil.Sub(g.refusedSince)
 }
 
 func (g *group) String() string { return g.name }
@@ -66,7 +85,7 @@ func (w *world) buildCloud() {
 	w.answering.Store(new([]string))
 	w.sim = elbsim.New(elbsim.Config{
 		Seed: w.Seed, Latency: awsLatency, HealthyMin: w.Warmup / 2, HealthyMax: w.Warmup, DrainDelay: w.Drain,
-		Quirks: w.Quirks, Quotas: elbsim.Quotas{TargetsPerGroup: w.Quota}, NoCallLog: true,
+		Quirks: w.Quirks, Quotas: elbsim.Quotas{TargetsPerGroup: w.Quota, RulesPerLoadBalancer: w.RuleQuota}, NoCallLog: true,
 		Probe: func(address string, _ elbsim.HealthCheck) elbsim.Result {
 			if strings.HasPrefix(address, strangers) || slices.Contains(*w.answering.Load(), address) {
 				return elbsim.OK
@@ -78,6 +97,7 @@ func (w *world) buildCloud() {
 	w.balancer = w.sim.AddLoadBalancer(elbsim.LoadBalancerSpec{Name: "shared"})
 	w.bound = []*group{
 		w.addGroup(&group{name: "one"}, home), w.addGroup(&group{name: "two"}, home, away), w.addGroup(&group{name: "sole", exclusive: true}, home),
+		w.addGroup(&group{name: "late", missing: true}, home),
 	}
 	for i := 0; w.Crowd && i < 33; i++ {
 		w.registerByHand(w.bound[0], fmt.Sprintf("%s1.%d:80", strangers, i))
@@ -90,18 +110,31 @@ func (w *world) buildCloud() {
 
 func (w *world) addGroup(g *group, namespaces ...string) *group {
 	g.consentEnds, g.byHand = map[string]time.Time{}, map[string]bool{}
+	g.unseen, g.namedBy = map[string]time.Time{}, map[topology.Key]bool{}
 	for _, namespace := range namespaces {
 		g.consentEnds[namespace] = time.Time{}
 	}
-	w.groups = append(w.groups, g)
-	if g.managedFor == nil {
-		tags := map[string]string{api.TagAllowPrefix + clusterName: strings.Join(namespaces, " ")}
-		if g.exclusive {
-			tags[api.TagExclusive] = clusterName
-		}
-		g.arn = w.sim.AddGroup(elbsim.GroupSpec{Name: g.name, LoadBalancer: w.balancer, Tags: tags, IntervalSeconds: 5, HealthyThreshold: 2, UnhealthyThreshold: 2})
+	switch {
+	case g.managedFor != nil:
+		w.groups = append(w.groups, g)
+	case !g.missing:
+		w.createGroup(g)
 	}
 	return g
+}
+
+func (w *world) createGroup(g *group) {
+	tags := map[string]string{api.TagAllowPrefix + clusterName: g.allowed()}
+	if g.exclusive {
+		tags[api.TagExclusive] = clusterName
+	}
+	g.arn = w.sim.AddGroup(elbsim.GroupSpec{Name: g.name, LoadBalancer: w.balancer, Tags: tags, IntervalSeconds: 5, HealthyThreshold: 2, UnhealthyThreshold: 2})
+	g.missing, w.groups = false, append(w.groups, g)
+}
+
+// allowed is the value of the group's tag.
+func (g *group) allowed() string {
+	return strings.Join(slices.DeleteFunc(slices.Sorted(maps.Keys(g.consentEnds)), func(n string) bool { return !g.allows(n) }), " ")
 }
 
 // group returns the group that has or had an ARN.
@@ -110,29 +143,6 @@ func (w *world) group(arn string) *group {
 		return g
 	}
 	return w.discoverManaged(arn)
-}
-
-// recheck tells the load balancer which addresses answer now.
-func (w *world) recheck() {
-	var answering []string
-	for _, p := range w.pods {
-		if p.answers() {
-			answering = append(answering, p.address())
-		}
-	}
-	w.answering.Store(&answering)
-	w.sim.Recheck()
-}
-
-// sampleHealth notes who is healthy. It is called before anything that can end a pod's health.
-func (w *world) sampleHealth() {
-	for _, p := range w.pods {
-		for _, g := range w.groups {
-			if !p.stopped && !p.earned[g] && w.sim.HealthOf(g.arn, p.address()) == elbsim.Healthy {
-				p.earned[g], p.inherited[g] = p.answers(), true
-			}
-		}
-	}
 }
 
 // onCall sees each of podgate's calls in the instant that it is made.
@@ -145,12 +155,22 @@ func (w *world) onCall(c elbsim.Call) elbsim.Fault {
 	if w.process.dead {
 		return elbsim.Fault{}
 	}
-	m := w.befall(&w.awsStorm, c.IsWrite(), awsLatency/2)
+	w.calls++
+	m, sample := w.befall(&w.awsStorm, c.IsWrite(), awsLatency/2), w.sampleHealth
 	switch c.Action {
 	case "RegisterTargets", "DeregisterTargets":
-		w.onTargetWrite(c, m)
+		g := w.group(c.ARNs[0])
+		if g != nil {
+			m, sample = g.meets(m, true), func() { w.sampleHealthIn(g) }
+		}
+		sample()
+		w.onTargetWrite(c, g, m)
 	case "DescribeTargetHealth":
-		w.onHealthRead(c, m)
+		g := w.group(c.ARNs[0])
+		if g != nil {
+			m = g.meets(m, false)
+		}
+		w.onHealthRead(c, g, m)
 	default:
 		w.note("  %s %v %s", c.Action, c.Names, m)
 		w.checkOtherCall(c)
@@ -158,19 +178,30 @@ func (w *world) onCall(c elbsim.Call) elbsim.Fault {
 	delay := w.upTo(longestDelay)
 	if c.IsWrite() {
 		// A write can end a pod's health, so that is sampled just before it takes effect.
-		w.after(awsLatency/2-1, w.sampleHealth)
+		w.after(awsLatency/2-1, sample)
 		if m == slowCall {
-			w.after(delay+awsLatency/2-1, w.sampleHealth)
+			w.after(delay+awsLatency/2-1, sample)
 		}
 	}
 	return m.fault(delay)
 }
 
-func (w *world) onTargetWrite(c elbsim.Call, m mishap) {
-	g := w.group(c.ARNs[0])
+// meets returns what befalls a call about the group, given what the weather has for it.
+func (g *group) meets(m mishap, write bool) mishap {
+	if g.denied && write && m != throttled && m != failed {
+		m = denied
+	}
+	if m == denied {
+		if g.refusedUntil = time.Now(); g.refusedSince.IsZero() {
+			g.refusedSince = g.refusedUntil
+		}
+	}
+	return m
+}
+
+func (w *world) onTargetWrite(c elbsim.Call, g *group, m mishap) {
 	w.note("  %s %s %v %s", c.Action, g, c.Targets, m)
 	w.reach(writeReplyLost, m == replyLost)
-	w.sampleHealth()
 	for _, address := range c.Targets {
 		switch {
 		case g == nil || g.arn != c.ARNs[0]: // The group is gone.
@@ -184,15 +215,6 @@ func (w *world) onTargetWrite(c elbsim.Call, m mishap) {
 	}
 }
 
-func (w *world) onHealthRead(c elbsim.Call, m mishap) {
-	g := w.group(c.ARNs[0])
-	w.note("  read of %s %v %s", g, c.Targets, m)
-	w.reach(namedPoll, len(c.Targets) > 0)
-	if g != nil && (m == emptyReply || m == shortReply) {
-		g.misreported, w.driftNeeded = true, true
-	}
-}
-
 func (w *world) setConsent(g *group, namespace string, given bool) {
 	w.note("group %s allows %s: %t", g, namespace, given)
 	if given {
@@ -200,9 +222,13 @@ func (w *world) setConsent(g *group, namespace string, given bool) {
 	} else if g.allows(namespace) {
 		g.consentEnds[namespace], g.consentLapsed = time.Now(), true
 	}
-	allowed := slices.DeleteFunc([]string{home, away}, func(n string) bool { return !g.allows(n) })
-	w.sim.Tag(g.arn, api.TagAllowPrefix+clusterName, strings.Join(allowed, " "))
+	w.sim.Tag(g.arn, api.TagAllowPrefix+clusterName, g.allowed())
 	w.driftNeeded = true
+}
+
+func (w *world) setDenied(g *group, denied bool) {
+	w.note("IAM denies writes to %s: %t", g, denied)
+	g.denied, w.driftNeeded = denied, true
 }
 
 func (w *world) setDetached(g *group, detached bool) {
@@ -219,7 +245,7 @@ func (w *world) setDetached(g *group, detached bool) {
 }
 
 func (w *world) registerByHand(g *group, address string) {
-	g.byHand[address], w.driftNeeded = true, true
+	g.byHand[address], g.unseen[address], w.driftNeeded = true, time.Now(), true
 	w.sim.AddTarget(g.arn, address)
 }
 

@@ -27,6 +27,8 @@ type cluster struct {
 	services  []*service
 	ingresses []*ingressObject
 	ledger    map[string]ledgerPage
+
+	tenancy
 }
 
 type object struct {
@@ -64,14 +66,20 @@ type service struct {
 
 func (w *world) buildCluster() {
 	w.ledger = map[string]ledgerPage{}
-	for _, s := range [][3]string{{home, "web", "red"}, {home, "api", "blue"}, {away, "web", "red"}} {
-		svc := &service{object: w.newObject(s[0], s[1])}
-		w.services = append(w.services, svc)
-		w.selectColor(svc, s[2])
-	}
+	w.addService(home, "web", "red")
+	w.addService(home, "api", "blue")
+	w.addService(away, "web", "red")
+	w.buildTenants()
 	if w.Companion {
 		w.bindCompanion(w.addGroup(&group{name: "lbc"}))
 	}
+}
+
+func (w *world) addService(namespace, name, color string) *service {
+	s := &service{object: w.newObject(namespace, name)}
+	w.services = append(w.services, s)
+	w.selectColor(s, color)
+	return s
 }
 
 func (s *service) selects(p *pod) bool { return s.Namespace == p.Namespace && s.color == p.color }
@@ -83,6 +91,11 @@ func (w *world) selectColor(s *service, color string) {
 	trimmed := topology.TrimService(&corev1.Service{ObjectMeta: w.stamp(&s.object), Spec: corev1.ServiceSpec{
 		Selector: map[string]string{"color": color}, Ports: []corev1.ServicePort{{Name: "http", Port: 80}},
 	}})
+	if color == "" {
+		for _, t := range w.ties() {
+			t.routed = t.routed && t.service != s
+		}
+	}
 	w.publish(serviceKind, s.Key, func(store *topology.Store) {
 		if color == "" {
 			store.Services.Remove(trimmed.Key())

@@ -2,6 +2,7 @@ package model
 
 import (
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"pgregory.net/rapid"
@@ -51,22 +52,46 @@ func (h history) setup() setup {
 	}
 	if s.Managed {
 		s.Drift = min(s.Drift, time.Minute) // The history ends with a wait for the sweep.
+		s.RuleQuota = pick(d, 0, 0, 0, 2)
 	}
 	switch d.IntN(12) {
 	case 0:
 		s.Crowd = true
 	case 1, 2:
 		s.Quota = 2
+	case 3:
+		s.tenants = drawTenants(d)
 	}
 	return s
+}
+
+// drawTenants mostly keeps the others small, since a history costs in proportion to its groups.
+func drawTenants(d dice) tenants {
+	t := tenants{Healthy: pick(d, 1, 1, 2)}
+	if d.oneIn(4) {
+		t.Wide = 2 + d.IntN(19)
+	}
+	if d.oneIn(8) {
+		t.Denied = pick(d, 4, 13, 40)
+	}
+	if d.oneIn(8) {
+		t.Missing = pick(d, 5, 30, 120)
+	}
+	return t
 }
 
 // run begins with something to break. Each history then leaves some kinds of step out altogether,
 // so that the others meet more often.
 func (h history) run(w *world) {
 	d := dice{rand.New(rand.NewPCG(h.Seed, 2))}
+	kinds := slices.Concat(steps, faults)
+	if w.Healthy > 0 {
+		// A tenant is timed only while no fault reaches everybody.
+		kinds = slices.Concat(pick(d, kinds, steps, steps), tenantSteps)
+		w.roll(w.denied)
+	}
 	var menu []func(*world, dice)
-	for _, s := range steps {
+	for _, s := range kinds {
 		if s.weight >= alwaysOn || !d.oneIn(3) {
 			for range s.weight {
 				menu = append(menu, s.do)

@@ -2,7 +2,7 @@ package model
 
 import (
 	"slices"
-	"strings"
+	"strconv"
 	"time"
 
 	networkingv1 "k8s.io/api/networking/v1"
@@ -17,9 +17,11 @@ type ingressObject struct {
 	object
 	class string
 	ties  []*tie
-	// garbled is set while the annotation has a typing error.
-	garbled   bool
-	deletedAt time.Time
+	typo  typo
+	// renamed is set while it has the second of its two hosts.
+	renamed bool
+
+	appliedAt, deletedAt time.Time
 
 	finalized    bool
 	claimedClass string
@@ -37,6 +39,8 @@ type tie struct {
 	since   int
 	// served are the pods that podgate has registered for the tie while it was sound.
 	served []*pod
+	// routed is set during a typo if a managed rule led to the group when that was made.
+	routed bool
 }
 
 func (t *tie) String() string { return t.service.Name + "=" + t.group.name }
@@ -48,20 +52,16 @@ func (t *tie) kind() kind {
 	return ingressKind
 }
 
-// sound reports whether nothing that the user did keeps the tie from being used.
-func (t *tie) sound() bool {
-	found := !strings.HasPrefix(t.ref, "arn:") || t.ref == t.group.arn
-	return t.ingress == nil || found && !t.ingress.garbled && t.service.color != "" && t.group.allows(t.service.Namespace)
-}
+// ties returns those of every object in home and away that is podgate's and is not being deleted.
+func (w *world) ties() []*tie { return w.tiesIn(home, away) }
 
-// ties returns those of every object that is podgate's and is not being deleted.
-func (w *world) ties() (ties []*tie) {
+func (w *world) tiesIn(namespaces ...string) (ties []*tie) {
 	for _, ing := range w.ingresses {
-		if ing.deletedAt.IsZero() && ing.class != foreignClass {
+		if ing.deletedAt.IsZero() && ing.class != foreignClass && slices.Contains(namespaces, ing.Namespace) {
 			ties = append(ties, ing.ties...)
 		}
 	}
-	if w.companionTie != nil {
+	if w.companionTie != nil && slices.Contains(namespaces, home) {
 		ties = append(ties, w.companionTie)
 	}
 	return ties
@@ -80,22 +80,18 @@ func (w *world) applyIngress(name, class string, ties ...*tie) *ingressObject {
 		w.ingresses = append(w.ingresses, ing)
 	}
 	for i, t := range ties {
-		t.ingress, t.since = ing, w.nextVersion()
+		t.ingress, t.since, t.group.namedBy[key] = ing, w.nextVersion(), true
 		same := func(old *tie) bool { return old.service == t.service && old.group == t.group && old.ref == t.ref }
 		if old := first(ing.ties, same); old != nil && class == ing.class {
-			ties[i] = old
+			if ties[i], old.routed = old, false; old.typo() == serviceTypo {
+				old.since = t.since // Until now, the Ingress did not name the Service.
+			}
 		}
 	}
-	ing.class, ing.ties, ing.garbled = class, ties, false
+	ing.class, ing.ties, ing.typo, ing.appliedAt = class, ties, noTypo, time.Now()
 	w.note("Ingress %s of class %s binds %v", key, class, ties)
 	w.publishIngress(ing)
 	return ing
-}
-
-func (w *world) garble(ing *ingressObject, garbled bool) {
-	w.note("Ingress %s is garbled: %t", ing.Key, garbled)
-	ing.garbled = garbled
-	w.publishIngress(ing)
 }
 
 // deleteIngress with force strips the finalizer, as impatient people do.
@@ -133,23 +129,40 @@ func (w *world) publishIngress(ing *ingressObject) {
 
 func (ing *ingressObject) annotation() (text string) {
 	for _, t := range ing.ties {
-		text += t.service.Name + ":80=" + t.ref + ","
+		service, port, ref := t.written()
+		text += service + ":" + strconv.Itoa(int(port)) + "=" + ref + ","
 	}
-	if ing.garbled {
+	if ing.typo == garbled {
 		text += "="
 	}
 	return text
 }
 
-func (ing *ingressObject) host() string { return ing.Name + "." + ing.Namespace + ".example.com" }
+func (ing *ingressObject) host() string {
+	if ing.renamed {
+		return ing.Name + "." + ing.Namespace + ".example.org"
+	}
+	return ing.Name + "." + ing.Namespace + ".example.com"
+}
+
+// renameHost changes an Ingress from one of its two hosts to the other.
+func (w *world) renameHost(ing *ingressObject) {
+	ing.renamed, ing.appliedAt = !ing.renamed, time.Now()
+	for _, t := range ing.ties {
+		t.routed = false
+	}
+	w.note("Ingress %s has the host %s", ing.Key, ing.host())
+	w.publishIngress(ing)
+}
 
 // pathOf is the path of an Ingress's n-th tie.
-func pathOf(n int) string { return "/" + string(rune('a'+n)) }
+func pathOf(n int) string { return "/" + strconv.Itoa(n) }
 
 func (ing *ingressObject) spec() networkingv1.IngressSpec {
 	http := &networkingv1.HTTPIngressRuleValue{}
 	for i, t := range ing.ties {
-		backend := &networkingv1.IngressServiceBackend{Name: t.service.Name, Port: networkingv1.ServiceBackendPort{Number: 80}}
+		service, port, _ := t.written()
+		backend := &networkingv1.IngressServiceBackend{Name: service, Port: networkingv1.ServiceBackendPort{Number: port}}
 		http.Paths = append(http.Paths, networkingv1.HTTPIngressPath{
 			Path: pathOf(i), PathType: new(networkingv1.PathTypeExact), Backend: networkingv1.IngressBackend{Service: backend},
 		})

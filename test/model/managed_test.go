@@ -79,10 +79,13 @@ func hasCondition(rule *types.Rule, value string) bool {
 func (w *world) routesAmiss() string {
 	for _, ing := range w.ingresses {
 		for i, t := range ing.ties {
-			if ing.class != managedClass || !ing.deletedAt.IsZero() || !t.sound() {
+			if ing.class != managedClass || !ing.deletedAt.IsZero() || !t.sound() && !t.routed {
 				continue
 			}
 			groups := w.routedTo(ing.host(), pathOf(i))
+			if t.routed && !slices.Contains(groups, t.group) {
+				return "a typo has taken away the route " + ing.host() + pathOf(i)
+			}
 			if len(groups) == 0 || !slices.Equal(groups, []*group{t.group}) && len(w.sim.Healthy(t.group.arn)) > 0 {
 				return "the route " + ing.host() + pathOf(i) + " does not lead to " + t.group.name
 			}

@@ -139,7 +139,7 @@ func TestStaleLeaderSparesTheTargetsOfABrokenIngress(t *testing.T) {
 			w.sleep(time.Minute)
 			ing := w.bind("first", g)
 			w.sleep(time.Second)
-			w.garble(ing, true)
+			w.mistype(ing, garbled)
 			w.crash(outage{down: time.Second, age: 20 * time.Second})
 			w.sleep(30 * time.Second)
 			w.expect(w.has(g, p.address()), "a typing error removes nothing")
@@ -190,14 +190,11 @@ func TestPodIsJudgedWhenItsServiceChangesAfterItsSlice(t *testing.T) {
 
 func TestPodOfAFormerBackendIsJudgedWhenTheIngressVanishes(t *testing.T) {
 	scripted(t, setup{Managed: true}, func(w *world) {
-		route := func(s *service) *ingressObject {
-			return w.applyIngress("first", managedClass, &tie{service: s, group: w.managedGroup(s)})
-		}
-		route(w.services[0])
+		w.route("first", w.services[0])
 		p := w.createPod(podSpec{namespace: home, name: "p", color: "red", ip: refusedByAWS})
 		w.setReady(p, true)
 		w.sleep(2 * time.Minute)
-		ing := route(w.services[1])
+		ing := w.route("first", w.services[1])
 		w.sleep(time.Second)
 		w.deleteIngress(ing, true)
 		w.sleep(10 * time.Second)
@@ -212,7 +209,7 @@ func TestStaleLeaderPassesTheLedgersClaimantsOn(t *testing.T) {
 			w.sleep(time.Minute)
 			ing := w.bind("first", g)
 			w.sleep(time.Second)
-			w.garble(ing, true)
+			w.mistype(ing, garbled)
 			w.crash(outage{down: time.Second, age: 20 * time.Second})
 			w.sleep(10 * time.Second)
 			w.crash(outage{down: time.Second})
@@ -224,13 +221,15 @@ func TestStaleLeaderPassesTheLedgersClaimantsOn(t *testing.T) {
 
 func TestPodWaitsForTheRuleOfAGroupThatIsWantedAgain(t *testing.T) {
 	scripted(t, setup{Managed: true}, func(w *world) {
-		route := func(s *service) { w.applyIngress("first", managedClass, &tie{service: s, group: w.managedGroup(s)}) }
-		route(w.services[0])
+		w.route("first", w.services[0])
 		w.sleep(10 * time.Second)
-		route(w.services[1])
-		w.sleep(5 * time.Second)
+		w.setReady(w.createPod(podSpec{namespace: home, name: "blue", color: "blue", ip: "10.0.0.2"}), true)
+		w.route("first", w.services[1])
+		w.await(converges, patience, func() string {
+			return unless(!w.inRule(w.managedGroup(w.services[0])), "the former group is in a rule")
+		})
 		w.sim.SetHook(elbsim.Always(elbsim.Fault{Throttle: true}).On("ModifyRule"))
-		route(w.services[0])
+		w.route("first", w.services[0])
 		p := w.readyPod("p", "10.0.0.1")
 		w.sleep(5 * time.Second)
 		w.expect(!p.open(), "the group lingers in no rule, and the pod waits")

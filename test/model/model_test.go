@@ -52,6 +52,11 @@ const (
 	diedInCall           state = "the process dies in a call"
 	staleStart           state = "a leader starts with a stale cache"
 	deletedWhileDown     state = "an Ingress vanishes while nobody leads"
+	openedInTime         state = "a healthy tenant's gate is timed"
+	openedBesideTrouble  state = "it is timed beside denied or missing groups"
+	openedInManyGroups   state = "it is timed for more than 12 groups"
+	heldByTypo           state = "a gate waits for a mistyped Service name"
+	backupRestored       state = "another cluster's ledger is restored"
 	managedRoute         state = "a managed route is checked"
 )
 
@@ -61,10 +66,12 @@ func gateReason(r api.Reason) state { return state("a gate says " + r) }
 var (
 	common = []state{
 		nameReused, addressHandedOver, registeredDraining, openedInTwoGroups, openedInCompanion, unboundRemoved, diedInCall, staleStart, managedRoute,
+
 		gateReason(api.ReasonTargetHealthy), gateReason(api.ReasonNotABackend), gateReason(api.ReasonAddressReused), gateReason(api.ReasonGroupNotAllowed),
 	}
 	rare = []state{
 		registeredOutsideVPC, patchMetSuccessor, patchMetOpenGate, removedInTime, unreadyRemoved, lastTargetKept, strangerSwept, writeReplyLost,
+		openedBesideTrouble, openedInManyGroups,
 		namedPoll, deletedWhileDown, gateReason(api.ReasonNoLoadBalancer), gateReason(api.ReasonGateTimeout), gateReason(api.ReasonQuotaExceeded),
 		gateReason(api.ReasonZoneNotEnabled), gateReason(api.ReasonLedgerUnavailable),
 	}

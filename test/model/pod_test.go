@@ -18,6 +18,8 @@ type podSpec struct {
 	// sick pods pass their readiness probe and fail the load balancer's check.
 	sick                              bool
 	ungated, requireBackend, timesOut bool
+	// tenant is nil in the namespaces home and away.
+	tenant *tenant
 }
 
 type pod struct {
@@ -34,15 +36,17 @@ type pod struct {
 	firstSuitable, suitableSince, colorSince int
 	changedAt                                time.Time
 	// earned has the groups in which the pod has been healthy while it passed the check itself, and
-	// inherited those in which its address has been healthy.
-	earned, inherited map[*group]bool
+	// inherited those in which its address has been healthy. In those of misled, it turned ready
+	// while podgate could not know that its address was a target.
+	earned, inherited, misled map[*group]bool
+	ipAndPort                 string
 }
 
 func (p *pod) leaving() bool   { return !p.deletedAt.IsZero() || p.failed || p.gone }
 func (p *pod) suitable() bool  { return p.ready && !p.leaving() }
 func (p *pod) answers() bool   { return p.ready && !p.sick && !p.stopped }
 func (p *pod) open() bool      { return p.gate.Status == corev1.ConditionTrue }
-func (p *pod) address() string { return p.ip + ":8080" }
+func (p *pod) address() string { return p.ipAndPort }
 
 func (w *world) pod(key topology.Key) *pod {
 	return first(w.pods, func(p *pod) bool { return p.Key == key && !p.gone })
@@ -61,7 +65,8 @@ func first[T any](items []*T, is func(*T) bool) *T {
 }
 
 func (w *world) createPod(spec podSpec) *pod {
-	p := &pod{object: w.newObject(spec.namespace, spec.name), podSpec: spec, earned: map[*group]bool{}, inherited: map[*group]bool{}}
+	p := &pod{object: w.newObject(spec.namespace, spec.name), podSpec: spec, ipAndPort: spec.ip + ":8080"}
+	p.earned, p.inherited, p.misled = map[*group]bool{}, map[*group]bool{}, map[*group]bool{}
 	w.reach(nameReused, slices.ContainsFunc(w.pods, func(old *pod) bool { return old.Key == p.Key }))
 	w.changePod(p, "is created: %+v", func() {
 		w.pods, p.colorSince = append(w.pods, p), w.nextVersion()

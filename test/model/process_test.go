@@ -23,7 +23,7 @@ import (
 )
 
 const (
-	clusterName              = "model"
+	clusterName, clusterID   = "model", "this-cluster"
 	boundClass, managedClass = "podgate", "managed"
 )
 
@@ -76,9 +76,10 @@ func (w *world) start(age time.Duration) {
 
 // addFixtures adds the objects that no history changes.
 func (p *process) addFixtures() {
-	for _, name := range []string{home, away} {
+	for _, name := range []string{home, away, "healthy", "wide", "denied", "missing"} {
 		p.store.Namespaces.Put(&topology.Namespace{Meta: topology.Meta{Name: name}})
 	}
+	p.store.Namespaces.Put(&topology.Namespace{Meta: topology.Meta{Name: "kube-system", UID: clusterID}})
 	p.store.Classes.Put(&topology.IngressClass{Meta: topology.Meta{Name: boundClass}, Controller: api.IngressController})
 	p.store.Classes.Put(&topology.IngressClass{Meta: topology.Meta{Name: foreignClass}, Controller: "example.com/ingress"})
 	if p.w.Managed {

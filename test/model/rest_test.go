@@ -13,12 +13,15 @@ import (
 // healthy, and a handover.
 const patience = 150 * time.Second
 
+// longestRefusalBackoff is the longest that podgate waits to repeat a call that AWS keeps refusing.
+const longestRefusalBackoff = 5 * time.Minute
+
 // settle ends the faults, and waits for the state that the cluster asks for. What users have
 // broken stays broken.
 func (w *world) settle() {
 	w.note("faults stop")
 	w.awsStorm, w.kubeStorm, w.trap = storm{}, storm{}, nil
-	w.sim.Update(func(c *elbsim.Config) { c.Quotas.TargetsPerGroup = 0 })
+	w.sim.Update(func(c *elbsim.Config) { c.Quotas = elbsim.Quotas{} })
 	w.sleep(max(time.Until(w.disturbedUntil), time.Second))
 	limit := patience + w.Drain
 	if w.driftNeeded {
@@ -29,10 +32,18 @@ func (w *world) settle() {
 
 // tearDown deletes every Ingress, and waits for all that podgate made to go.
 func (w *world) tearDown() {
+	limit := patience
+	for _, g := range w.groups {
+		if g.denied {
+			w.setDenied(g, false)
+		}
+		if g.backsOff() {
+			limit = patience + longestRefusalBackoff
+		}
+	}
 	for _, ing := range slices.Clone(w.ingresses) {
 		w.deleteIngress(ing, false)
 	}
-	limit := patience
 	if w.Managed {
 		limit += 3 * w.Drift // The sweep takes two passes.
 	}
@@ -63,7 +74,7 @@ func (w *world) amiss() string {
 		}
 	}
 	for _, g := range w.groups {
-		if what := w.targetsAmiss(g); what != "" && !g.observed {
+		if what := w.targetsAmiss(g); what != "" && !g.observed && !g.denied {
 			return what
 		}
 	}
@@ -84,7 +95,7 @@ func (w *world) canOpen(p *pod) bool {
 		return !p.requireBackend
 	}
 	return !slices.ContainsFunc(ties, func(t *tie) bool {
-		return !t.sound() || p.ip == refusedByAWS || !t.group.detached && (p.sick || p.ip == inDisabledZone)
+		return !t.sound() || t.group.denied || p.ip == refusedByAWS || !t.group.detached && (p.sick || p.ip == inDisabledZone)
 	})
 }
 
@@ -103,7 +114,7 @@ func (w *world) targetsAmiss(g *group) string {
 	var unready []string
 	serving := false
 	for _, p := range w.pods {
-		if p.leaving() {
+		if p.leaving() || p.tenant != g.tenant {
 			continue
 		}
 		bound := slices.ContainsFunc(w.firmTies(p, always), func(t *tie) bool { return t.group == g && t.sound() })
@@ -112,14 +123,14 @@ func (w *world) targetsAmiss(g *group) string {
 		case wanted && i < 0:
 			return fmt.Sprintf("%s is not in %s", p, g)
 		case i < 0:
-		case wanted || w.anyBroken() || w.inRule(g) && (g.managedFor.selects(p) || g.managedFor.color == "") && !bound:
+		case wanted || w.frozen(g, p) || w.inRule(g) && (g.managedFor.selects(p) || g.managedFor.color == "") && !bound:
 			serving = serving || wanted && !p.sick && slices.Contains(healthy, p.address())
 			registered = slices.Delete(registered, i, i+1)
 		case bound:
 			unready = append(unready, p.address())
 		}
 	}
-	swept := g.exclusive && !w.anyBroken() && slices.ContainsFunc(w.ties(), func(t *tie) bool { return t.group == g })
+	swept := w.sweeps(g)
 	for _, address := range registered {
 		if w.reach(lastTargetKept, slices.Contains(unready, address) && !serving); slices.Contains(unready, address) && !serving {
 			continue
@@ -129,11 +140,6 @@ func (w *world) targetsAmiss(g *group) string {
 		}
 	}
 	return ""
-}
-
-// anyBroken reports whether some Ingress cannot be resolved, so that live pods' targets may stay.
-func (w *world) anyBroken() bool {
-	return slices.ContainsFunc(w.ties(), func(t *tie) bool { return !t.sound() })
 }
 
 func (w *world) leftovers() string {
@@ -148,7 +154,9 @@ func (w *world) leftovers() string {
 		}
 	}
 	for _, page := range w.ledger {
-		return "the ledger has a record of " + page.ARN[strings.Index(page.ARN, "targetgroup/"):]
+		if !page.restored {
+			return "the ledger has a record of " + page.ARN[strings.Index(page.ARN, "targetgroup/"):]
+		}
 	}
 	return w.managedLeftovers()
 }

@@ -16,21 +16,22 @@ import (
 type invariant string
 
 const (
-	gateIsEarned  invariant = "a gate opens only for a pod that was healthy in all its groups"
-	gateStaysOpen invariant = "an open gate never closes"
-	strangersStay invariant = "no stranger's target is removed"
-	servingStay   invariant = "no target of a suitable, bound pod is removed"
-	lastStay      invariant = "an unready target stays while its group has no healthy one"
-	consentHolds  invariant = "nothing is written to a group without consent"
-	ledgerIsFirst invariant = "a target is in the ledger before it is registered"
-	leaversGoFast invariant = "with no fault, a leaving pod is deregistered in about a second"
-	converges     invariant = "once faults stop, targets and gates are as they should be"
-	nothingLeaks  invariant = "once every Ingress is deleted, nothing of podgate's is left"
+	gateIsEarned     invariant = "a gate opens only for a pod that was healthy in all its groups"
+	gateStaysOpen    invariant = "an open gate never closes"
+	strangersStay    invariant = "no stranger's target is removed"
+	servingStay      invariant = "no target of a suitable, bound pod is removed"
+	lastStay         invariant = "an unready target stays while its group has no healthy one"
+	consentHolds     invariant = "nothing is written to a group without consent"
+	ledgerIsFirst    invariant = "a target is in the ledger before it is registered"
+	leaversGoFast    invariant = "with no fault, a leaving pod is deregistered in about a second"
+	tenantsAreOnTime invariant = "a healthy tenant's gate opens on time, whatever the others do"
+	converges        invariant = "once faults stop, targets and gates are as they should be"
+	nothingLeaks     invariant = "once every Ingress is deleted, nothing of podgate's is left"
 )
 
 // firmTies returns the ties that hold a pod in truth, and have since before what known reports.
 func (w *world) firmTies(p *pod, known func(kind, int) bool) []*tie {
-	return slices.DeleteFunc(w.ties(), func(t *tie) bool {
+	return slices.DeleteFunc(w.tiesIn(p.Namespace), func(t *tie) bool {
 		return !t.service.selects(p) || !known(podKind, p.colorSince) || !known(serviceKind, t.service.version) || !known(t.kind(), t.since)
 	})
 }
@@ -38,7 +39,7 @@ func (w *world) firmTies(p *pod, known func(kind, int) bool) []*tie {
 // objectToOpening says why a pod's gate must not open now for that reason, if anything does.
 func (w *world) objectToOpening(p *pod, reason api.Reason) string {
 	w.sampleHealth()
-	ties := w.firmTies(p, w.process.knows)
+	ties := slices.DeleteFunc(w.firmTies(p, w.process.knows), func(t *tie) bool { return !w.showsItsService(t) })
 	switch {
 	case p.firstReadyAt.IsZero():
 		return "its containers were never ready"
@@ -52,7 +53,7 @@ func (w *world) objectToOpening(p *pod, reason api.Reason) string {
 		return unless(len(ties) == 0 && !p.requireBackend && time.Since(p.created) >= 5*time.Second, "it is a backend, must be one, or is too young to tell")
 	}
 	excused := func(g *group) bool {
-		return p.earned[g] || p.inherited[g] && g.misreported || g.detached || g.detachedUntil.After(p.created)
+		return p.earned[g] || w.mayInherit(p, g) || g.detached || g.detachedUntil.After(p.created)
 	}
 	if t := first(ties, func(t *tie) bool { return !excused(t.group) }); t != nil {
 		return "it has not been healthy in " + t.group.name
@@ -80,6 +81,10 @@ func (w *world) setGate(p *pod, c corev1.PodCondition, objection string) {
 	}
 	p.gate = c
 	w.publishPod(p)
+	w.reach(heldByTypo, !p.open() && slices.ContainsFunc(w.firmTies(p, always), func(t *tie) bool { return t.typo() == serviceTypo && w.showsItsService(t) }))
+	if p.open() && p.tenant != nil {
+		w.opened(p.tenant)
+	}
 }
 
 // recordedOwner returns the pod that the ledger has at an address of a group.
@@ -106,8 +111,6 @@ func (w *world) checkRegistration(g *group, address string) {
 	if !ever || noticed {
 		w.fail(consentHolds, "%s does not allow %s", g, p)
 	}
-	// podgate registers only what it believes absent, so it has not seen that somebody else did.
-	g.misreported = g.misreported || g.byHand[address] && slices.Contains(w.sim.Registered(g.arn), address)
 	health := w.sim.HealthOf(g.arn, address)
 	w.reach(registeredDraining, health == elbsim.Draining)
 	w.reach(registeredOutsideVPC, p.ip == outsideVPC)
@@ -170,14 +173,18 @@ func (w *world) mayHaveServed(g *group, except *pod) bool {
 
 // expectRemoval is called when a pod begins to leave.
 func (w *world) expectRemoval(p *pod) {
-	const longestBackoff = 11 * time.Second
+	groups := 3
+	if p.tenant != nil {
+		groups = len(p.tenant.groups)
+	}
 	// A pod that no Service leads to any more is noticed by a check once a second.
-	w.after(1250*time.Millisecond, func() {
-		if !w.calmFor(longestBackoff) || w.podAt(p.ip) != nil && w.podAt(p.ip) != p {
+	limit := 1250*time.Millisecond + w.turns(groups)
+	w.after(limit, func() {
+		if !w.calmFor(limit+longestBackoff) || w.podAt(p.ip) != nil && w.podAt(p.ip) != p {
 			return
 		}
 		for _, g := range w.groups {
-			if w.recordedOwner(g, p.address()) != p || g.byHand[p.address()] {
+			if g.tenant != p.tenant || g.backsOff() || w.recordedOwner(g, p.address()) != p || g.byHand[p.address()] {
 				continue
 			}
 			if w.reach(removedInTime, true); slices.Contains(w.sim.Registered(g.arn), p.address()) {

@@ -9,10 +9,33 @@ import (
 // alwaysOn is the weight from which every history has a kind of step.
 const alwaysOn = 8
 
-var steps = []struct {
+type step struct {
 	weight int
 	do     func(*world, dice)
-}{
+}
+
+// faults reach every tenant.
+var faults = []step{
+	{4, func(w *world, d dice) { w.stall(kind(d.IntN(int(bindingKind))), d.span(20*time.Second)+time.Second) }},
+	{2, func(w *world, d dice) { w.slicesLateUntil = time.Now().Add(d.span(30 * time.Second)) }},
+	{6, func(w *world, d dice) { w.awsStorm = drawStorm(d) }},
+	{3, func(w *world, d dice) { w.kubeStorm = drawStorm(d) }},
+	{4, func(w *world, d dice) { w.crash(drawOutage(d)) }},
+	{5, func(w *world, d dice) {
+		w.trap = &trap{d.IntN(6), pick(d, diesBefore, diesAfter, diesAfter), drawOutage(d)}
+	}},
+}
+
+// tenantSteps are those of the other tenants.
+var tenantSteps = []step{
+	{20, func(w *world, _ dice) { w.roll(w.healthy) }},
+	{8, func(w *world, _ dice) { w.roll(w.wide) }},
+	{8, func(w *world, _ dice) { w.roll(w.missing) }},
+	{8, func(w *world, _ dice) { w.deny() }},
+}
+
+// steps are what happens in the namespaces home and away.
+var steps = []step{
 	{12, addPod},
 	{8, onPod(replacePod)},
 	{8, onPod(endPod)},
@@ -24,15 +47,10 @@ var steps = []struct {
 	{8, editIngress},
 	{3, onIngress(func(w *world, d dice, ing *ingressObject) { w.deleteIngress(ing, d.oneIn(3)) })},
 	{2, onIngress(renameIngress)},
-	{2, onIngress(func(w *world, _ dice, ing *ingressObject) { w.garble(ing, !ing.garbled && ing.class != managedClass) })},
-	{4, func(w *world, d dice) { w.stall(kind(d.IntN(int(bindingKind))), d.span(20*time.Second)+time.Second) }},
-	{2, func(w *world, d dice) { w.slicesLateUntil = time.Now().Add(d.span(30 * time.Second)) }},
-	{6, func(w *world, d dice) { w.awsStorm = drawStorm(d) }},
-	{3, func(w *world, d dice) { w.kubeStorm = drawStorm(d) }},
-	{4, func(w *world, d dice) { w.crash(drawOutage(d)) }},
-	{5, func(w *world, d dice) {
-		w.trap = &trap{d.IntN(6), pick(d, diesBefore, diesAfter, diesAfter), drawOutage(d)}
-	}},
+	{4, onIngress(mistype)},
+	{1, onIngress(func(w *world, _ dice, ing *ingressObject) { w.renameHost(ing) })},
+	{1, onGroup(func(w *world, _ dice, g *group) { w.setDenied(g, !g.denied) })},
+	{1, createLateGroup},
 	{2, onGroup(func(w *world, d dice, g *group) { n := pick(d, home, home, away); w.setConsent(g, n, !g.allows(n)) })},
 	{1, onGroup(func(w *world, _ dice, g *group) { w.setDetached(g, !g.detached) })},
 	{1, onGroup(func(w *world, _ dice, g *group) { w.recreate(g) })},
@@ -42,7 +60,7 @@ var steps = []struct {
 
 func onPod(do func(*world, dice, *pod)) func(*world, dice) {
 	return func(w *world, d dice) {
-		if live := slices.DeleteFunc(slices.Clone(w.pods), (*pod).leaving); len(live) > 0 {
+		if live := slices.DeleteFunc(slices.Clone(w.pods), func(p *pod) bool { return p.leaving() || p.tenant != nil }); len(live) > 0 {
 			do(w, d, pick(d, live...))
 		}
 	}
@@ -50,8 +68,8 @@ func onPod(do func(*world, dice, *pod)) func(*world, dice) {
 
 func onIngress(do func(*world, dice, *ingressObject)) func(*world, dice) {
 	return func(w *world, d dice) {
-		if len(w.ingresses) > 0 {
-			do(w, d, pick(d, w.ingresses...))
+		if ours := slices.DeleteFunc(slices.Clone(w.ingresses), func(ing *ingressObject) bool { return ing.ties[0].group.tenant != nil }); len(ours) > 0 {
+			do(w, d, pick(d, ours...))
 		}
 	}
 }
@@ -74,7 +92,7 @@ func drawStorm(d dice) storm {
 }
 
 func drawOutage(d dice) outage {
-	return outage{down: d.span(20*time.Second) + 10*time.Millisecond, age: pick(d, 0, 0, 2*time.Second, 20*time.Second)}
+	return outage{down: d.span(20*time.Second) + 10*time.Millisecond, age: pick(d, 0, 0, 2*time.Second, oldestCache)}
 }
 
 func addPod(w *world, d dice) {
@@ -124,7 +142,7 @@ func endPod(w *world, d dice, p *pod) {
 func flap(w *world, d dice, one *pod) {
 	all, lasts := d.oneIn(3), d.oneIn(4)
 	for _, p := range w.pods {
-		if p == one || all {
+		if p == one || all && p.tenant == nil {
 			if w.setReady(p, !p.ready); !p.ready && !lasts {
 				w.after(d.span(15*time.Second)+time.Second/2, func() { w.setReady(p, true) })
 			}
@@ -144,16 +162,39 @@ func editIngress(w *world, d dice) {
 	case d.oneIn(15):
 		class = foreignClass
 	}
-	services := pick(d, w.services[:1], w.services[:1], w.services[:2], w.services[:2], w.services[:2], w.services[2:])
+	services := pick(d, w.services[:1], w.services[:1], w.services[:2], w.services[:2], w.services[:2], w.services[2:3])
 	var ties []*tie
 	for range pick(d, 1, 1, 2) {
 		t := &tie{service: pick(d, services...), group: drawGroup(w, d)}
-		if t.ref = pick(d, t.group.name, t.group.arn); class == managedClass {
+		if t.ref = pick(d, t.group.name, t.group.arn); d.oneIn(15) {
+			t.group, t.ref = w.bound[3], w.bound[3].name
+		}
+		if class == managedClass {
 			t.group, t.ref = w.managedGroup(t.service), ""
 		}
 		ties = append(ties, t)
 	}
 	w.applyIngress(name, class, ties...)
+}
+
+// mistype makes a typo, or mends one.
+func mistype(w *world, d dice, ing *ingressObject) {
+	switch {
+	case ing.typo != noTypo:
+		w.mistype(ing, noTypo)
+	case ing.class == managedClass:
+		w.mistype(ing, portTypo)
+	default:
+		w.mistype(ing, pick(d, garbled, garbled, portTypo, groupTypo))
+	}
+}
+
+func createLateGroup(w *world, _ dice) {
+	if g := w.bound[3]; g.missing {
+		w.note("group %s is created", g)
+		w.createGroup(g)
+		w.driftNeeded = true
+	}
 }
 
 // renameIngress makes a copy under another name, and deletes the original.

@@ -37,7 +37,13 @@ const (
 
 var mishaps = []mishap{throttled, failed, denied, replyLost, slowCall, slowReply, emptyReply, shortReply}
 
-const longestDelay = 7 * time.Second
+const (
+	longestDelay = 7 * time.Second
+	// longestBackoff is how long podgate may wait after a passing fault.
+	longestBackoff = 11 * time.Second
+	// oldestCache is how far a new leader's cache may be behind.
+	oldestCache = 20 * time.Second
+)
 
 type storm struct {
 	until  time.Time

@@ -40,11 +40,12 @@ type setup struct {
 	// Addresses is how many the pods share. OddAddresses adds those of oddAddresses.
 	Addresses    int
 	OddAddresses bool
-	// Quota is the most targets in a group, or zero.
-	Quota int
+	// Quota is the most targets in a group, and RuleQuota the most rules, or zero.
+	Quota, RuleQuota int
 	// Crowd fills a group with so many strangers that polls name their targets.
 	Crowd              bool
 	Companion, Managed bool
+	tenants
 }
 
 // outcome is what a history leaves behind.

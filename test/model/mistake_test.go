@@ -1,0 +1,100 @@
+package model
+
+import (
+	"slices"
+	"strings"
+	"time"
+)
+
+// typo is a typing error in an Ingress. Its ties stay what the user meant.
+type typo string
+
+const (
+	noTypo typo = ""
+	// A garbled annotation cannot be read at all. The other typos are in the Service, port or group of
+	// the first tie, wherever the Ingress names that.
+	garbled     typo = "garbled annotation"
+	serviceTypo typo = "mistyped Service"
+	portTypo    typo = "mistyped port"
+	groupTypo   typo = "mistyped group"
+)
+
+// mistype makes a typo, or with noTypo mends it.
+func (w *world) mistype(ing *ingressObject, typo typo) {
+	w.note("Ingress %s has the typo %q", ing.Key, typo)
+	for _, t := range ing.ties {
+		if t.typo() == serviceTypo {
+			t.since = w.nextVersion() // Until now, the Ingress did not name the Service.
+		}
+	}
+	ing.typo = typo
+	for i, t := range ing.ties {
+		// Every leader's cache has had the route for long enough not to be at work on an earlier one.
+		settled := ing.class == managedClass && time.Since(ing.appliedAt) > oldestCache && w.calmFor(longestBackoff)
+		t.routed = typo != noTypo && settled && slices.Equal(w.routedTo(ing.host(), pathOf(i)), []*group{t.group})
+	}
+	w.publishIngress(ing)
+}
+
+func (t *tie) typo() typo {
+	if t.ingress == nil {
+		return noTypo
+	}
+	typo, first := t.ingress.typo, t.ingress.ties[0]
+	if typo == garbled || typo == groupTypo && t.group == first.group || typo != groupTypo && t.service == first.service {
+		return typo
+	}
+	return noTypo
+}
+
+// written returns a tie as its Ingress has it.
+func (t *tie) written() (service string, port int32, ref string) {
+	service, port, ref = t.service.Name, 80, t.ref
+	switch t.typo() {
+	case serviceTypo:
+		service += "x"
+	case portTypo:
+		port++
+	case groupTypo:
+		ref = t.group.name + "x"
+	default:
+	}
+	return service, port, ref
+}
+
+// findsGroup reports whether podgate can tell which group a tie means.
+func (t *tie) findsGroup() bool {
+	outdated := strings.HasPrefix(t.ref, "arn:") && t.ref != t.group.arn
+	return !outdated && !t.group.missing && t.typo() != garbled && t.typo() != groupTypo
+}
+
+// sound reports whether nothing that the user did keeps the tie from being used.
+func (t *tie) sound() bool {
+	return t.ingress == nil || t.findsGroup() && t.typo() == noTypo && t.service.color != "" && t.group.allows(t.service.Namespace)
+}
+
+// showsItsService reports whether podgate can tell which Service a tie means. For a mistyped name it
+// can only while a pod of that Service that it registered for the tie is still a target.
+func (w *world) showsItsService(t *tie) bool {
+	return t.typo() != serviceTypo || slices.ContainsFunc(t.served, func(p *pod) bool {
+		known := w.process.knows(podKind, max(p.suitableSince, p.colorSince))
+		return known && p.suitable() && t.service.selects(p) && w.recordedOwner(t.group, p.address()) == p && w.has(t.group, p.address())
+	})
+}
+
+// frozen reports whether a live pod's target may stay for a broken tie. That must be of the pod's
+// namespace, and name the group, or else name none that exists while its Ingress once named this one.
+func (w *world) frozen(g *group, p *pod) bool {
+	return slices.ContainsFunc(w.tiesIn(home, away, p.Namespace), func(t *tie) bool {
+		unknown := !t.findsGroup() || t.group.managedFor != nil
+		return !t.sound() && (t.group == g || unknown && g.namedBy[t.ingress.Key])
+	})
+}
+
+// sweeps reports whether a group must lose its strangers. An Ingress that once named it puts that off
+// while it is broken.
+func (w *world) sweeps(g *group) bool {
+	ties := w.ties()
+	return g.exclusive && slices.ContainsFunc(ties, func(t *tie) bool { return t.group == g }) &&
+		!slices.ContainsFunc(ties, func(t *tie) bool { return !t.sound() && g.namedBy[t.ingress.Key] })
+}
