@@ -24,7 +24,8 @@ func (r *releaser) claimedIngresses(ctx context.Context) ([]*networkingv1.Ingres
 			class = ptr.Deref(ingress.Spec.IngressClassName, "")
 		}
 		ours := marked || slices.Contains(ingress.Finalizers, api.Finalizer)
-		if ours && r.inScope(ingress) && (len(r.IngressClasses) == 0 || slices.Contains(r.IngressClasses, class)) {
+		ours = ours && r.inScope(ingress) && (len(r.IngressClasses) == 0 || slices.Contains(r.IngressClasses, class))
+		if r.v1.add(ingress, ours); ours {
 			claimed = append(claimed, ingress.DeepCopy())
 		}
 	})

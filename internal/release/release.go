@@ -36,6 +36,7 @@ type releaser struct {
 	Options
 	client kubernetes.Interface
 	out    io.Writer
+	v1     *v1Owners
 
 	namespaces        sets.Set[string] // nil means all
 	gates, finalizers int
@@ -45,7 +46,7 @@ type releaser struct {
 // Run releases everything in scope, and writes what it did and what remains to
 // out. One object's failure does not stop the others, and a second run is safe.
 func Run(ctx context.Context, client kubernetes.Interface, o Options, out io.Writer) error {
-	r := &releaser{Options: o, client: client, out: out}
+	r := &releaser{Options: o, client: client, out: out, v1: newV1Owners()}
 	if err := r.awaitController(ctx); err != nil {
 		return err
 	}
@@ -56,7 +57,7 @@ func Run(ctx context.Context, client kubernetes.Interface, o Options, out io.Wri
 	if err != nil {
 		return fmt.Errorf("listing Ingresses: %w", err)
 	}
-	if err := r.openGates(ctx, ingresses); err != nil {
+	if err := r.openGates(ctx); err != nil {
 		return fmt.Errorf("listing pods: %w", err)
 	}
 	r.dropFinalizers(ctx, ingresses)
