@@ -16,6 +16,8 @@ import (
 // quiet spell does not wait.
 type Debouncer struct {
 	Interval time.Duration
+	// Workers is as for [Options].
+	Workers int
 
 	mu      sync.Mutex
 	live    sync.Map
@@ -26,7 +28,7 @@ type Debouncer struct {
 // NewQueue is the controller option of that name.
 func (d *Debouncer) NewQueue(name string, limiter workqueue.TypedRateLimiter[reconcile.Request]) workqueue.TypedRateLimitingInterface[reconcile.Request] {
 	d.started = map[topology.Key]time.Time{}
-	return debounced{priorityqueue.New(name, func(o *priorityqueue.Opts[reconcile.Request]) { o.RateLimiter = limiter }), d}
+	return debounced{newFairQueue(name, limiter, d.Workers), d}
 }
 
 // Begin notes the start of a reconcile, and reports whether a live change asked for it.

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/record"
 
@@ -36,6 +37,9 @@ func Pod(m *topology.Meta) Subject { return subject("v1", "Pod", m) }
 // Ingress returns an Ingress as a Subject.
 func Ingress(m *topology.Meta) Subject { return subject("networking.k8s.io/v1", "Ingress", m) }
 
+// Service returns a Service as a Subject.
+func Service(m *topology.Meta) Subject { return subject("v1", "Service", m) }
+
 // Binding returns a TargetGroupBinding as a Subject.
 func Binding(m *topology.Meta) Subject {
 	return subject(topology.BindingResource.GroupVersion().String(), "TargetGroupBinding", m)
@@ -50,7 +54,8 @@ func Namespace(m *topology.Meta) Subject {
 
 // Recorder never blocks.
 type Recorder struct {
-	sink record.EventRecorder
+	sink       record.EventRecorder
+	allowances allowances
 
 	mu sync.Mutex
 	// due has when each problem is next told.
@@ -64,7 +69,7 @@ type telling struct {
 
 // NewRecorder returns a Recorder that writes to sink.
 func NewRecorder(sink record.EventRecorder) *Recorder {
-	return &Recorder{sink: sink, due: map[binding.Object]map[telling]time.Time{}}
+	return &Recorder{sink: sink, allowances: allowances{limiters: map[allowance]*rate.Limiter{}}, due: map[binding.Object]map[telling]time.Time{}}
 }
 
 // Warn tells of something that has just happened.
@@ -73,8 +78,11 @@ func (r *Recorder) Warn(s Subject, p problem.Problem) { r.record(s, corev1.Event
 // Note is Warn for what needs no action.
 func (r *Recorder) Note(s Subject, p problem.Problem) { r.record(s, corev1.EventTypeNormal, p) }
 
-func (r *Recorder) record(s Subject, kind string, p problem.Problem) {
-	r.sink.AnnotatedEventf(&s, map[string]string{problem.Annotation: p.Encode()}, kind, string(p.Reason), "%s", p.Message())
+func (r *Recorder) record(s Subject, kind string, p problem.Problem) (sent bool) {
+	if sent = r.allowances.allow(s); sent {
+		r.sink.AnnotatedEventf(&s, map[string]string{problem.Annotation: p.Encode()}, kind, string(p.Reason), "%s", p.Message())
+	}
+	return sent
 }
 
 // Standing replaces the problems that an object has, and warns of those that have lasted for Settle.
@@ -87,12 +95,13 @@ func (r *Recorder) Standing(object binding.Object, s Subject, problems []problem
 		return 0
 	}
 	r.due[object], again = map[telling]time.Time{}, reminder
-	for _, p := range problems {
+	for _, p := range firstOfEachReason(problems) {
 		t := telling{s, p}
 		due := cmp.Or(r.due[object][t], before[t], now.Add(Settle))
 		if !now.Before(due) {
-			r.Warn(s, p)
-			due = now.Add(reminder)
+			if due = now.Add(tellAgain); r.record(s, corev1.EventTypeWarning, p) {
+				due = now.Add(reminder)
+			}
 		}
 		r.due[object][t], again = due, min(again, due.Sub(now))
 	}
