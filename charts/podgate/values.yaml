@@ -6,6 +6,8 @@ region: ""
 
 # Also gate and hold the pods behind AWS Load Balancer Controller's TargetGroupBindings.
 companion: false
+# That controller's --default-target-type, ip or instance. If empty, a first deploy's pods wait for their binding to tell.
+lbcDefaultTargetType: ""
 # Register nodes in instance-type target groups. managed.targetType=instance implies it.
 nodeTargets: false
 # Roles that may be assumed for groups in other accounts: ROLE_ARN or ROLE_ARN=EXTERNAL_ID.

@@ -54,6 +54,13 @@ rules:
 - apiGroups:
   - elbv2.k8s.aws
   resources:
+  - ingressclassparams
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - elbv2.k8s.aws
+  resources:
   - targetgroupbindings
   verbs:
   - list

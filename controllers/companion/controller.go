@@ -6,7 +6,6 @@ import (
 	"context"
 	"sync"
 
-	"golang.org/x/time/rate"
 	"k8s.io/client-go/dynamic"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -22,7 +21,7 @@ import (
 type Reconciler struct {
 	*syncer.Syncer
 	client dynamic.Interface
-	wakes  *rate.Limiter
+	wakes  *turns
 
 	mu     sync.Mutex
 	alarms map[topology.Key]*alarm
@@ -30,12 +29,13 @@ type Reconciler struct {
 
 // New returns a Reconciler.
 func New(o syncer.Options, client dynamic.Interface) *Reconciler {
-	return &Reconciler{Syncer: syncer.New(o, tgb.Kind), client: client, wakes: rate.NewLimiter(wakeRate, wakeBurst), alarms: map[topology.Key]*alarm{}}
+	return &Reconciler{Syncer: syncer.New(o, tgb.Kind), client: client, wakes: newTurns(), alarms: map[topology.Key]*alarm{}}
 }
 
 // SetupWithManager says what wakes the controller.
 func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
 	store := r.Sources.Store
+	store.Services.Watch(r.warnOfFlip)
 	return builder.ControllerManagedBy(mgr).Named("companion").WithOptions(r.ControllerOptions()).WatchesRawSource(ctrlutil.Wakes{
 		Live: []ctrlutil.Watch{
 			ctrlutil.Changes(store.Bindings, nil, ctrlutil.Own[*topology.TargetGroupBinding]),

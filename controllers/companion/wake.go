@@ -4,10 +4,12 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/binding"
@@ -17,7 +19,7 @@ import (
 
 // +kubebuilder:rbac:groups=elbv2.k8s.aws,resources=targetgroupbindings,verbs=patch
 
-// LBC ignores the events of a pod that has none of its gates, and with our gate closed the pod's
+// LBC ignores the events of a pod that lacks its gate for the binding, and with our gate closed the pod's
 // slice does not change either. So nothing would make it register the pod. A change to the
 // binding's annotations does.
 const (
@@ -25,16 +27,12 @@ const (
 	gather     = 100 * time.Millisecond
 	firstRetry = 4 * time.Second
 	lastRetry  = time.Minute
-	// Wakes across bindings stay under LBC's four writes a second. It serves them in order, so a
-	// flood would put its deregistrations behind a queue of registrations.
-	wakeRate  = 2
-	wakeBurst = 16
 )
 
 // alarm is the waking of one binding. Only the key's own reconcile uses it.
 type alarm struct {
 	// woken has the pods that LBC has been woken for.
-	woken []types.UID
+	woken sets.Set[types.UID]
 	due   time.Time
 	// booked is set once due allows for the shared rate.
 	booked bool
@@ -48,7 +46,7 @@ func (r *Reconciler) unregistered(plan *binding.Plan, waiting []*topology.Pod) (
 		for _, p := range waiting {
 			for _, e := range r.Sources.Store.EndpointsOf(p, b.Service, b.Port, b.Group.IPv6) {
 				state := r.Targets.Status(b, binding.Target(e)).State
-				if !p.HasLBCGate && (state == targetgroup.Unknown || state == targetgroup.Unregistered || state == targetgroup.Draining) {
+				if !slices.Contains(p.LBCGates, plan.Object.Name) && (state == targetgroup.Unknown || state == targetgroup.Unregistered || state == targetgroup.Draining) {
 					pods = append(pods, p.UID)
 				}
 			}
@@ -62,26 +60,38 @@ func (r *Reconciler) wake(ctx context.Context, key topology.Key, pods []types.UI
 	if a == nil {
 		return 0, nil
 	}
-	if newcomer := slices.ContainsFunc(pods, func(uid types.UID) bool { return !slices.Contains(a.woken, uid) }); newcomer && a.retry != 0 || a.due.IsZero() {
+	if newcomer := !a.woken.HasAll(pods...); newcomer && a.retry != 0 || a.due.IsZero() {
 		a.due, a.retry = now.Add(gather), 0
 	}
-	if retrying := a.retry != 0; retrying && !a.booked && !now.Before(a.due) && r.wakes.TokensAt(now) < wakeBurst/2 {
-		a.due = now.Add(firstRetry) // LBC is busy, not asleep. First wakes need the rate more.
-	}
 	if !a.booked && !now.Before(a.due) {
-		a.due, a.booked = now.Add(r.wakes.ReserveN(now, 1).DelayFrom(now)), true
+		a.due, a.booked = r.wakes.book(key.Namespace, now, a.retry != 0)
 	}
 	if now.Before(a.due) {
 		return a.due.Sub(now), nil
 	}
-	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, api.AnnotationWake, now.UTC().Format(time.RFC3339Nano))
-	bindings := r.client.Resource(topology.BindingResource).Namespace(key.Namespace)
-	if _, err := bindings.Patch(ctx, key.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: api.Name}); err != nil {
+	if err := r.touch(ctx, key, now); err != nil {
 		return 0, err
 	}
 	a.retry = min(max(2*a.retry, firstRetry), lastRetry)
-	a.woken, a.due, a.booked = pods, now.Add(a.retry), false
+	a.woken, a.due, a.booked = sets.New(pods...), now.Add(a.retry), false
 	return a.retry, nil
+}
+
+// touch changes a binding's annotations. On one that LBC made, it undoes the change at once: LBC would
+// undo it too, and then wait a minute for a binding that may be stuck, and fail its owner's reconcile.
+func (r *Reconciler) touch(ctx context.Context, key topology.Key, now time.Time) error {
+	values := []string{strconv.Quote(now.UTC().Format(time.RFC3339Nano))}
+	if tgb := r.Sources.Store.Bindings.Get(key.Namespace, key.Name); tgb != nil && tgb.Generated {
+		values = append(values, "null")
+	}
+	bindings := r.client.Resource(topology.BindingResource).Namespace(key.Namespace)
+	for _, value := range values {
+		patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%s}}}`, api.AnnotationWake, value)
+		if _, err := bindings.Patch(ctx, key.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: api.Name}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // alarm returns the binding's alarm while it is needed, and otherwise forgets it.

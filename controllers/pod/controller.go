@@ -42,7 +42,7 @@ type Options struct {
 // Reconciler is the one caller of [gate.Write].
 type Reconciler struct {
 	Options
-	asked feed.Feed[topology.Key]
+	asked feed.Feed[[]topology.Key]
 
 	mu    sync.Mutex
 	waits map[topology.Key]*wait
@@ -52,7 +52,10 @@ type Reconciler struct {
 func New(o Options) *Reconciler { return &Reconciler{Options: o, waits: map[topology.Key]*wait{}} }
 
 // JudgePodsOf queues the waiting pods of a Service.
-func (r *Reconciler) JudgePodsOf(service topology.Key) { r.asked.Publish(service) }
+func (r *Reconciler) JudgePodsOf(service topology.Key) { r.asked.Publish(r.waitingIn(service)) }
+
+// Judge queues some pods.
+func (r *Reconciler) Judge(pods []topology.Key) { r.asked.Publish(pods) }
 
 // SetupWithManager says what wakes the controller: anything that a closed gate depends on.
 func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
@@ -65,7 +68,7 @@ func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
 			ctrlutil.Changes(store.Namespaces, nil, func(ns *topology.Namespace) []topology.Key { return topology.Keys(store.WaitingPods(ns.Name)...) }),
 			r.watchSlices,
 			ctrlutil.News(r.Sources, r.waitingIn),
-			ctrlutil.News(&r.asked, r.waitingIn),
+			ctrlutil.News(&r.asked, func(pods []topology.Key) []topology.Key { return pods }),
 			ctrlutil.News(&r.Targets.Events, podWithNewHealth),
 			ctrlutil.Resync(r.SyncPeriod, func() []topology.Key { return topology.Keys(store.AllWaitingPods()...) }),
 		},
@@ -103,6 +106,10 @@ func (r *Reconciler) waitingIn(service topology.Key) []topology.Key {
 
 func (r *Reconciler) watchSlices(_ context.Context, enqueue func(...topology.Key)) {
 	r.Sources.Store.Slices.Watch(func(before, after *topology.Slice) {
+		if after != nil && len(after.Ports) > 0 && (before == nil || !slices.Equal(before.Ports, after.Ports)) {
+			// The first pod with a port shows which of the others only share its selector.
+			enqueue(r.waitingIn(topology.Key{Namespace: after.Namespace, Name: after.Service})...)
+		}
 		for _, pods := range changedPods(r.Sources.Store, before, after) {
 			enqueue(topology.Keys(slices.DeleteFunc(pods, func(p *topology.Pod) bool { return !p.Waiting() })...)...)
 		}

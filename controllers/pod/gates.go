@@ -84,6 +84,9 @@ func (r *Reconciler) announce(facts *gate.Facts, w *wait, changes []gate.Change)
 		default:
 			r.Events.Warn(subject, change.Problem)
 		}
+		if change.Open && change.Warning != nil {
+			r.Events.Warn(subject, *change.Warning)
+		}
 		if change.Open {
 			r.Metrics.Opened(change.Reason)
 		}

@@ -71,6 +71,7 @@ func Lead(ctx context.Context, mgr manager.Manager, o *Options, w *World) error 
 		Decide: func(targets []targetgroup.Unclaimed) []targetgroup.Decision { return sources.DecideAll(targets, fresh) },
 	})
 	targets.RecheckOnChanges(w.Store)
+	sources.Restore(records)
 	restored := restore(targets, records)
 
 	pod.TimeDepartures(w.Store, &targets.Events, w.Events, w.Metrics)

@@ -15,6 +15,7 @@ import (
 	"github.com/podgate/podgate/internal/aws/throttle"
 	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/kube/certs"
+	"github.com/podgate/podgate/internal/source/tgb"
 )
 
 // Options are the flags of "podgate run".
@@ -69,6 +70,8 @@ func (o *Options) Validate() error {
 		return fmt.Errorf("--min-sync-interval is %s: use 0 to 10s, since it delays deregistration", o.MinSyncInterval)
 	case o.ConcurrentSyncs < 1 || o.ConcurrentSyncs > 1000:
 		return fmt.Errorf("--concurrent-syncs is %d: use 1 to 1000", o.ConcurrentSyncs)
+	case o.LBCTargetType != "" && o.LBCTargetType != tgb.TargetIP && o.LBCTargetType != tgb.TargetInstance:
+		return fmt.Errorf("--lbc-default-target-type is %s: use ip or instance, as in AWS Load Balancer Controller's --default-target-type", api.Quote(o.LBCTargetType))
 	case !positive(o.Rates.Read):
 		return fmt.Errorf("--aws-read-rate is %g: use a number of calls a second above 0", o.Rates.Read)
 	case !positive(o.Rates.Write):

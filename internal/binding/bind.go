@@ -32,8 +32,29 @@ type Binder struct {
 func (r Binder) Bind(b *Binding) {
 	b.Service, b.Port, b.Problem = r.FindBackend(b.Object.Namespace, b.Backend)
 	if b.Problem = cmp.Or(b.Problem, r.FindGroup(b)); b.Problem == nil {
+		b.Port = portOf(b)
 		b.Problem = r.permit(b)
 	}
+}
+
+// portOf chooses among a Service's ports of one number. The group's protocol decides, but a gate must
+// follow what is registered, and LBC takes the first.
+func portOf(b *Binding) topology.ServicePort {
+	if b.Observed {
+		first, _ := b.Service.Port(b.Backend.Port)
+		return first
+	}
+	if b.Group.Protocol == types.ProtocolEnumUdp {
+		return b.Service.Over(b.Port, corev1.ProtocolUDP)
+	}
+	return b.Port
+}
+
+// LocalTraffic is the problem of pods behind nodes that pass requests only to their own pods.
+func LocalTraffic() *problem.Problem {
+	return problem.New(api.ReasonUnprotectedPods,
+		"the pods are unprotected: with externalTrafficPolicy Local, a node gets requests for a while after its last pod has gone, and fails them").
+		WithFix("use targets of type ip, or set the Service's externalTrafficPolicy to Cluster")
 }
 
 // FindGroup sets a binding's group, or says why it cannot.
@@ -46,7 +67,8 @@ func (r Binder) FindGroup(b *Binding) *problem.Problem {
 	return nil
 }
 
-// FindBackend returns a backend's Service and port, or why it has no pods to register.
+// FindBackend returns a backend's Service and port, or why it has no pods to register. Of ports
+// with one number it returns the TCP one.
 func (s *Scope) FindBackend(namespace string, backend topology.Backend) (*topology.Service, topology.ServicePort, *problem.Problem) {
 	var none topology.ServicePort
 	name := api.Quote(backend.Service)
@@ -66,7 +88,7 @@ func (s *Scope) FindBackend(namespace string, backend topology.Backend) (*topolo
 		}
 		return nil, none, problem.New(api.ReasonServicePortNotFound, "Service %s has no port %s", name, api.Quote(backend.Port)).WithFix("use one of %s", List(ports))
 	}
-	return svc, port, nil
+	return svc, svc.Over(port, corev1.ProtocolTCP), nil
 }
 
 // permit says why a binding to a known group may not be used, if anything does.
@@ -79,6 +101,9 @@ func (r Binder) permit(b *Binding) *problem.Problem {
 		return refused
 	}
 	switch {
+	case b.Group.Protocol == types.ProtocolEnumQuic || b.Group.Protocol == types.ProtocolEnumTcpQuic:
+		return problem.New(api.ReasonUnsupportedBackend, "target group %s has the protocol %s, whose targets need a QUIC server ID that podgate cannot give", name, b.Group.Protocol).
+			WithFix("use a UDP or TCP_UDP group, or let AWS Load Balancer Controller register it, in companion mode")
 	case b.Instance && !r.Nodes:
 		return problem.New(api.ReasonUnsupportedBackend, "target group %s takes instances", name).
 			WithFix("use a group of type ip, or run podgate with --node-targets")

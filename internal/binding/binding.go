@@ -39,6 +39,8 @@ type Binding struct {
 	V1Gates bool
 	// Routed is set for a managed group that is wanted in a listener rule, whether or not it is in one yet.
 	Routed bool
+	// Unprovisioned is set for a managed backend that is known to have no group, so that it stands for none.
+	Unprovisioned bool
 	// Problem is nil for a binding that can be used.
 	Problem *problem.Problem
 }

@@ -25,6 +25,8 @@ type Expected struct {
 	By                string
 	Port              topology.ServicePort
 	Instance, Network bool
+	// Local is the Service's LocalTraffic.
+	Local bool
 }
 
 // Add merges what another source or Service has.

@@ -1,6 +1,8 @@
 package binding
 
 import (
+	"sync/atomic"
+
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/problem"
@@ -9,13 +11,23 @@ import (
 // Registry has one Source of each kind. The controllers, the webhook and the commands all ask it.
 type Registry struct {
 	*Scope
-	sources []Source
+	sources  []Source
+	plans    planCache
+	history  history
+	unlisted unlisted
 }
 
 // NewRegistry returns a Registry of these sources.
 func NewRegistry(scope *Scope, sources ...Source) *Registry {
-	return &Registry{Scope: scope, sources: sources}
+	r := &Registry{Scope: scope, sources: sources}
+	r.plans.slots = map[Object]*atomic.Pointer[indexedPlan]{}
+	r.history.objects = map[string]map[Object]*objectHistory{}
+	r.unlisted.byGroup = map[string]map[string]absence{}
+	return r
 }
+
+// Add adds sources, before the Registry is first asked.
+func (r *Registry) Add(sources ...Source) { r.sources = append(r.sources, sources...) }
 
 // Plan returns what an object asks for now. An unknown kind, which a later release may have left in
 // the ledger, gets a plan that removes nothing.
@@ -52,10 +64,8 @@ func (r *Registry) ForService(service topology.Key) (objects []Object) {
 func (r *Registry) BindingsOf(services []*topology.Service) (bindings []Binding) {
 	for _, svc := range services {
 		for _, object := range r.ForService(svc.Key()) {
-			for _, b := range r.Plan(object).Bindings {
-				if b.Backend.Service == svc.Name {
-					bindings = append(bindings, b)
-				}
+			for _, b := range r.planned(object).byService[svc.Name] {
+				bindings = append(bindings, *b)
 			}
 		}
 	}

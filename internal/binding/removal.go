@@ -47,14 +47,30 @@ func (r *Registry) Fate(u targetgroup.Unclaimed, fresh func() bool) targetgroup.
 func (r *Registry) fateOfPod(u targetgroup.Unclaimed, p *topology.Pod) targetgroup.Fate {
 	// Bindings that have not been declared yet count too, such as that of a renamed Ingress, or a
 	// TargetGroupBinding that takes the group over.
-	wanted := slices.ContainsFunc(r.BindingsOf(r.Store.ServicesOf(p)), func(b Binding) bool {
-		if b.Problem != nil {
-			return unanswered(b.Problem) && (b.Ref.Group == u.ARN || GroupName(b.Ref.Group) == GroupName(u.ARN))
+	var wanting []*Binding
+	for _, svc := range r.Store.ServicesOf(p) {
+		for _, object := range r.ForService(svc.Key()) {
+			for _, b := range r.planned(object).byGroup[GroupName(u.ARN)] {
+				if b.Backend.Service == svc.Name && r.wants(b, u, p) {
+					wanting = append(wanting, b)
+				}
+			}
 		}
-		return b.Group.ARN == u.ARN && r.mayAnswerAt(&b, p, u.Address)
-	})
-	member := func(b *Binding) bool { return r.Store.Has(b.Service, p) }
-	return fateOf(wanted || r.frozen(u, member), topology.IsPodSuitableAsIPTarget(p))
+	}
+	frozen := r.frozen(u, p.Namespace, func(b *Binding) bool { return r.Store.Has(b.Service, p) }) || r.unselected(u, p)
+	able := topology.IsPodSuitableAsIPTarget(p)
+	missing := able && !frozen && len(wanting) > 0 && !slices.ContainsFunc(wanting, func(b *Binding) bool { return b.Problem != nil || !r.leftOut(b, p) })
+	if lasts := r.unlisted.lasts(u.ARN, u.Owner, missing); missing && !lasts {
+		return targetgroup.Undecided
+	}
+	return fateOf(len(wanting) > 0 || frozen, able && !missing)
+}
+
+func (r *Registry) wants(b *Binding, u targetgroup.Unclaimed, p *topology.Pod) bool {
+	if b.Problem != nil {
+		return unanswered(b.Problem)
+	}
+	return b.Group.ARN == u.ARN && r.mayAnswerAt(b, p, u.Address)
 }
 
 // unanswered reports whether a problem is only that AWS has not said what the group is.
@@ -69,7 +85,7 @@ func (r *Registry) mayAnswerAt(b *Binding, p *topology.Pod, address targetgroup.
 }
 
 func (r *Registry) fateOfNode(u targetgroup.Unclaimed, name string) targetgroup.Fate {
-	wanted := r.frozen(u, everyone) || r.claimedBy(u, func(b *Binding) bool { return b.Port.NodePort == u.Port })
+	wanted := r.frozen(u, "", everyone) || r.claimedBy(u, func(b *Binding) bool { return b.Port.NodePort == u.Port })
 	if !r.Nodes {
 		return fateOf(wanted, true) // Nodes are not watched, so none is known to be gone.
 	}
@@ -82,7 +98,7 @@ func (r *Registry) fateOfNode(u targetgroup.Unclaimed, name string) targetgroup.
 
 // fateOfStranger spares an address that a claimant is about to claim.
 func (r *Registry) fateOfStranger(u targetgroup.Unclaimed) targetgroup.Fate {
-	wanted := r.frozen(u, everyone) || r.claimedBy(u, func(b *Binding) bool {
+	wanted := r.frozen(u, "", everyone) || r.claimedBy(u, func(b *Binding) bool {
 		if b.Instance {
 			return b.Port.NodePort == u.Port && slices.ContainsFunc(r.Store.Nodes.All(), func(n *topology.Node) bool { return n.Eligible && n.InstanceID == u.ID })
 		}
@@ -108,21 +124,29 @@ func everyone(*Binding) bool { return true }
 // claimedBy reports whether a claimant has a usable binding to the group for which wants holds.
 func (r *Registry) claimedBy(u targetgroup.Unclaimed, wants func(*Binding) bool) bool {
 	return slices.ContainsFunc(u.Claimants, func(claimant string) bool {
-		return slices.ContainsFunc(r.Plan(ParseObject(claimant)).Bindings, func(b Binding) bool {
-			return b.Problem == nil && b.Group.ARN == u.ARN && wants(&b)
+		return slices.ContainsFunc(r.planned(ParseObject(claimant)).byGroup[GroupName(u.ARN)], func(b *Binding) bool {
+			return b.Problem == nil && b.Group.ARN == u.ARN && wants(b)
 		})
 	})
 }
 
-// frozen reports whether a claimant has a broken binding that may stand for the target. One with
-// no known group may stand for any group that the claimant had and cannot account for.
-func (r *Registry) frozen(u targetgroup.Unclaimed, member func(*Binding) bool) bool {
+// frozen reports whether a claimant has a broken binding that may stand for the target. A pod's
+// namespace is given, since a mistake in another says nothing about it.
+func (r *Registry) frozen(u targetgroup.Unclaimed, namespace string, member func(*Binding) bool) bool {
 	return slices.ContainsFunc(u.Claimants, func(claimant string) bool {
-		bindings := r.Plan(ParseObject(claimant)).Bindings
-		accounted := slices.ContainsFunc(bindings, func(b Binding) bool { return b.Group.ARN == u.ARN })
-		return slices.ContainsFunc(bindings, func(b Binding) bool {
-			mayBeThis := b.Group.ARN == u.ARN || b.Group.ARN == "" && (!accounted || b.Service != nil && b.Problem != nil && unanswered(b.Problem))
-			return b.Problem != nil && !b.Observed && mayBeThis && (b.Service == nil || member(&b))
+		object := ParseObject(claimant)
+		return (namespace == "" || object.Namespace == namespace) && r.planned(object).anyFor(GroupName(u.ARN), func(b *Binding) bool {
+			return b.Problem != nil && !b.Observed && (b.Group.ARN == "" || b.Group.ARN == u.ARN) && (b.Service == nil || member(b))
 		})
+	})
+}
+
+// unselected reports whether a pod was behind the group until its Service came to select nothing.
+func (r *Registry) unselected(u targetgroup.Unclaimed, p *topology.Pod) bool {
+	name := GroupName(u.ARN)
+	return slices.ContainsFunc(u.Claimants, func(claimant string) bool {
+		object := ParseObject(claimant)
+		old := r.history.of(object)[name]
+		return object.Namespace == p.Namespace && old.has(p) && r.planned(object).anyFor(name, func(b *Binding) bool { return !b.Observed && r.lostItsPods(b, old) })
 	})
 }

@@ -16,6 +16,8 @@ type Policy struct {
 	AllowUntagged bool
 	// Companion makes TargetGroupBindings bindings.
 	Companion bool
+	// LBCTargetType is LBC's default target type, or empty if that is not known.
+	LBCTargetType string
 	// Nodes permits instance-type groups.
 	Nodes bool
 	// Classes, if any, and Namespaces, if set, limit what the installation serves.

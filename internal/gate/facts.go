@@ -5,6 +5,7 @@
 package gate
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -27,6 +28,10 @@ type Facts struct {
 	Services []*topology.Service
 	// Memberships has the pod's place in each binding of those Services.
 	Memberships []Membership
+	// Frozen has the broken bindings that led to the pod's workload before a mistake.
+	Frozen []binding.Binding
+	// Skipped has the ports of those Services that the pod was never meant for.
+	Skipped []topology.ServicePort
 	// Front is what stands before those Services. Its Expected has only the bindings yet to be made.
 	binding.Front
 }
@@ -44,13 +49,34 @@ type Membership struct {
 // Gather collects the facts about a pod.
 func Gather(r *binding.Registry, health Health, p *topology.Pod, now time.Time) *Facts {
 	f := &Facts{Now: now, Pod: p, Settings: r.Settings(p), Services: r.Store.ServicesOf(p)}
-	for _, b := range r.BindingsOf(f.Services) {
-		f.addMembership(r.Store, health, b)
-	}
+	bindings := r.BindingsOf(f.Services)
 	for _, svc := range f.Services {
-		f.addFront(svc, r.FrontOf(svc))
+		f.addService(r, health, svc, bindings)
 	}
+	f.Frozen = r.Frozen(p, bindings)
 	return f
+}
+
+func (f *Facts) addService(r *binding.Registry, health Health, svc *topology.Service, bindings []binding.Binding) {
+	skips := map[topology.ServicePort]bool{}
+	skip := func(port topology.ServicePort) bool {
+		if _, known := skips[port]; !known {
+			if skips[port] = r.Store.OnlySharesSelector(f.Pod, svc, port); skips[port] {
+				f.Skipped = append(f.Skipped, port)
+			}
+		}
+		return skips[port]
+	}
+	for i := range bindings {
+		if b := &bindings[i]; b.Backend.Service == svc.Name {
+			if port, _ := svc.Port(b.Backend.Port); !skip(cmp.Or(b.Port, port)) {
+				f.addMembership(r.Store, health, *b)
+			}
+		}
+	}
+	front := r.FrontOf(svc)
+	front.Expected = slices.DeleteFunc(front.Expected, func(e binding.Expected) bool { return skip(e.Port) })
+	f.addFront(svc, front)
 }
 
 func (f *Facts) addMembership(store *topology.Store, health Health, b binding.Binding) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"strconv"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -14,9 +13,6 @@ import (
 	"github.com/podgate/podgate/internal/problem"
 	"github.com/podgate/podgate/pkg/targetgroup"
 )
-
-// sliceGrace is how long a ready pod may be missing from its Service's slices before that is news.
-const sliceGrace = 10 * time.Second
 
 func (f *Facts) judgeEach(memberships []Membership) (parts []Verdict) {
 	for i := range memberships {
@@ -37,21 +33,25 @@ func (f *Facts) JudgeMembership(m *Membership) Verdict {
 		}
 		return v
 	case m.Instance:
-		return f.sentToNodes(m.Object.Short())
+		return f.sentToNodes(m.Object.Short(), m.Service != nil && m.Service.LocalTraffic)
 	case m.Address == targetgroup.Address{}:
 		return f.judgeMissingEndpoint(m)
 	case m.Status.Err != nil:
 		return Verdict{Problem: *binding.ProblemOf(m.Group.ARN, m.Status.Err)}
 	}
-	return judgeStatus(m)
+	return f.orNotRegistered(m, judgeStatus(m))
 }
 
-func (f *Facts) sentToNodes(by string) Verdict {
-	return f.unprotected(open(api.ReasonInstanceTargets, "%s sends to nodes, so this pod's health cannot be seen", by))
+func (f *Facts) sentToNodes(by string, local bool) Verdict {
+	v := open(api.ReasonInstanceTargets, "%s sends to nodes, so this pod's health cannot be seen", by)
+	if local {
+		v.Problem, v.Warning = v.And(*binding.LocalTraffic()), binding.LocalTraffic()
+	}
+	return f.unprotected(v)
 }
 
 func (f *Facts) judgeMissingEndpoint(m *Membership) Verdict {
-	if until := f.Pod.ReadySince.Add(sliceGrace); f.Now.Before(until) {
+	if until := f.Pod.ReadySince.Add(binding.SliceGrace); f.Now.Before(until) {
 		return closed(api.ReasonWaitingForBackend, "waiting for the pod to appear in the slices of service/%s", m.Service.Name).until(until)
 	}
 	fix := "check that the Service has the group's address family, and that kube-controller-manager runs"
@@ -65,6 +65,10 @@ func judgeStatus(m *Membership) Verdict {
 	s, group := m.Status, binding.GroupLabel(m.Group.Name)
 	switch s.State {
 	case targetgroup.Healthy:
+		if s.ZonalShift {
+			return closed(api.ReasonZoneShifted, "healthy in %s, but a zonal shift keeps its load balancer's traffic out of zone %s", group, api.Quote(cmp.Or(s.Zone, m.Zone, "unknown"))).
+				withFix("wait for the shift to end, or cordon that zone's nodes and replace the pod")
+		}
 		return open(api.ReasonTargetHealthy, "healthy in %s", group)
 	case targetgroup.Unattached:
 		if m.Routed {

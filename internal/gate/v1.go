@@ -6,6 +6,7 @@ import (
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/kube/topology"
 )
 
 // The gates in this file are those of ALB ingress controller v1. They are ours only for Ingresses
@@ -19,14 +20,15 @@ func judgeAny(f *Facts) Verdict {
 	switch {
 	case len(parts) > 0:
 		return combine(parts)
-	case len(f.Foreign)+len(f.Siblings)+len(f.Memberships) > 0:
+	case len(f.Foreign)+len(f.Siblings)+len(f.Memberships) > 0, f.writtenByOther(api.V1AnyGate):
 		return Verdict{}
 	}
 	return f.settled(closed(api.ReasonGateMatchesNothing, "%s", f.whyNoBackend()).withFix("bind the pod to a group, or remove the gate"))
 }
 
-// judgeNamed takes the gate's name, which is INGRESS_SERVICE_PORT.
-func judgeNamed(f *Facts, name string) Verdict {
+// judgeNamed takes a gate whose name ends in INGRESS_SERVICE_PORT.
+func judgeNamed(f *Facts, gate string) Verdict {
+	name := strings.TrimPrefix(gate, api.V1GatePrefix)
 	ingress, backend, _ := strings.Cut(name, "_")
 	service, port, _ := strings.Cut(backend, "_")
 	named := slices.DeleteFunc(slices.Clone(f.Memberships), func(m Membership) bool {
@@ -35,9 +37,17 @@ func judgeNamed(f *Facts, name string) Verdict {
 	switch {
 	case len(named) > 0:
 		return combine(f.judgeEach(named))
-	case slices.ContainsFunc(slices.Concat(f.Foreign, f.Siblings), func(o binding.Object) bool { return o.Name == ingress }):
+	case slices.ContainsFunc(slices.Concat(f.Foreign, f.Siblings), func(o binding.Object) bool { return o.Name == ingress }),
+		len(f.Memberships) == 0 && len(f.Foreign)+len(f.Siblings) > 0, f.writtenByOther(gate):
 		return Verdict{}
 	}
 	return f.settled(closed(api.ReasonGateMatchesNothing, "%s is no bound backend of this pod", api.Quote(name)).
 		withFix("name the gate %sINGRESS_SERVICE_PORT, or use %s", api.V1GatePrefix, api.Gate))
+}
+
+// writtenByOther reports whether a gate that matches no binding has a condition that podgate would not
+// have left on it.
+func (f *Facts) writtenByOther(gate string) bool {
+	ours := []api.Reason{api.ReasonGateMatchesNothing, api.ReasonWaitingForBackend, api.ReasonWaitingForHealth, api.ReasonContainersNotReady}
+	return slices.ContainsFunc(f.Pod.Gates, func(g topology.Gate) bool { return g.Type == gate && g.Written && !slices.Contains(ours, g.Reason) })
 }

@@ -1,8 +1,8 @@
 package gate
 
 import (
+	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/podgate/podgate/internal/api"
@@ -21,6 +21,8 @@ type Verdict struct {
 	problem.Problem
 	// Until is when the verdict changes by the passing of time alone, or zero.
 	Until time.Time
+	// Warning is what an open gate must be warned of, where its reason does not say so.
+	Warning *problem.Problem
 }
 
 func closed(reason api.Reason, format string, args ...any) Verdict {
@@ -51,9 +53,6 @@ func (v Verdict) Routine() bool {
 
 // Judge decides one closed gate of a pod. An open gate is never judged again.
 func Judge(f *Facts, gate string) Verdict {
-	if !topology.IsPodSuitableAsIPTarget(f.Pod) {
-		return closed(api.ReasonContainersNotReady, "the pod is not registered until its containers are ready")
-	}
 	var v Verdict
 	switch gate {
 	case api.Gate:
@@ -61,20 +60,21 @@ func Judge(f *Facts, gate string) Verdict {
 	case api.V1AnyGate:
 		v = judgeAny(f)
 	default:
-		v = judgeNamed(f, strings.TrimPrefix(gate, api.V1GatePrefix))
+		v = judgeNamed(f, gate)
+	}
+	if v.Reason != "" && !topology.IsPodSuitableAsIPTarget(f.Pod) {
+		return closed(api.ReasonContainersNotReady, "the pod is not registered until its containers are ready")
 	}
 	return f.OrTimeout(v)
 }
 
 func judgeAll(f *Facts) Verdict {
 	parts := f.judgeEach(f.Memberships)
+	for i := range f.Frozen {
+		parts = append(parts, f.JudgeMembership(&Membership{Binding: f.Frozen[i]}))
+	}
 	for _, expected := range f.Expected {
-		if expected.Instance {
-			parts = append(parts, f.sentToNodes(expected.By))
-		} else {
-			parts = append(parts, closed(api.ReasonWaitingForBinding,
-				"waiting for AWS Load Balancer Controller to make the TargetGroupBinding of %s; if it lasts, see that object's Events", expected.By))
-		}
+		parts = append(parts, f.judgeExpected(expected))
 	}
 	switch {
 	case len(parts) > 0:
@@ -87,6 +87,8 @@ func judgeAll(f *Facts) Verdict {
 
 func (f *Facts) whyNoBackend() string {
 	switch {
+	case len(f.Skipped) > 0:
+		return "the pod shares a Service's selector, and has no port named " + api.Quote(f.Skipped[0].TargetPort.StrVal)
 	case len(f.Services) == 0:
 		return "no Service selects this pod"
 	case len(f.Foreign) > 0:
@@ -139,6 +141,7 @@ func combine(parts []Verdict) Verdict {
 			told = append(told, part.Problem)
 			v.Problem = v.And(part.Problem)
 		}
+		v.Warning = cmp.Or(v.Warning, part.Warning)
 		if !v.Open && !part.Until.IsZero() && (v.Until.IsZero() || part.Until.Before(v.Until)) {
 			v.Until = part.Until
 		}
@@ -152,7 +155,7 @@ func (v Verdict) rank() int {
 		return 0
 	case !v.Open:
 		return 1
-	case v.Reason == api.ReasonRoleNotAllowed:
+	case v.Reason == api.ReasonRoleNotAllowed, v.Reason == api.ReasonBindingNotMade:
 		return 2
 	case v.Reason == api.ReasonTargetHealthy:
 		return 3

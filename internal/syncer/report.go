@@ -15,6 +15,9 @@ import (
 // if nothing changes, or zero.
 func (s *Syncer) Report(plan *binding.Plan, d *binding.Declaration) time.Duration {
 	problems, unprotected := slices.Concat(plan.Problems(), d.Notices), d.Unprotected
+	if slices.ContainsFunc(plan.Bindings, sendsToLocalNodes) && (!plan.Bindings[0].Observed || s.optedIn(plan.Object.Namespace)) {
+		problems = append(problems, *binding.LocalTraffic())
+	}
 	if plan.Subject == (event.Subject{}) {
 		problems, unprotected = nil, nil
 	}
@@ -31,14 +34,26 @@ func (s *Syncer) Report(plan *binding.Plan, d *binding.Declaration) time.Duratio
 	return tellIn
 }
 
-func (s *Syncer) warnOfLastTargets(e targetgroup.Event) {
-	if e.Kind != targetgroup.LastTargetsKept {
+// sendsToLocalNodes reports whether a usable binding has nodes that pass requests only to their own pods.
+func sendsToLocalNodes(b binding.Binding) bool {
+	return b.Problem == nil && b.Instance && b.Service != nil && b.Service.LocalTraffic
+}
+
+func (s *Syncer) warnOfTargets(e targetgroup.Event) {
+	var found *problem.Problem
+	switch e.Kind {
+	case targetgroup.LastTargetsKept:
+		found = problem.New(api.ReasonLastTargetsKept,
+			"no target of %s is ready, so the last ones stay registered and the load balancer can fail open", binding.GroupLabel(e.ARN)).WithFix("check their readiness probes")
+	case targetgroup.ZoneEmptied:
+		found = problem.New(api.ReasonZoneEmpty, "%s has no target left in zone %s, and cross-zone load balancing is off, so requests that enter that zone fail",
+			binding.GroupLabel(e.ARN), api.Quote(e.Zone)).WithFix("keep pods in every zone of the load balancer, or turn cross-zone load balancing on")
+	default:
 		return
 	}
 	for _, key := range s.keys(binding.ParseObject(e.Claimant)) {
 		if subject := s.Sources.Plan(binding.Object{Kind: s.kinds[0], Key: key}).Subject; subject != (event.Subject{}) {
-			s.Events.Warn(subject, *problem.New(api.ReasonLastTargetsKept,
-				"no target of %s is ready, so the last ones stay registered and the load balancer can fail open", binding.GroupLabel(e.ARN)).WithFix("check their readiness probes"))
+			s.Events.Warn(subject, *found)
 		}
 	}
 }

@@ -27,7 +27,10 @@ type Backends interface {
 }
 
 // Gates is the gate controller.
-type Gates interface{ JudgePodsOf(service topology.Key) }
+type Gates interface {
+	JudgePodsOf(service topology.Key)
+	Judge(pods []topology.Key)
+}
 
 // Options are all required.
 type Options struct {
@@ -56,8 +59,8 @@ type Syncer struct {
 
 // New returns the Syncer of one kind. The other kinds are those that its objects also claim groups as.
 func New(o Options, kind binding.Kind, also ...binding.Kind) *Syncer {
-	s := &Syncer{Options: o, kinds: append([]binding.Kind{kind}, also...), debouncer: ctrlutil.Debouncer{Interval: o.MinSyncInterval}}
-	o.Targets.Events.Watch(s.warnOfLastTargets)
+	s := &Syncer{Options: o, kinds: append([]binding.Kind{kind}, also...), debouncer: ctrlutil.Debouncer{Interval: o.MinSyncInterval, Workers: o.Workers}}
+	o.Targets.Events.Watch(s.warnOfTargets)
 	return s
 }
 
@@ -73,6 +76,7 @@ func (s *Syncer) Plan(key topology.Key) *binding.Plan {
 	live := s.debouncer.Begin(key)
 	plan := s.Sources.Plan(binding.Object{Kind: s.kinds[0], Key: key})
 	s.watchGroups(&plan, live)
+	s.Sources.Forget(key)
 	if plan.Partial() {
 		plan = s.Sources.Plan(plan.Object) // An answer that came before Watch is not announced.
 		s.watchGroups(&plan, live)
@@ -84,7 +88,10 @@ func (s *Syncer) Plan(key topology.Key) *binding.Plan {
 // that are missing, and deregisters the others as [binding.Registry.Fate] allows.
 func (s *Syncer) RegisterAndDeregister(plan *binding.Plan) *binding.Declaration {
 	d := s.Sources.PodClaims(plan)
+	notices, waiting := s.Sources.Remember(plan)
+	d.Notices = append(d.Notices, notices...)
 	s.Targets.Declare(&d)
+	s.Gates.Judge(waiting)
 	return &d
 }
 
@@ -94,8 +101,12 @@ func (s *Syncer) SetGates(plan *binding.Plan) {
 	if _, changed := s.redescribed.LoadAndDelete(plan.Object.Key); !changed {
 		return
 	}
+	judged := map[string]bool{}
 	for _, b := range s.Sources.Plan(plan.Object).Bindings { // The change may be newer than the plan.
-		s.Gates.JudgePodsOf(topology.Key{Namespace: plan.Object.Namespace, Name: b.Backend.Service})
+		if !judged[b.Backend.Service] {
+			judged[b.Backend.Service] = true
+			s.Gates.JudgePodsOf(topology.Key{Namespace: plan.Object.Namespace, Name: b.Backend.Service})
+		}
 	}
 }
 

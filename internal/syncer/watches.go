@@ -34,6 +34,7 @@ func (s *Syncer) GroupChanged() ctrlutil.Watch {
 	return ctrlutil.News(&s.Groups.Changed, func(object binding.Object) []topology.Key {
 		keys := s.keys(object)
 		for _, key := range keys {
+			s.Sources.Forget(key)
 			s.redescribed.Store(key, true)
 		}
 		return keys

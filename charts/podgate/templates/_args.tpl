@@ -49,7 +49,7 @@
 - --{{ $flag }}={{ . }}
 {{- end }}
 {{- end }}
-{{- range $flag, $value := dict "concurrent-syncs" $v.concurrentSyncs "aws-read-rate" $v.awsReadRate "aws-write-rate" $v.awsWriteRate "log-level" $v.logLevel "log-format" $v.logFormat }}
+{{- range $flag, $value := dict "concurrent-syncs" $v.concurrentSyncs "lbc-default-target-type" $v.lbcDefaultTargetType "aws-read-rate" $v.awsReadRate "aws-write-rate" $v.awsWriteRate "log-level" $v.logLevel "log-format" $v.logFormat }}
 {{- with include "podgate.text" $value }}
 - --{{ $flag }}={{ . }}
 {{- end }}

@@ -16,6 +16,7 @@ rules:
   - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [list, patch, watch]}
   - {apiGroups: [networking.k8s.io], resources: [ingresses/status], verbs: [patch]}
   {{- if .Values.companion }}
+  - {apiGroups: [elbv2.k8s.aws], resources: [ingressclassparams], verbs: [list, watch]}
   - {apiGroups: [elbv2.k8s.aws], resources: [targetgroupbindings], verbs: [list, patch, watch]}
   {{- end }}
   {{- if include "podgate.nodeTargets" . }}

@@ -52,6 +52,7 @@ func needs(namespace string, m modes) (all []right) {
 	add(true, "create delete list update", "configmaps", namespace, "")
 	add(true, "create", "leases.coordination.k8s.io", namespace, "")
 	add(true, "get update", "leases.coordination.k8s.io", namespace, api.Name)
+	add(m.companion, "list watch", "ingressclassparams.elbv2.k8s.aws", "", "")
 	add(m.companion, "list watch patch", "targetgroupbindings.elbv2.k8s.aws", "", "")
 	add(m.nodes, "list watch", "nodes", "", "")
 	add(m.configuration != "", "list watch patch", "mutatingwebhookconfigurations.admissionregistration.k8s.io", "", m.configuration)

@@ -15,19 +15,17 @@ import (
 
 // Reasons that only explain gives: the controller cannot see them, or is not there to.
 const (
-	ReasonControllerNotRunning   api.Reason = "ControllerNotRunning"
-	ReasonNamespaceNotLabelled   api.Reason = "NamespaceNotLabelled"
-	ReasonNamespaceNotServed     api.Reason = "NamespaceNotServed"
-	ReasonPodOlderThanLabel      api.Reason = "PodOlderThanLabel"
-	ReasonWebhookMissed          api.Reason = "WebhookMissed"
-	ReasonPodNotInjected         api.Reason = "PodNotInjected"
-	ReasonNoPods                 api.Reason = "NoPods"
-	ReasonNoHold                 api.Reason = "NoHold"
-	ReasonOwnPreStopKept         api.Reason = "OwnPreStopKept"
-	ReasonSelectorMatchesNothing api.Reason = "SelectorMatchesNothing"
-	ReasonWrongTargetPort        api.Reason = "WrongTargetPort"
-	ReasonNotRegistered          api.Reason = "NotRegistered"
-	ReasonSlowerWithLBCGate      api.Reason = "SlowerWithLBCGate"
+	ReasonControllerNotRunning api.Reason = "ControllerNotRunning"
+	ReasonNamespaceNotLabelled api.Reason = "NamespaceNotLabelled"
+	ReasonNamespaceNotServed   api.Reason = "NamespaceNotServed"
+	ReasonPodOlderThanLabel    api.Reason = "PodOlderThanLabel"
+	ReasonWebhookMissed        api.Reason = "WebhookMissed"
+	ReasonPodNotInjected       api.Reason = "PodNotInjected"
+	ReasonNoPods               api.Reason = "NoPods"
+	ReasonNoHold               api.Reason = "NoHold"
+	ReasonOwnPreStopKept       api.Reason = "OwnPreStopKept"
+	ReasonWrongTargetPort      api.Reason = "WrongTargetPort"
+	ReasonSlowerWithLBCGate    api.Reason = "SlowerWithLBCGate"
 )
 
 // Report is the answer about one object.

@@ -154,7 +154,7 @@ func (e *explainer) refine(links []*Link, facts *gate.Facts, m *gate.Membership,
 
 func notRegistered(m *gate.Membership) Problem {
 	p := Problem{
-		Reason: ReasonNotRegistered, Cause: fmt.Sprintf("%s is not a target of %s", m.Address, m.Group.Name),
+		Reason: api.ReasonNotRegistered, Cause: fmt.Sprintf("%s is not a target of %s", m.Address, m.Group.Name),
 		Fix: "run podgate doctor, and see podgate's log",
 	}
 	if m.Observed {

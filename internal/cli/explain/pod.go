@@ -40,6 +40,12 @@ func (e *explainer) containers(p *topology.Pod, whole *corev1.Pod) *Link {
 	if topology.IsPodSuitableAsIPTarget(p) {
 		return ok("pod", p.Name, "containers ready for "+e.Ago(p.ReadySince))
 	}
+	if p.ClosedByOther != "" {
+		return ok("pod", p.Name, "not ready").mark(output.Warning, Problem{
+			Cause: "another controller has closed its gate " + api.Quote(p.ClosedByOther) + ", so the pod is treated as unready",
+			Fix:   "nothing, if that controller is taking the pod out of service",
+		})
+	}
 	state, why := output.Waiting, "its containers are not ready"
 	if whole != nil {
 		state, why = whyNotReady(whole)
@@ -100,7 +106,7 @@ func (e *explainer) openGate(facts *gate.Facts, told gate.Verdict) *Link {
 			Reason: told.Reason, Cause: "the gate opened with no health check, because at that time " + told.Cause,
 			Fix: "nothing, if the backend came later; behind AWS Load Balancer Controller, check that podgate runs with --companion",
 		})
-	case told.Reason == api.ReasonGateTimeout, told.Reason == api.ReasonReleased, told.Reason == api.ReasonRoleNotAllowed:
+	case told.Reason == api.ReasonGateTimeout, told.Reason == api.ReasonReleased, told.Reason == api.ReasonRoleNotAllowed, told.Reason == api.ReasonBindingNotMade:
 		return link.mark(output.Warning, problemOf(told.Problem))
 	}
 	return link

@@ -115,7 +115,7 @@ func (e *explainer) ifEmpty(svc *topology.Service) []*Link {
 // selectsNothing takes the pod that comes closest, or nil.
 func (*explainer) selectsNothing(svc *topology.Service, closest *topology.Pod) *Link {
 	p := Problem{
-		Reason: ReasonSelectorMatchesNothing, Cause: fmt.Sprintf("service/%s selects %s, which no pod has", svc.Name, svc.Selector),
+		Reason: api.ReasonSelectorMatchesNothing, Cause: fmt.Sprintf("service/%s selects %s, which no pod has", svc.Name, svc.Selector),
 		Fix: "make the Service's selector and the pods' labels agree, or start the pods",
 	}
 	if len(svc.Selector) == 0 {

@@ -19,6 +19,7 @@ const (
 	namespaces = "namespaces"
 	classes    = "ingressclasses"
 	bindings   = "targetgroupbindings"
+	params     = "ingressclassparams"
 )
 
 // readNamespace gets the one namespace, which a role in it can allow though it allows no list.
@@ -46,7 +47,7 @@ func (s *Survey) load(ctx context.Context, namespace string) error {
 	}
 	for _, err := range informer.New(s.Store, options).Load(ctx) {
 		switch resource := refusedResource(err); resource {
-		case namespaces, classes, bindings:
+		case namespaces, classes, bindings, params:
 			s.hidden[resource] = true
 		case "":
 			return err

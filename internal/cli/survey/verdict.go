@@ -97,6 +97,7 @@ func Ports(p *topology.Pod) (ports []topology.NamedPort) {
 func IsAboutHealth(reason api.Reason) bool {
 	return slices.Contains([]api.Reason{
 		api.ReasonTargetHealthy, api.ReasonWaitingForHealth, api.ReasonHealthCheckFailed, api.ReasonHealthCheckTimeout, api.ReasonZoneNotEnabled,
+		api.ReasonZoneShifted, api.ReasonNotRegistered,
 	}, reason)
 }
 

@@ -19,12 +19,12 @@ import (
 // +kubebuilder:rbac:groups="",resources=namespaces;nodes;pods;services,verbs=list;watch
 // +kubebuilder:rbac:groups=discovery.k8s.io,resources=endpointslices,verbs=list;watch
 // +kubebuilder:rbac:groups=networking.k8s.io,resources=ingressclasses;ingresses,verbs=list;watch
-// +kubebuilder:rbac:groups=elbv2.k8s.aws,resources=targetgroupbindings,verbs=list;watch
+// +kubebuilder:rbac:groups=elbv2.k8s.aws,resources=ingressclassparams;targetgroupbindings,verbs=list;watch
 
 // Options say what to read.
 type Options struct {
 	Client kubernetes.Interface
-	// Dynamic, if set, reads TargetGroupBindings. Their CRD need not exist.
+	// Dynamic, if set, reads TargetGroupBindings and IngressClassParams. Their CRDs need not exist.
 	Dynamic dynamic.Interface
 	Nodes   bool
 	// Namespace limits the namespaced kinds to one namespace.
@@ -57,6 +57,8 @@ func New(store *topology.Store, o Options) *Informer {
 	if o.Dynamic != nil {
 		bindings := optional{o.Dynamic.Resource(topology.BindingResource).Namespace(o.Namespace)}
 		i.feeds = append(i.feeds, newKind("targetgroupbindings", bindings, store.Bindings, topology.TrimBinding))
+		params := optional{o.Dynamic.Resource(topology.ClassParamsResource)}
+		i.feeds = append(i.feeds, newKind("ingressclassparams", params, store.ClassParams, topology.TrimClassParams))
 	}
 	if o.Nodes {
 		i.feeds = append(i.feeds, newKind("nodes", core.Nodes(), store.Nodes, topology.TrimNode))

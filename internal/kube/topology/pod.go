@@ -55,7 +55,7 @@ type Gate struct {
 // IsPodSuitableAsIPTarget reports whether a pod should be registered. It does not look at Ready,
 // which the gate holds false. ContainersReady stays true all through the hold, so leaving counts too.
 func IsPodSuitableAsIPTarget(p *Pod) bool {
-	return p != nil && !p.ReadySince.IsZero() && len(p.IPs) > 0 && !p.Leaving()
+	return p != nil && !p.ReadySince.IsZero() && len(p.IPs) > 0 && !p.Leaving() && p.ClosedByOther == ""
 }
 
 // Leaving reports whether the pod will never be a target again.

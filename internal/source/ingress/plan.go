@@ -27,8 +27,7 @@ func (s *Source) Plan(key topology.Key) binding.Plan {
 		// The other installation may have adopted what we registered, so it is not removed.
 		plan.Block(nil, problem.New(api.ReasonWaitingForBackend, "another installation serves this Ingress"))
 	case standing == Orphaned && !ing.Deleting():
-		plan.Block(ing.Backends, problem.New(api.ReasonIngressClassMissing, "IngressClass %s is gone, so targets stay as they are and no pod is added", api.Quote(ing.ClassName)).
-			WithFix("restore it"))
+		plan.Block(ing.Backends, classMissing(ing))
 	case Misclassed(s.Scope, ing):
 		s.addManaged(&plan, nil, provision)
 		plan.Notices = append(plan.Notices, *problem.New(api.ReasonWrongIngressClass, "the class %s is not podgate's, so the annotation %s has no effect", api.Quote(ing.ClassName), api.AnnotationTargetGroups).
@@ -56,8 +55,9 @@ func (s *Source) addBound(plan *binding.Plan, ing *topology.Ingress) {
 		return
 	}
 	var mistyped *problem.Problem
+	backends := byService(ing.Backends)
 	for _, entry := range ing.Groups {
-		backend, mismatch := s.match(ing, entry)
+		backend, mismatch := s.match(ing, backends[entry.Service], entry)
 		b := binding.Binding{Object: plan.Object, Ref: binding.Ref{Group: entry.Group}, Problem: mismatch}
 		if mismatch == nil {
 			b.Backend = backend
@@ -75,12 +75,14 @@ func (s *Source) addBound(plan *binding.Plan, ing *topology.Ingress) {
 
 func (s *Source) addManaged(plan *binding.Plan, backends []topology.Backend, p Provision) {
 	plan.Cleaning, plan.Notices = p.Cleaning, append(plan.Notices, p.Notices...)
+	named := byService(backends)
 	for _, entry := range p.Entries {
 		b := binding.Binding{Object: plan.Object, Backend: topology.Backend{Service: entry.Service, Port: entry.Port}, Ref: binding.Ref{Group: entry.Group}}
 		s.Bind(&b)
-		b.Routed = slices.ContainsFunc(backends, func(named topology.Backend) bool { return named.Service == entry.Service && b.Port.Is(named.Port) })
+		b.Routed = slices.ContainsFunc(named[entry.Service], func(backend topology.Backend) bool { return b.Port.Is(backend.Port) })
 		plan.Bindings = append(plan.Bindings, b)
 	}
+	provisioned := len(plan.Bindings)
 	for _, found := range p.Problems {
 		if found.Backend == (topology.Backend{}) {
 			plan.Block(backends, &found.Problem)
@@ -88,22 +90,30 @@ func (s *Source) addManaged(plan *binding.Plan, backends []topology.Backend, p P
 			plan.Block([]topology.Backend{found.Backend}, &found.Problem)
 		}
 	}
+	for i := provisioned; i < len(plan.Bindings); i++ {
+		plan.Bindings[i].Unprovisioned = !p.Pending
+	}
 	if p.Pending {
 		plan.Block(s.unbound(plan, backends), problem.New(api.ReasonWaitingForBackend, "the target group of ingress/%s is being made", plan.Object.Name))
 	}
 }
 
 func (s *Source) unbound(plan *binding.Plan, backends []topology.Backend) []topology.Backend {
+	bound := map[string][]topology.Backend{}
+	for i := range plan.Bindings {
+		backend := plan.Bindings[i].Backend
+		bound[backend.Service] = append(bound[backend.Service], backend)
+	}
 	return slices.DeleteFunc(slices.Clone(backends), func(backend topology.Backend) bool {
-		return slices.ContainsFunc(plan.Bindings, func(b binding.Binding) bool { return s.same(plan.Object.Namespace, b.Backend, backend) })
+		return slices.ContainsFunc(bound[backend.Service], func(other topology.Backend) bool { return s.same(plan.Object.Namespace, other, backend) })
 	})
 }
 
-// match finds the backend that an entry means.
-func (s *Source) match(ing *topology.Ingress, entry api.GroupEntry) (topology.Backend, *problem.Problem) {
+// match finds the backend that an entry means, among those on the Service that it names.
+func (s *Source) match(ing *topology.Ingress, onService []topology.Backend, entry api.GroupEntry) (topology.Backend, *problem.Problem) {
 	candidates, written := ing.Backends, topology.Backend{Service: entry.Service, Port: entry.Port}
 	if entry.Service != "" {
-		candidates = backendsOn(ing, entry.Service)
+		candidates = onService
 	}
 	switch {
 	case len(ing.Backends) == 0:
@@ -133,20 +143,15 @@ func (s *Source) same(namespace string, a, b topology.Backend) bool {
 		return a == b
 	}
 	svc := s.Store.Services.Get(namespace, a.Service)
-	if svc == nil {
-		return false
-	}
-	port, found := svc.Port(a.Port)
-	return found && port.Is(b.Port)
+	return svc != nil && slices.ContainsFunc(svc.Ports, func(port topology.ServicePort) bool { return port.Is(a.Port) && port.Is(b.Port) })
 }
 
-func backendsOn(ing *topology.Ingress, service string) (backends []topology.Backend) {
-	for _, b := range ing.Backends {
-		if b.Service == service {
-			backends = append(backends, b)
-		}
+func byService(backends []topology.Backend) map[string][]topology.Backend {
+	on := map[string][]topology.Backend{}
+	for _, b := range backends {
+		on[b.Service] = append(on[b.Service], b)
 	}
-	return backends
+	return on
 }
 
 func annotationProblem(format string, args ...any) *problem.Problem {

@@ -1,9 +1,13 @@
 package ingress
 
 import (
+	"regexp"
+	"strings"
+
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/problem"
 )
 
 // Standing is how an Ingress relates to this installation.
@@ -14,7 +18,8 @@ const (
 	Foreign Standing = iota
 	// Ours is served here.
 	Ours
-	// Orphaned was served here until its IngressClass was deleted, as by an uninstall. Its targets stay.
+	// Orphaned was served here until its IngressClass was deleted, as by an uninstall, or its class
+	// was mistyped. Its targets stay.
 	Orphaned
 	// Sibling is another podgate installation's.
 	Sibling
@@ -24,14 +29,37 @@ const (
 func StandingOf(s *binding.Scope, ing *topology.Ingress) Standing {
 	class, claimed := s.Store.Classes.Get("", ing.ClassName), ing.Annotations[api.AnnotationClaimedClass]
 	switch {
-	case class != nil && class.Controller != api.IngressController, class == nil && (claimed == "" || claimed != ing.ClassName):
+	case class != nil && class.Controller != api.IngressController, class == nil && (claimed == "" || movedAway(s, ing, claimed)):
 		return Foreign
-	case !s.ServesClass(ing.ClassName) || !s.Serves(ing.Namespace):
+	case class != nil && !s.ServesClass(ing.ClassName), class == nil && !s.ServesClass(claimed), !s.Serves(ing.Namespace):
 		return Sibling
 	case class == nil:
 		return Orphaned
 	}
 	return Ours
+}
+
+// classless matches the classes of controllers that serve them with no IngressClass.
+var classless = regexp.MustCompile(`\b(alb|nginx|traefik|haproxy|kong|istio|contour|ambassador|gloo|skipper|apisix)\b`)
+
+// movedAway reports whether an Ingress that left a class for one that does not exist has another
+// controller now. Otherwise the edit is a mistake, and must not empty its groups.
+func movedAway(s *binding.Scope, ing *topology.Ingress, claimed string) bool {
+	if ing.ClassName == "" {
+		class := s.Store.DefaultClass()
+		return class != nil && class.Controller != api.IngressController
+	}
+	name := classless.FindString(ing.ClassName)
+	return name != "" && !strings.Contains(claimed, name)
+}
+
+func classMissing(ing *topology.Ingress) *problem.Problem {
+	const effect = "so targets stay as they are and no pod is added"
+	if claimed := ing.Annotations[api.AnnotationClaimedClass]; claimed != ing.ClassName {
+		return problem.New(api.ReasonIngressClassMissing, "the class changed from %s to %s, which does not exist, %s", api.Quote(claimed), api.Quote(ing.ClassName), effect).
+			WithFix("correct it; to hand the Ingress to another controller, remove the annotation %s", api.AnnotationClaimedClass)
+	}
+	return problem.New(api.ReasonIngressClassMissing, "IngressClass %s is gone, %s", api.Quote(ing.ClassName), effect).WithFix("restore it")
 }
 
 // Misclassed reports whether an Ingress names target groups although it is another controller's.

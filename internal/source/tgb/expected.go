@@ -2,11 +2,19 @@ package tgb
 
 import (
 	"cmp"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/kube/topology"
+)
+
+// LBC's target types, and the class that it serves by annotation unless it is told another.
+const (
+	TargetIP       = "ip"
+	TargetInstance = "instance"
+	defaultClass   = "alb"
 )
 
 // expected returns the bindings that LBC makes for a Service, by its rules. There are none outside companion mode.
@@ -15,43 +23,103 @@ func (s *Source) expected(svc *topology.Service) (all []binding.Expected) {
 		return nil
 	}
 	for _, ing := range s.Store.IngressesOf(svc.Key()) {
-		if ing.Deleting() || !ServedByLBC(s.Scope, ing) {
+		params, served := classify(s.Scope, ing)
+		if ing.Deleting() || !served || s.onlyRedirects(ing, params) {
 			continue
 		}
-		// The default is an LBC setting that podgate cannot see, but instance mode needs a node port.
-		mode := cmp.Or(svc.Annotations[topology.LBCTargetType], ing.Annotations[topology.LBCTargetType])
+		targetType := "" // Parameters that cannot be read may say anything.
+		if params != nil {
+			targetType = cmp.Or(params.TargetType, svc.Annotations[topology.LBCTargetType], ing.Annotations[topology.LBCTargetType], s.LBCTargetType)
+		}
 		for _, backend := range ing.Backends {
-			if port, found := svc.Port(backend.Port); found && backend.Service == svc.Name {
-				all = append(all, binding.Expected{By: "ingress/" + ing.Name, Port: port, Instance: isInstanceMode(mode, port)})
+			if backend.Service != svc.Name {
+				continue
+			}
+			if port, found := svc.Port(backend.Port); found {
+				all = append(all, s.expect("ingress/"+ing.Name, svc, port, targetType))
 			}
 		}
 	}
-	return append(all, expectedOfService(svc)...)
+	return append(all, s.expectedOfService(svc)...)
 }
 
-func isInstanceMode(mode string, port topology.ServicePort) bool {
-	return mode == "instance" || mode == "" && port.NodePort != 0
+// expect takes an unknown target type for ip until a binding tells. Waiting for a binding of either
+// type costs little, and a gate that opened too early cannot be closed.
+func (s *Source) expect(by string, svc *topology.Service, port topology.ServicePort, targetType string) binding.Expected {
+	instance := targetType == TargetInstance || targetType == "" && slices.ContainsFunc(s.Store.BindingsOf(svc.Key()), func(b *topology.TargetGroupBinding) bool {
+		return b.Instance && port.Is(b.Backend.Port)
+	})
+	return binding.Expected{By: by, Port: port, Instance: instance, Local: svc.LocalTraffic}
 }
 
 // ServedByLBC reports whether an Ingress has a class of LBC's.
 func ServedByLBC(s *binding.Scope, ing *topology.Ingress) bool {
-	if class := s.Store.Classes.Get("", ing.ClassName); class != nil {
-		return class.Controller == topology.LBCIngressController
-	}
-	return ing.ClassName == "alb"
+	_, served := classify(s, ing)
+	return served
 }
 
-func expectedOfService(svc *topology.Service) (all []binding.Expected) {
-	kind, mode := svc.Annotations[topology.LBCServiceType], svc.Annotations[topology.LBCServiceTargetType]
-	if kind == "nlb-ip" {
-		kind, mode = "external", "ip"
+// classify follows LBC: the class annotation beats the spec and has no parameters, and an Ingress with
+// neither has the default class. params is nil if the class names parameters that are not in the cache.
+func classify(s *binding.Scope, ing *topology.Ingress) (params *topology.ClassParams, served bool) {
+	name := ing.ClassName
+	if ing.LBC.HasClass {
+		name = ing.LBC.Class
 	}
-	byLBC := svc.LoadBalancerClass == topology.LBCLoadBalancerClass || svc.LoadBalancerClass == "" && kind == "external" && mode != ""
-	if svc.Type != corev1.ServiceTypeLoadBalancer || !byLBC || svc.Deleting() {
+	class := s.Store.Classes.Get("", name)
+	if name == "" && !ing.LBC.HasClass {
+		class = s.Store.DefaultClass()
+	}
+	switch {
+	case class == nil:
+		return &topology.ClassParams{}, name == defaultClass
+	case class.LBCParams == "" || ing.LBC.HasClass:
+		params = &topology.ClassParams{}
+	default:
+		params = s.Store.ClassParams.Get("", class.LBCParams)
+	}
+	return params, class.Controller == topology.LBCIngressController
+}
+
+// onlyRedirects reports whether LBC gives an Ingress no rule and no binding, and reports no error: it
+// listens only on HTTP, and some member of its group has all HTTP redirected.
+func (s *Source) onlyRedirects(ing *topology.Ingress, params *topology.ClassParams) bool {
+	if params == nil || ing.LBC.HTTPS || !ing.LBC.HasPorts && params.HasCertificate {
+		return false
+	}
+	group := cmp.Or(params.Group, ing.LBC.Group)
+	return group != "" && (params.Redirects || slices.ContainsFunc(s.Store.Redirecting(), func(member *topology.Ingress) bool {
+		theirs, served := classify(s.Scope, member)
+		return served && !member.Deleting() && theirs != nil && cmp.Or(theirs.Group, member.LBC.Group) == group
+	}))
+}
+
+// expectedOfService covers Services of any type: LBC goes by the class or the annotations alone.
+func (s *Source) expectedOfService(svc *topology.Service) (all []binding.Expected) {
+	kind, targetType := svc.Annotations[topology.LBCServiceType], svc.Annotations[topology.LBCServiceTargetType]
+	if kind == "nlb-ip" {
+		kind, targetType = "external", TargetIP
+	}
+	annotated := kind == "external" && (targetType == TargetIP || targetType == TargetInstance && svc.Type != corev1.ServiceTypeClusterIP)
+	if byLBC := svc.LoadBalancerClass == topology.LBCLoadBalancerClass || svc.LoadBalancerClass == "" && annotated; !byLBC || svc.Deleting() {
 		return nil
 	}
 	for _, port := range svc.Ports {
-		all = append(all, binding.Expected{By: "service/" + svc.Name, Port: port, Instance: isInstanceMode(mode, port), Network: true})
+		e := s.expect("service/"+svc.Name, svc, port, cmp.Or(targetType, s.LBCTargetType))
+		e.Network = true
+		all = append(all, e)
 	}
 	return all
+}
+
+// redirect is what an Ingress that asks for one has that bears on other members of its group.
+type redirect struct {
+	class string
+	lbc   topology.LBCIngress
+}
+
+func redirectOf(ing *topology.Ingress) redirect {
+	if ing == nil || ing.Deleting() || !ing.LBC.Redirects {
+		return redirect{}
+	}
+	return redirect{ing.ClassName, ing.LBC}
 }

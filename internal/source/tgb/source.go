@@ -82,4 +82,18 @@ func (s *Source) Watch(changed func(service topology.Key)) {
 			}
 		}
 	})
+	// These change what is expected for Ingresses other than their own.
+	behindAll := func() {
+		for _, ing := range s.Store.Ingresses.All() {
+			for _, service := range ing.Services() {
+				changed(service)
+			}
+		}
+	}
+	s.Store.ClassParams.Watch(func(_, _ *topology.ClassParams) { behindAll() })
+	s.Store.Ingresses.Watch(func(before, after *topology.Ingress) {
+		if s.Companion && redirectOf(before) != redirectOf(after) {
+			behindAll()
+		}
+	})
 }

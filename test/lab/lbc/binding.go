@@ -27,7 +27,7 @@ var bindings = schema.GroupVersionResource{Group: "elbv2.k8s.aws", Version: "v1b
 //go:embed crd.yaml
 var crd []byte
 
-// InstallCRD makes the cluster serve TargetGroupBindings, unless it does already.
+// InstallCRD makes the cluster serve TargetGroupBindings and IngressClassParams, unless it does already.
 func InstallCRD(ctx context.Context, plane *controlplane.ControlPlane) error {
 	return plane.InstallCRDs(ctx, crd)
 }
@@ -71,5 +71,13 @@ func Binding(namespace, service, arn string, edits ...func(*Spec)) *unstructured
 	}
 	object := &unstructured.Unstructured{Object: fields}
 	object.SetGroupVersionKind(bindings.GroupVersion().WithKind("TargetGroupBinding"))
+	return object
+}
+
+// ClassParams builds an IngressClassParams that sets the target type.
+func ClassParams(name, targetType string) *unstructured.Unstructured {
+	object := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"targetType": targetType}}}
+	object.SetGroupVersionKind(bindings.GroupVersion().WithKind("IngressClassParams"))
+	object.SetName(name)
 	return object
 }

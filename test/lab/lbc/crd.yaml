@@ -1,4 +1,4 @@
-# Enough of a definition to store and watch TargetGroupBindings. It has no schema.
+# Enough of a definition to store and watch TargetGroupBindings and IngressClassParams. Neither has a schema.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -12,5 +12,20 @@ spec:
       served: true
       storage: true
       subresources: {status: {}}
+      schema:
+        openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: ingressclassparams.elbv2.k8s.aws
+spec:
+  group: elbv2.k8s.aws
+  scope: Cluster
+  names: {kind: IngressClassParams, plural: ingressclassparams}
+  versions:
+    - name: v1beta1
+      served: true
+      storage: true
       schema:
         openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}

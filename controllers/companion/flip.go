@@ -1,0 +1,33 @@
+package companion
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/kube/event"
+	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/problem"
+)
+
+// warnOfFlip tells of a new selector that leaves none of a binding's serving pods. LBC deregisters
+// them before it registers their successors, and podgate has no safe way to stop that.
+func (r *Reconciler) warnOfFlip(before, after *topology.Service) {
+	if before == nil || after == nil || maps.Equal(before.Selector, after.Selector) || len(after.Selector) == 0 || !r.Sources.Serves(after.Namespace) {
+		return
+	}
+	store := r.Sources.Store
+	bindings := slices.DeleteFunc(store.BindingsOf(after.Key()), func(b *topology.TargetGroupBinding) bool { return b.Instance })
+	served := func(p *topology.Pod) bool { return topology.IsPodSuitableAsIPTarget(p) && before.Selects(p.Labels) }
+	if len(bindings) == 0 || !store.Pods.Any(after.Namespace, func(p *topology.Pod) bool { return len(p.Gates) > 0 && served(p) }) ||
+		store.Pods.Any(after.Namespace, func(p *topology.Pod) bool { return served(p) && after.Selects(p.Labels) }) {
+		return
+	}
+	flipped := problem.New(api.ReasonSelectorFlipped,
+		"requests may fail: the new selector of Service %s matches none of its targets, and AWS Load Balancer Controller deregisters those before the new ones are healthy", api.Quote(after.Name)).
+		WithFix("give each version a Service and a target group of its own and move the weights, or select both versions until the new one is healthy")
+	r.Events.Warn(event.Service(&after.Meta), *flipped)
+	for _, b := range bindings {
+		r.Events.Warn(event.Binding(&b.Meta), *flipped)
+	}
+}

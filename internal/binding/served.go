@@ -1,0 +1,142 @@
+package binding
+
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/problem"
+	"github.com/podgate/podgate/pkg/targetgroup"
+)
+
+// served says which pods were behind one group of one object. A mistake can cut the way from a pod
+// to its group, and then only this tells the pod from one that never was a backend.
+type served struct {
+	selections []selection
+	// pods stand in for selections that an earlier leader knew.
+	pods []*topology.Pod
+}
+
+// selection is a Service's selector, and the name of the port that a pod must have, if any.
+type selection struct {
+	selector labels.Set
+	portName string
+}
+
+func selectionOf(b *Binding) selection {
+	return selection{b.Service.Selector, b.Port.TargetPort.StrVal}
+}
+
+func (s selection) has(p *topology.Pod) bool {
+	for key, want := range s.selector {
+		if value, found := p.Labels[key]; !found || value != want {
+			return false
+		}
+	}
+	return len(s.selector) > 0 && (s.portName == "" || p.HasPortNamed(s.portName))
+}
+
+func (s selection) sameSelector(other selection) bool { return maps.Equal(s.selector, other.selector) }
+
+// has reports whether a pod was behind the group, or replaces one that was.
+func (s served) has(p *topology.Pod) bool {
+	return slices.ContainsFunc(s.selections, func(one selection) bool { return one.has(p) }) || slices.ContainsFunc(s.pods, p.SameWorkload)
+}
+
+// history has what the groups of each object served, by namespace.
+type history struct {
+	mu      sync.Mutex
+	objects map[string]map[Object]*objectHistory
+}
+
+type objectHistory struct {
+	// groups is by [GroupName]. It is replaced, never changed.
+	groups map[string]served
+	// waiting has the pods whose gates have depended on it since the last Remember.
+	waiting map[topology.Key]bool
+}
+
+func (h *history) of(object Object) map[string]served {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if o := h.objects[object.Namespace][object]; o != nil {
+		return o.groups
+	}
+	return nil
+}
+
+// set returns the pods that waited.
+func (h *history) set(object Object, groups map[string]served) (waiting []topology.Key) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	objects := h.objects[object.Namespace]
+	if o := objects[object]; o != nil {
+		waiting = slices.Collect(maps.Keys(o.waiting))
+	}
+	switch {
+	case len(groups) == 0:
+		if delete(objects, object); len(objects) == 0 {
+			delete(h.objects, object.Namespace)
+		}
+	case objects == nil:
+		h.objects[object.Namespace] = map[Object]*objectHistory{object: {groups: groups}}
+	default:
+		objects[object] = &objectHistory{groups: groups}
+	}
+	return waiting
+}
+
+// Restore finds out which pods were behind each group when an earlier leader stopped: from the
+// ledger, and for groups that another controller fills, from the gates that opened for them. Call it
+// before any gate is judged.
+func (r *Registry) Restore(records []targetgroup.Record) {
+	found := map[Object]map[string]served{}
+	add := func(object Object, group string, p *topology.Pod) {
+		if found[object] == nil {
+			found[object] = map[string]served{}
+		}
+		if s := found[object][group]; !s.has(p) {
+			found[object][group] = served{pods: append(s.pods, p)}
+		}
+	}
+	for _, record := range records {
+		for _, t := range record.Targets {
+			key, uid := topology.ParseOwner(t.Owner)
+			p := r.Store.Pods.Get(key.Namespace, key.Name)
+			for _, claimant := range record.Claimants {
+				if object := ParseObject(claimant); p != nil && p.UID == uid && object.Namespace == p.Namespace {
+					add(object, GroupName(record.ARN), p)
+				}
+			}
+		}
+	}
+	healthy := r.openedFor()
+	for _, summary := range r.All() {
+		for _, b := range slices.DeleteFunc(r.Plan(summary.Object).Bindings, func(b Binding) bool { return !b.Observed }) {
+			for _, p := range healthy[topology.Key{Namespace: summary.Namespace, Name: GroupLabel(b.Ref.Group)}] {
+				add(summary.Object, GroupName(b.Ref.Group), p)
+			}
+		}
+	}
+	for object, groups := range found {
+		r.history.set(object, groups)
+	}
+}
+
+// openedFor returns the pods whose open gates name a group, by namespace and [GroupLabel].
+func (r *Registry) openedFor() map[topology.Key][]*topology.Pod {
+	pods := map[topology.Key][]*topology.Pod{}
+	for _, p := range r.Store.Pods.All() {
+		for _, g := range p.Gates {
+			for _, label := range GroupsIn(problem.Problem{Cause: g.Message}) {
+				if at := (topology.Key{Namespace: p.Namespace, Name: label}); g.Open {
+					pods[at] = append(pods[at], p)
+				}
+			}
+		}
+	}
+	return pods
+}

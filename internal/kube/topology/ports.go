@@ -1,0 +1,55 @@
+package topology
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Over returns the Service's port of the same number that has a protocol, or else the port itself.
+func (s *Service) Over(port ServicePort, protocol corev1.Protocol) ServicePort {
+	if i := slices.IndexFunc(s.Ports, func(p ServicePort) bool { return p.Port == port.Port && p.Protocol == protocol }); i >= 0 {
+		return s.Ports[i]
+	}
+	return port
+}
+
+// HasEndpoints reports whether the slices list any pod for a Service port.
+func (s *Store) HasEndpoints(svc *Service, port ServicePort, ipv6 bool) bool {
+	return slices.ContainsFunc(s.SlicesOf(svc), func(slice *Slice) bool {
+		_, hasPort := slice.port(port.Name)
+		return hasPort && slice.IPv6 == ipv6 && slices.ContainsFunc(slice.Endpoints, func(e SliceEndpoint) bool {
+			p := s.Pods.Get(svc.Namespace, e.Pod)
+			return e.refersTo(p, slice.HandMade) && svc.Selects(p.Labels)
+		})
+	})
+}
+
+// OnlySharesSelector reports whether a Service selects a pod that was never meant for one of its ports,
+// such as a worker. A pod that has lost the port, or has it under another name, was meant for it.
+func (s *Store) OnlySharesSelector(p *Pod, svc *Service, port ServicePort) bool {
+	name := port.TargetPort.StrVal
+	if name == "" || len(svc.Selector) == 0 || p.HasPortNamed(name) {
+		return false
+	}
+	selects, own, served := svc.matcher(), p.ports(), false
+	meant := s.Pods.Any(p.Namespace, func(other *Pod) bool {
+		if !selects(other.Labels) || !other.HasPortNamed(name) {
+			return false
+		}
+		served = true
+		renamed := slices.ContainsFunc(own, func(mine NamedPort) bool {
+			return slices.Contains(other.ports(), NamedPort{Name: name, Port: mine.Port})
+		})
+		return renamed || p.SameWorkload(other) && (p.Workload != "" || len(own) > 0)
+	})
+	// While no pod has the port, any that declares one may be the server, with a mistyped name.
+	return !meant && (served || len(own) == 0)
+}
+
+func (p *Pod) ports() (ports []NamedPort) {
+	for _, c := range p.Containers {
+		ports = append(ports, c.Ports...)
+	}
+	return ports
+}
