@@ -42,9 +42,9 @@ func (b *backoff) fail(now time.Time, err error) {
 	wait := min(first<<min(b.failures, 10), longest)
 	b.failures++
 	b.failedAt, b.until, b.err = now, now.Add(wait-rand.N(wait/4)), err
-	// A new group can be briefly not found.
+	// A new group can be briefly not found, and throttling says nothing of the call itself.
 	refused := IsRefusal(err) && (!IsNotFound(err) || now.Sub(b.since) >= readLag)
-	b.hopeless = b.hopeless || refused || now.Sub(b.since) >= longestOutage
+	b.hopeless = !IsThrottled(err) && (b.hopeless || refused || now.Sub(b.since) >= longestOutage)
 }
 
 // relax lengthens a wait that holds nobody up, to half of the time that the call has been failing.
@@ -72,7 +72,7 @@ func (g *group) tasks() [4]*task { return [...]*task{&g.remover, &g.adder, &g.re
 
 // failed backs a task off. Awaited says whether somebody waits for it to succeed.
 func (g *group) failed(t *task, now time.Time, err error, awaited bool) {
-	if t.failures+1 >= failuresAlone && !IsThrottled(err) && t.account.succeededAt.After(t.failedAt) {
+	if t.failures+1 >= failuresAlone && t.account.succeededAt.After(t.failedAt) {
 		t.hopeless = true
 	}
 	t.fail(now, err)
@@ -97,7 +97,7 @@ func (g *group) succeeded(t *task, now time.Time) {
 		for _, o := range other.tasks() {
 			if o.hopeless && o.account == t.account && Code(o.err) == Code(mended.err) {
 				o.hurry()
-				o.hopeless = IsRefusal(o.err)
+				o.hopeless, o.since = IsRefusal(o.err), now
 				other.timer.Reset(0)
 			}
 		}

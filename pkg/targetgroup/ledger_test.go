@@ -82,3 +82,32 @@ func TestATargetThatASaveIsDroppingIsNotRegistered(t *testing.T) {
 		}
 	})
 }
+
+type lastRecord struct {
+	targetgroup.Ledger
+	atomic.Pointer[targetgroup.Record]
+}
+
+func (l *lastRecord) Save(_ context.Context, r targetgroup.Record) error {
+	l.Store(&r)
+	return nil
+}
+
+func TestAProvisionalDeclarationGivesUpNoRestoredGroup(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ledger := &lastRecord{}
+		r := newRig(t, elbsim.Fast(), func(o *targetgroup.Options) { o.Ledger = ledger })
+		g := r.newGroup("web")
+		r.Restore(targetgroup.Record{ARN: g.ARN, Claimants: []string{"other", "web"}})
+		r.Declare(targetgroup.Declaration{Claimant: "other", Provisional: true})
+		r.roll(g, 1)
+		if got := ledger.Load().Claimants; len(got) != 2 || !r.AwaitsConfirmation("other") || !r.Cleaning("other") {
+			t.Errorf("the record has %v, or the caller is not told to declare again", got)
+		}
+		r.Declare(targetgroup.Declaration{Claimant: "other"})
+		time.Sleep(time.Minute)
+		if got := ledger.Load().Claimants; len(got) != 1 || r.AwaitsConfirmation("other") || r.Cleaning("other") {
+			t.Errorf("the record has %v, or the withdrawal is not done", got)
+		}
+	})
+}

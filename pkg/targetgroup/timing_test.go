@@ -22,15 +22,19 @@ type rig struct {
 	made    int
 }
 
-func newRig(tb testing.TB, cfg elbsim.Config) *rig {
+func newRig(tb testing.TB, cfg elbsim.Config, edits ...func(*targetgroup.Options)) *rig {
 	tb.Helper()
 	r := &rig{tb: tb, aws: elbsim.New(cfg), changed: make(chan struct{}, 1)}
-	r.Manager = targetgroup.New(targetgroup.Options{API: r.aws, DriftInterval: time.Hour, Notify: func(targetgroup.Event) {
+	options := targetgroup.Options{API: r.aws, Attributes: r.aws, DriftInterval: time.Hour, Notify: func(targetgroup.Event) {
 		select {
 		case r.changed <- struct{}{}:
 		default:
 		}
-	}})
+	}}
+	for _, edit := range edits {
+		edit(&options)
+	}
+	r.Manager = targetgroup.New(options)
 	ctx, cancel := context.WithCancel(context.Background())
 	var wg sync.WaitGroup
 	wg.Go(func() { r.Run(ctx) })

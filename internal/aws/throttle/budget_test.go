@@ -128,3 +128,21 @@ func TestEachSDKRetryPassesTheBudgetOnce(t *testing.T) {
 		t.Errorf("%d attempts, %d waits and %d reports: %v", len(sim.Calls()), seen.waits.Load(), seen.calls.Load(), err)
 	}
 }
+
+func TestOneTenantsManyDeregistrationsLetAnothersRegistrationThrough(t *testing.T) {
+	for tenant, longest := range map[string]time.Duration{"other": time.Second, "big": time.Minute} {
+		synctest.Test(t, func(t *testing.T) {
+			b := throttle.New(rates, nil)
+			take(t, b, throttle.Deregister, 20)
+			for range 40 {
+				go func() { _, _ = b.Admit(t.Context(), throttle.Deregister, "big") }()
+			}
+			synctest.Wait()
+			began := time.Now()
+			_, _ = b.Admit(t.Context(), throttle.Register, tenant)
+			if took := time.Since(began); took > longest || tenant == "big" && took < 10*time.Second {
+				t.Errorf("the registration of %s waited %s", tenant, took)
+			}
+		})
+	}
+}

@@ -1,0 +1,126 @@
+package targetgroup_test
+
+import (
+	"fmt"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/podgate/podgate/pkg/targetgroup"
+	"github.com/podgate/podgate/test/lab/elbsim"
+)
+
+// leaveObserved has a target leave groups that somebody else writes, who does not remove it.
+func (r *rig) leaveObserved(tenant string, groups []targetgroup.Group) targetgroup.Target {
+	target := r.settledTarget()
+	for _, g := range groups {
+		r.aws.AddTarget(g.ARN, target.String())
+	}
+	r.declareAs(tenant, groups, true, target)
+	time.Sleep(100 * time.Millisecond)
+	r.declareAs(tenant, groups, true)
+	time.Sleep(100 * time.Millisecond)
+	return target
+}
+
+func (r *rig) idleTenant(name string, groups int) []string {
+	made := r.newGroups(name, groups)
+	r.declareAs(name, made, true)
+	return arnsOf(made)
+}
+
+func TestRemovalsAreReservedInAllGroupsOrInNone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, elbsim.Fast())
+		arns := r.idleTenant("web", 45)
+		if !r.ReserveRemovals(arns[:20]...) || r.ReserveRemovals(arns[20:40]...) {
+			t.Error("one owner in 20 groups must pass, and a second wait for it")
+		}
+		if !r.ReserveRemovals(r.idleTenant("other", 20)...) {
+			t.Error("another tenant was shut out")
+		}
+		for range 4 {
+			time.Sleep(300 * time.Millisecond)
+			r.CanReserveRemovals(arns[20:40]...)
+		}
+		if !r.ReserveRemovals(arns[40]) {
+			t.Error("reservations outlived their second, or a question made some")
+		}
+	})
+}
+
+func TestStuckRemovalsPaceOnlyTheirOwnTenant(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, elbsim.Fast())
+		good, stuck := r.idleTenant("good", 8), r.newGroups("stuck", 30)
+		r.leaveObserved("stuck", stuck)
+		r.leaveObserved("stuck too", r.newGroups("too", 30))
+		time.Sleep(6 * time.Second)
+		passed := 0
+		for _, arn := range good {
+			if r.ReserveRemovals(arn) {
+				passed++
+			}
+		}
+		if passed != 4 || r.ReserveRemovals(stuck[0].ARN) {
+			t.Errorf("the third tenant got %d of the 12 slots, or a stuck group got one", passed)
+		}
+	})
+}
+
+func TestManyTenantsRemovalsPaceAllUntilTheyAreOvertaken(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, elbsim.Fast())
+		first, second, g := r.idleTenant("first", 1), r.idleTenant("second", 1), r.newGroup("probe")
+		for i := range 15 {
+			r.leaveObserved(fmt.Sprint("t", i), r.newGroups(fmt.Sprintf("t%d-", i), 1))
+		}
+		if r.ReserveRemovals(first...) {
+			t.Error("a queue of 15 tenants' removals paced nobody")
+		}
+		time.Sleep(11 * time.Second)
+		if !r.ReserveRemovals(first...) || r.ReserveRemovals(second...) {
+			t.Error("one removal, and only one, must be let through when nothing moves")
+		}
+		r.roll(g, 2)
+		time.Sleep(time.Second)
+		if !r.ReserveRemovals(first...) || !r.ReserveRemovals(second...) {
+			t.Error("removals that a later one has overtaken still pace others")
+		}
+	})
+}
+
+func TestATargetThatOnlyKeepsItsConnectionsPacesNobody(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, elbsim.Fast())
+		groups := r.newGroups("nlb", 1)
+		r.aws.Force(groups[0].ARN, r.leaveObserved("web", groups).String(), elbsim.UnhealthyDraining)
+		if time.Sleep(10 * time.Second); !r.ReserveRemovals(groups[0].ARN) {
+			t.Error("the group is paced")
+		}
+	})
+}
+
+func TestBacklogTellsATenantsTroubleFromTheAccounts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, elbsim.Fast())
+		groups, target := r.newGroups("web", 4), r.settledTarget()
+		r.declareAs("web", groups, false, target)
+		time.Sleep(time.Second)
+		r.aws.SetHook(elbsim.Always(elbsim.Fault{Code: "AccessDenied"}).On("DeregisterTargets"))
+		r.declareAs("web", groups, false)
+		time.Sleep(5 * time.Second)
+		if b := r.Backlog(time.Minute); b.Failing || b.Late["web"] != 4 || len(r.GroupsOf(target.Owner)) != 4 {
+			t.Errorf("with one tenant denied the backlog is %+v, and the owner is in %v", b, r.GroupsOf(target.Owner))
+		}
+		r.aws.SetHook(elbsim.Always(elbsim.Fault{Code: "InternalFailure"}))
+		if time.Sleep(30 * time.Second); !r.Backlog(time.Minute).Failing {
+			t.Error("an outage does not show")
+		}
+		r.aws.SetHook(nil)
+		time.Sleep(time.Minute)
+		if b := r.Backlog(0); b.Failing || len(b.Late) > 0 || len(r.GroupsOf(target.Owner)) > 0 {
+			t.Errorf("afterwards the backlog is %+v, and the owner is in %v", b, r.GroupsOf(target.Owner))
+		}
+	})
+}
