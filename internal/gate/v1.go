@@ -23,7 +23,7 @@ func judgeAny(f *Facts) Verdict {
 	case len(f.Foreign)+len(f.Siblings)+len(f.Memberships) > 0, f.writtenByOther(api.V1AnyGate):
 		return Verdict{}
 	}
-	return f.settled(closed(api.ReasonGateMatchesNothing, "%s", f.whyNoBackend()).withFix("bind the pod to a group, or remove the gate"))
+	return f.settled(closed(api.ReasonGateMatchesNothing, "%s", f.whyNoBackend()).withFix("bind the pod to a group, or remove the gate"), f.Pod.Created.Add(Settle))
 }
 
 // judgeNamed takes a gate whose name ends in INGRESS_SERVICE_PORT.
@@ -42,7 +42,7 @@ func judgeNamed(f *Facts, gate string) Verdict {
 		return Verdict{}
 	}
 	return f.settled(closed(api.ReasonGateMatchesNothing, "%s is no bound backend of this pod", api.Quote(name)).
-		withFix("name the gate %sINGRESS_SERVICE_PORT, or use %s", api.V1GatePrefix, api.Gate))
+		withFix("name the gate %sINGRESS_SERVICE_PORT, or use %s", api.V1GatePrefix, api.Gate), f.Pod.Created.Add(Settle))
 }
 
 // writtenByOther reports whether a gate that matches no binding has a condition that podgate would not

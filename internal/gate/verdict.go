@@ -14,6 +14,9 @@ import (
 // arrived. It is 5 s, and one more because creation times are cut to the second.
 const Settle = 6 * time.Second
 
+// established is the age from which a Service is taken to have all the Ingresses that were applied with it.
+const established = 15 * time.Second
+
 // Verdict is what a gate's condition should say. The zero Verdict means that the gate is not ours
 // to write.
 type Verdict struct {
@@ -82,7 +85,17 @@ func judgeAll(f *Facts) Verdict {
 	case len(f.Siblings) > 0:
 		return Verdict{}
 	}
-	return f.settled(f.unprotected(open(api.ReasonNotABackend, "%s", f.whyNoBackend())))
+	return f.settled(f.unprotected(open(api.ReasonNotABackend, "%s", f.whyNoBackend())), f.noBackendFrom())
+}
+
+// noBackendFrom spares the settle time to a pod whose Services have long led to no load balancer.
+func (f *Facts) noBackendFrom() time.Time {
+	from := f.Pod.Created.Add(Settle)
+	if len(f.Services) == 0 || len(f.Skipped) > 0 {
+		return from
+	}
+	youngest := slices.MaxFunc(f.Services, func(a, b *topology.Service) int { return a.Created.Compare(b.Created) })
+	return slices.MinFunc([]time.Time{from, youngest.Created.Add(established)}, time.Time.Compare)
 }
 
 func (f *Facts) whyNoBackend() string {
@@ -106,8 +119,8 @@ func (f *Facts) unprotected(v Verdict) Verdict {
 }
 
 // settled puts a verdict that rests on something missing off until that has had time to arrive.
-func (f *Facts) settled(v Verdict) Verdict {
-	if until := f.Pod.Created.Add(Settle); f.Now.Before(until) {
+func (f *Facts) settled(v Verdict, until time.Time) Verdict {
+	if f.Now.Before(until) {
 		return closed(api.ReasonWaitingForBackend, "waiting for a Service and an Ingress that may have been applied with the pod").until(until)
 	}
 	return v

@@ -51,6 +51,11 @@ func TestJudge(t *testing.T) {
 			})
 		}
 	}
+	serviceAged := func(age time.Duration) func(tt.Cluster) {
+		return func(c tt.Cluster) {
+			c.Service("web", func(s *corev1.Service) { s.CreationTimestamp.Time = tt.Epoch.Add(-age) })
+		}
+	}
 	namedPort := func(declared string) func(tt.Cluster) {
 		return func(c tt.Cluster) {
 			c.Service("web", func(s *corev1.Service) { s.Spec.Ports[0].TargetPort = intstr.FromString("http") })
@@ -88,6 +93,9 @@ func TestJudge(t *testing.T) {
 		{name: "no port of that name", groups: "healthy", age: time.Hour, change: namedPort("web"), reason: api.ReasonNoEndpoint, says: `a port named "http"`},
 		{name: "the named port, and late slices", groups: "healthy", age: time.Hour, change: namedPort("http"), reason: api.ReasonNoEndpoint, says: "kube-controller-manager"},
 		{name: "no backend, but young", age: 5 * time.Second, reason: api.ReasonWaitingForBackend},
+		{name: "young, behind an old Service", change: serviceAged(15 * time.Second), open: isOpen, reason: api.ReasonNotABackend},
+		{name: "young, behind a new Service", change: serviceAged(14 * time.Second), reason: api.ReasonWaitingForBackend},
+		{name: "young, behind no Service", change: func(c tt.Cluster) { c.Services.Remove(topology.Key{Namespace: tt.NS, Name: "web"}) }, reason: api.ReasonWaitingForBackend},
 		{name: "no backend", age: gate.Settle, open: isOpen, reason: api.ReasonNotABackend},
 		{name: "a backend is required", age: time.Hour, change: annotate(api.AnnotationRequireBackend, "true"), reason: api.ReasonBackendRequired},
 		{name: "before the timeout", groups: "404", age: 59 * time.Second, change: annotate(api.AnnotationGateTimeout, "1m"), reason: api.ReasonHealthCheckFailed},
