@@ -1,6 +1,6 @@
 // Package informer fills a [topology.Store] from the API server, once or by watching.
 //
-// Lists are read in pages and trimmed page by page, so that memory follows the trimmed size of the
+// Objects are trimmed as a list streams in, or page by page, so that memory follows the trimmed size of the
 // cluster and never holds a whole pod list.
 package informer
 

@@ -2,6 +2,7 @@ package informer_test
 
 import (
 	"context"
+	"errors"
 	"strconv"
 	"sync"
 	"testing"
@@ -38,7 +39,10 @@ func (s *server) List(ctx context.Context, _ metav1.ListOptions) (*corev1.PodLis
 	}
 }
 
-func (s *server) Watch(context.Context, metav1.ListOptions) (watch.Interface, error) {
+func (s *server) Watch(_ context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	if options.SendInitialEvents != nil {
+		return nil, errors.New("this server cannot stream lists")
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.watcher = watch.NewRaceFreeFake()

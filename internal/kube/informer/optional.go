@@ -27,7 +27,9 @@ func (o optional) List(ctx context.Context, options metav1.ListOptions) (*unstru
 }
 
 func (o optional) Watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-	if options.ResourceVersion != "" {
+	if options.SendInitialEvents != nil {
+		return o.ResourceInterface.Watch(ctx, options) // If it fails, the Reflector lists.
+	} else if options.ResourceVersion != "" {
 		if w, err := o.ResourceInterface.Watch(ctx, options); !apierrors.IsNotFound(err) {
 			return w, err
 		}
