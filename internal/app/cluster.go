@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/kube/informer"
 )
 
 // sleepSince is the first version in which the preStop sleep action is on by default.
@@ -57,10 +58,11 @@ type clients struct {
 
 // newClients sets no timeout, which would cut watches short.
 func newClients(cfg *rest.Config) (c clients, err error) {
+	cfg = rest.CopyConfig(cfg)
+	cfg.Wrap(informer.LimitPages)
 	if c.dynamic, err = dynamic.NewForConfig(cfg); err != nil {
 		return c, err
 	}
-	cfg = rest.CopyConfig(cfg)
 	cfg.ContentType, cfg.AcceptContentTypes = runtime.ContentTypeProtobuf, runtime.ContentTypeProtobuf+","+runtime.ContentTypeJSON
 	c.typed, err = kubernetes.NewForConfig(cfg)
 	return c, err

@@ -22,6 +22,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/kube/informer"
 )
 
 // Options are kubectl's flags.
@@ -91,6 +92,7 @@ func (c *Client) dial(ctx context.Context, cfg *rest.Config) (err error) {
 	// Calls are made one at a time. The server's warnings would reach the terminal unchecked.
 	cfg.QPS, cfg.UserAgent, cfg.WarningHandler = -1, api.Name+"-cli", rest.NoWarnings{}
 	cfg.Wrap(func(next http.RoundTripper) http.RoundTripper { return clockReader{next, &c.skew} })
+	cfg.Wrap(informer.LimitPages)
 	if c.Dynamic, err = dynamic.NewForConfig(cfg); err != nil {
 		return err
 	}

@@ -8,5 +8,5 @@ import (
 
 // OfPods returns an Informer of that one kind.
 func OfPods(store *topology.Store, pods resource[*corev1.PodList]) *Informer {
-	return &Informer{feeds: []feed{newKind("pods", pods, store.Pods, topology.TrimPod)}}
+	return (&Informer{feeds: []feed{newKind("pods", pods, store.Pods, topology.TrimPod)}}).join(store)
 }

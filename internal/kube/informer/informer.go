@@ -21,7 +21,7 @@ import (
 // +kubebuilder:rbac:groups=networking.k8s.io,resources=ingressclasses;ingresses,verbs=list;watch
 // +kubebuilder:rbac:groups=elbv2.k8s.aws,resources=ingressclassparams;targetgroupbindings,verbs=list;watch
 
-// Options say what to read.
+// Options say what to read. The clients' transport needs [LimitPages].
 type Options struct {
 	Client kubernetes.Interface
 	// Dynamic, if set, reads TargetGroupBindings and IngressClassParams. Their CRDs need not exist.
@@ -36,6 +36,7 @@ type Informer struct{ feeds []feed }
 
 // feed is one kind.
 type feed interface {
+	join(*topology.Store)
 	load(context.Context) error
 	run(context.Context)
 	// listedSince reports whether the table is as new as a list that began at that time or later. If
@@ -62,6 +63,13 @@ func New(store *topology.Store, o Options) *Informer {
 	}
 	if o.Nodes {
 		i.feeds = append(i.feeds, newKind("nodes", core.Nodes(), store.Nodes, topology.TrimNode))
+	}
+	return i.join(store)
+}
+
+func (i *Informer) join(store *topology.Store) *Informer {
+	for _, f := range i.feeds {
+		f.join(store)
 	}
 	return i
 }

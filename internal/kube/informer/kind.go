@@ -32,6 +32,7 @@ type kind[L runtime.Object, In metav1.Object, T any] struct {
 	resource resource[L]
 	table    *topology.Table[T]
 	trim     func(In) *T
+	store    *topology.Store
 	// checks carries the times since which the table must be shown to be complete.
 	checks chan time.Time
 
@@ -44,6 +45,10 @@ type kind[L runtime.Object, In metav1.Object, T any] struct {
 func newKind[L runtime.Object, In metav1.Object, T any](name string, r resource[L], table *topology.Table[T], trim func(In) *T) feed {
 	return &kind[L, In, T]{name: name, resource: r, table: table, trim: trim, checks: make(chan time.Time, 1)}
 }
+
+func (k *kind[L, In, T]) join(store *topology.Store) { k.store = store }
+
+func (k *kind[L, In, T]) reduce(in In) *T { return topology.Limit(k.store, k.trim(in)) }
 
 func (k *kind[L, In, T]) run(ctx context.Context) {
 	source := &cache.ListWatch{ListWithContextFunc: k.listForReflector, WatchFuncWithContext: k.watch}
@@ -76,7 +81,7 @@ func (k *kind[L, In, T]) beginList() {
 func (k *kind[L, In, T]) Transformer() cache.TransformFunc {
 	return func(object any) (any, error) {
 		if in, ok := object.(In); ok {
-			return trimmed[T]{object: k.trim(in)}, nil
+			return trimmed[T]{object: k.reduce(in)}, nil
 		}
 		return nil, fmt.Errorf("%s has an object of type %T", k.name, object)
 	}
@@ -98,7 +103,7 @@ func (k *kind[L, In, T]) Add(object any) error { return k.Update(object) }
 
 func (k *kind[L, In, T]) Update(object any) error {
 	if in, ok := object.(In); ok {
-		k.table.Put(k.trim(in))
+		k.table.Put(k.reduce(in))
 	}
 	return nil
 }

@@ -3,16 +3,10 @@ package informer
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-)
-
-const (
-	pageSize    = 250
-	pageTimeout = time.Minute
 )
 
 // trimmed carries a trimmed object through the Reflector, which calls none of its methods.
@@ -36,13 +30,12 @@ func (k *kind[L, In, T]) listForReflector(ctx context.Context, _ metav1.ListOpti
 // list trims page by page, and always asks for the newest state.
 func (k *kind[L, In, T]) list(ctx context.Context) (objects []*T, version string, err error) {
 	for options := (metav1.ListOptions{Limit: pageSize}); ; {
-		ctx, cancel := context.WithTimeout(ctx, pageTimeout)
-		page, err := k.resource.List(ctx, options)
-		if cancel(); err != nil {
+		page, err := k.page(ctx, &options)
+		if err != nil {
 			return nil, "", fmt.Errorf("cannot list %s: %w", k.name, err)
 		}
 		err = meta.EachListItem(page, func(item runtime.Object) error {
-			objects = append(objects, k.trim(item.(In))) //nolint:forcetypeassert // L is a list of In
+			objects = append(objects, k.reduce(item.(In))) //nolint:forcetypeassert // L is a list of In
 			return nil
 		})
 		position := any(page).(metav1.ListInterface) //nolint:forcetypeassert // see above

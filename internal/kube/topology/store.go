@@ -57,6 +57,8 @@ type Meta struct {
 	Created         time.Time
 	// Deleted is when deletion was asked for, which is before the grace period, or else zero.
 	Deleted time.Time
+	// Cut names the fields of which [Limit] kept only a part.
+	Cut []string
 }
 
 func metaOf(m *metav1.ObjectMeta) Meta {

@@ -32,9 +32,10 @@ type indexKey struct {
 type Table[T any] struct {
 	indexers indexers[T]
 
-	mu       sync.RWMutex
-	objects  map[string]map[string]*T
-	terms    map[indexKey]map[string]map[string]*T
+	mu      sync.RWMutex
+	objects map[string]map[string]*T
+	// terms has lists, sorted by name: a map for each term would take five times the memory.
+	terms    map[indexKey]map[string][]*T
 	watchers []func(before, after *T)
 	// versions has, for each namespace, the count of changes as of its last one.
 	changes  uint64
@@ -42,7 +43,7 @@ type Table[T any] struct {
 }
 
 func newTable[T any](indexers indexers[T]) *Table[T] {
-	return &Table[T]{indexers: indexers, objects: map[string]map[string]*T{}, terms: map[indexKey]map[string]map[string]*T{}, versions: map[string]uint64{}}
+	return &Table[T]{indexers: indexers, objects: map[string]map[string]*T{}, terms: map[indexKey]map[string][]*T{}, versions: map[string]uint64{}}
 }
 
 // metaIn holds for every type that a Store has a table of.
@@ -142,11 +143,23 @@ func (t *Table[T]) file(key Key, object, value *T) {
 		at := indexKey{index, key.Namespace}
 		for _, term := range termsOf(object) {
 			if t.terms[at] == nil {
-				t.terms[at] = map[string]map[string]*T{}
+				t.terms[at] = map[string][]*T{}
 			}
-			if set(t.terms[at], term, key.Name, value); len(t.terms[at]) == 0 {
+			if setSorted(t.terms[at], term, key.Name, value); len(t.terms[at]) == 0 {
 				delete(t.terms, at)
 			}
+		}
+	}
+}
+
+func setSorted[T any](m map[string][]*T, term, name string, value *T) {
+	i, found := slices.BinarySearchFunc(m[term], name, func(o *T, name string) int { return cmp.Compare(metaIn(o).Name, name) })
+	switch {
+	case value != nil && !found:
+		m[term] = slices.Insert(m[term], i, value)
+	case value == nil && found:
+		if m[term] = slices.Delete(m[term], i, i+1); len(m[term]) == 0 {
+			delete(m, term)
 		}
 	}
 }
@@ -177,7 +190,7 @@ func alike[T any](a, b *T) bool {
 func (t *Table[T]) find(index indexName, namespace, term string) []*T {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	return sorted(slices.Collect(maps.Values(t.terms[indexKey{index, namespace}][term])))
+	return slices.Clone(t.terms[indexKey{index, namespace}][term])
 }
 
 func (t *Table[T]) findEverywhere(index indexName, term string) (found []*T) {
@@ -185,7 +198,7 @@ func (t *Table[T]) findEverywhere(index indexName, term string) (found []*T) {
 	defer t.mu.RUnlock()
 	for at, terms := range t.terms {
 		if at.index == index {
-			found = slices.AppendSeq(found, maps.Values(terms[term]))
+			found = append(found, terms[term]...)
 		}
 	}
 	return sorted(found)

@@ -1,0 +1,66 @@
+package informer
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/go-logr/logr"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const (
+	pageSize = 250
+	// pageBytes is the most that a page of several objects may take. The API server limits only their number.
+	pageBytes   = 4 << 20
+	pageTimeout = time.Minute
+)
+
+// page reads as many of the next objects as fit, and sets options.Limit for the page after it.
+func (k *kind[L, In, T]) page(ctx context.Context, options *metav1.ListOptions) (L, error) {
+	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
+	defer cancel()
+	for ; options.Limit > 1; options.Limit = max(1, options.Limit/8) {
+		// client-go would log each page that is refused here as an unexpected error.
+		body := &pageBody{}
+		page, err := k.resource.List(context.WithValue(logr.NewContext(ctx, logr.Discard()), pageKey{}, body), *options)
+		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); !tooLarge {
+			if body.read < pageBytes/2 {
+				options.Limit = min(pageSize, 2*options.Limit)
+			}
+			return page, err
+		}
+	}
+	defer func() { options.Limit = 2 }()
+	return k.resource.List(ctx, *options)
+}
+
+type pageKey struct{}
+
+// pageBody counts the bytes of a page.
+type pageBody struct {
+	io.ReadCloser
+	read int
+}
+
+func (b *pageBody) Read(into []byte) (int, error) {
+	n, err := b.ReadCloser.Read(into)
+	b.read += n
+	return n, err
+}
+
+// LimitPages must wrap the transport of an Informer's clients, or one page of large objects can take
+// a gigabyte. It leaves all other requests alone.
+func LimitPages(next http.RoundTripper) http.RoundTripper { return pageLimiter{next} }
+
+type pageLimiter struct{ next http.RoundTripper }
+
+func (l pageLimiter) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := l.next.RoundTrip(request)
+	if body, isPage := request.Context().Value(pageKey{}).(*pageBody); isPage && err == nil {
+		body.ReadCloser, response.Body = http.MaxBytesReader(nil, response.Body, pageBytes), body
+	}
+	return response, err
+}
