@@ -86,7 +86,7 @@ func (p *process) connect(ctx context.Context) (err error) {
 	if p.clients, err = newClients(p.kube); err != nil {
 		return err
 	}
-	sources := informer.Options{Client: p.clients.typed, Nodes: p.opts.Nodes}
+	sources := informer.Options{Client: p.clients.typed, Nodes: p.opts.Nodes, Serves: p.opts.Covers}
 	if p.opts.Companion {
 		sources.Dynamic = p.clients.dynamic
 	}

@@ -36,7 +36,7 @@ func (k *kind[L, In, T]) check(ctx context.Context, r *cache.Reflector, roundBeg
 				continue
 			}
 			began := time.Now()
-			switch objects, version, err := k.list(ctx); {
+			switch objects, version, err := k.list(ctx, ""); {
 			case ctx.Err() != nil:
 			case err != nil:
 				time.Sleep(retry.Duration)

@@ -6,12 +6,14 @@ package informer
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/util/workqueue"
 
 	"github.com/podgate/podgate/internal/kube/topology"
 )
@@ -29,14 +31,23 @@ type Options struct {
 	Nodes   bool
 	// Namespace limits the namespaced kinds to one namespace.
 	Namespace string
+	// Serves, if set, has Run leave out the pods and EndpointSlices of namespaces that it refuses, and of
+	// those in which nothing could bind them. It is given nil for a namespace that is not known.
+	Serves func(*topology.Namespace) bool
 }
 
 // Informer feeds one Store.
-type Informer struct{ feeds []feed }
+type Informer struct {
+	feeds    []feed
+	coverage *coverage
+}
 
 // feed is one kind.
 type feed interface {
-	join(*topology.Store)
+	join(*topology.Store, *coverage)
+	partial() bool
+	fill(ctx context.Context, namespace string) error
+	release(namespace string)
 	load(context.Context) error
 	run(context.Context)
 	// listedSince reports whether the table is as new as a list that began at that time or later. If
@@ -64,12 +75,15 @@ func New(store *topology.Store, o Options) *Informer {
 	if o.Nodes {
 		i.feeds = append(i.feeds, newKind("nodes", core.Nodes(), store.Nodes, topology.TrimNode))
 	}
-	return i.join(store)
+	return i.join(store, o.Serves)
 }
 
-func (i *Informer) join(store *topology.Store) *Informer {
+func (i *Informer) join(store *topology.Store, serves func(*topology.Namespace) bool) *Informer {
+	if serves != nil {
+		i.coverage = &coverage{feeds: i.feeds, serves: serves, queue: workqueue.NewTyped[string](), namespaces: map[string]*namespace{}}
+	}
 	for _, f := range i.feeds {
-		f.join(store)
+		f.join(store, i.coverage)
 	}
 	return i
 }
@@ -89,22 +103,44 @@ func (i *Informer) Load(ctx context.Context) (errs []error) {
 func (i *Informer) Run(ctx context.Context) {
 	var wg sync.WaitGroup
 	for _, f := range i.feeds {
-		wg.Go(func() { f.run(ctx) })
+		wg.Go(func() {
+			if !f.partial() || await(ctx, i.knowsBindings) == nil {
+				f.run(ctx)
+			}
+		})
+	}
+	if i.coverage != nil {
+		i.coverage.run(ctx)
 	}
 	wg.Wait()
+}
+
+// knowsBindings lets the first list of pods wait until it is known which to keep.
+func (i *Informer) knowsBindings() bool {
+	return !slices.ContainsFunc(i.feeds, func(f feed) bool { return !f.partial() && !f.listedSince(time.Time{}, false) })
+}
+
+// CachePods returns once the Store has every pod of a namespace, and keeps it so. Call it once Synced.
+func (i *Informer) CachePods(ctx context.Context, namespace string) error {
+	return await(ctx, func() (cached bool) {
+		i.coverage.locked(func() { cached = i.coverage.cover(namespace) })
+		return cached
+	})
+}
+
+func await(ctx context.Context, done func() bool) error {
+	return wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(context.Context) (bool, error) { return done(), nil })
 }
 
 // Synced reports whether every kind has been listed.
 func (i *Informer) Synced() bool { return i.all(time.Time{}, false) }
 
 // AwaitSynced waits until Synced, or until ctx ends.
-func (i *Informer) AwaitSynced(ctx context.Context) error {
-	return wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(context.Context) (bool, error) { return i.Synced(), nil })
-}
+func (i *Informer) AwaitSynced(ctx context.Context) error { return await(ctx, i.Synced) }
 
 // FreshSince reports whether the Store has everything that happened before the given time. If that
 // is not certain, it starts to find out and returns false. It does not block.
-func (i *Informer) FreshSince(t time.Time) bool { return i.all(t, true) }
+func (i *Informer) FreshSince(t time.Time) bool { return i.coverage.settled() && i.all(t, true) }
 
 func (i *Informer) all(t time.Time, check bool) bool {
 	all := true

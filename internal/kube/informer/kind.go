@@ -33,8 +33,19 @@ type kind[L runtime.Object, In metav1.Object, T any] struct {
 	table    *topology.Table[T]
 	trim     func(In) *T
 	store    *topology.Store
+	// coverage is nil if everything is cached.
+	coverage *coverage
 	// checks carries the times since which the table must be shown to be complete.
 	checks chan time.Time
+
+	// feeding lets one goroutine at a time write the table.
+	feeding sync.Mutex
+	// relisting is set from the start of the Reflector's list until the table has it.
+	relisting bool
+	// held has the objects that wait for the pods of their namespace.
+	held map[topology.Key]*T
+	// seen has the names in the watch's events, for each namespace that is being filled.
+	seen map[string]map[string]bool
 
 	mu sync.Mutex
 	// began is when the Reflector's last list began, and listedAt when the last one began that the
@@ -43,12 +54,13 @@ type kind[L runtime.Object, In metav1.Object, T any] struct {
 }
 
 func newKind[L runtime.Object, In metav1.Object, T any](name string, r resource[L], table *topology.Table[T], trim func(In) *T) feed {
-	return &kind[L, In, T]{name: name, resource: r, table: table, trim: trim, checks: make(chan time.Time, 1)}
+	return &kind[L, In, T]{
+		name: name, resource: r, table: table, trim: trim, checks: make(chan time.Time, 1),
+		relisting: true, held: map[topology.Key]*T{}, seen: map[string]map[string]bool{},
+	}
 }
 
-func (k *kind[L, In, T]) join(store *topology.Store) { k.store = store }
-
-func (k *kind[L, In, T]) reduce(in In) *T { return topology.Limit(k.store, k.trim(in)) }
+func (k *kind[L, In, T]) join(store *topology.Store, c *coverage) { k.store, k.coverage = store, c }
 
 func (k *kind[L, In, T]) run(ctx context.Context) {
 	source := &cache.ListWatch{ListWithContextFunc: k.listForReflector, WatchFuncWithContext: k.watch}
@@ -73,6 +85,13 @@ func (k *kind[L, In, T]) watch(ctx context.Context, options metav1.ListOptions) 
 }
 
 func (k *kind[L, In, T]) beginList() {
+	if k.partial() {
+		k.coverage.locked(func() { k.coverage.listed = true })
+	}
+	k.feeding.Lock()
+	k.relisting = true
+	clear(k.seen) // What is being filled could be older than this list.
+	k.feeding.Unlock()
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.began = time.Now()
@@ -88,11 +107,22 @@ func (k *kind[L, In, T]) Transformer() cache.TransformFunc {
 }
 
 func (k *kind[L, In, T]) Replace(items []any, _ string) error {
-	objects := make([]*T, len(items))
-	for i, item := range items {
-		objects[i] = item.(trimmed[T]).object //nolint:forcetypeassert // from Transformer or listForReflector
+	k.feeding.Lock()
+	defer k.feeding.Unlock()
+	clear(k.held)
+	var objects []*T
+	for _, item := range items {
+		object := item.(trimmed[T]).object //nolint:forcetypeassert // from Transformer or listForReflector
+		if object != nil && !k.admit(object) {
+			m := topology.MetaOf(object)
+			object = k.table.Get(m.Namespace, m.Name) // Its last version stays meanwhile.
+		}
+		if object != nil {
+			objects = append(objects, object)
+		}
 	}
 	k.table.Replace(objects)
+	k.relisting = false
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.listedAt = k.began
@@ -102,15 +132,23 @@ func (k *kind[L, In, T]) Replace(items []any, _ string) error {
 func (k *kind[L, In, T]) Add(object any) error { return k.Update(object) }
 
 func (k *kind[L, In, T]) Update(object any) error {
-	if in, ok := object.(In); ok {
-		k.table.Put(k.reduce(in))
+	k.feeding.Lock()
+	defer k.feeding.Unlock()
+	if in, ok := object.(In); ok && !k.outdated(in) {
+		if kept := k.reduce(in); kept != nil && k.admit(kept) {
+			k.table.Put(kept)
+		}
 	}
 	return nil
 }
 
 func (k *kind[L, In, T]) Delete(object any) error {
-	if in, ok := object.(In); ok {
-		k.table.Remove(topology.Key{Namespace: in.GetNamespace(), Name: in.GetName()})
+	k.feeding.Lock()
+	defer k.feeding.Unlock()
+	if in, ok := object.(In); ok && !k.outdated(in) {
+		key := topology.Key{Namespace: in.GetNamespace(), Name: in.GetName()}
+		delete(k.held, key)
+		k.table.Remove(key)
 	}
 	return nil
 }

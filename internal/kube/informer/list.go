@@ -19,7 +19,7 @@ type trimmed[T any] struct {
 // only once it had them all.
 func (k *kind[L, In, T]) listForReflector(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 	k.beginList()
-	objects, version, err := k.list(ctx)
+	objects, version, err := k.list(ctx, "")
 	all := &metav1.List{ListMeta: metav1.ListMeta{ResourceVersion: version}}
 	for _, object := range objects {
 		all.Items = append(all.Items, runtime.RawExtension{Object: trimmed[T]{object: object}})
@@ -28,14 +28,16 @@ func (k *kind[L, In, T]) listForReflector(ctx context.Context, _ metav1.ListOpti
 }
 
 // list trims page by page, and always asks for the newest state.
-func (k *kind[L, In, T]) list(ctx context.Context) (objects []*T, version string, err error) {
-	for options := (metav1.ListOptions{Limit: pageSize}); ; {
+func (k *kind[L, In, T]) list(ctx context.Context, fields string) (objects []*T, version string, err error) {
+	for options := (metav1.ListOptions{Limit: pageSize, FieldSelector: fields}); ; {
 		page, err := k.page(ctx, &options)
 		if err != nil {
 			return nil, "", fmt.Errorf("cannot list %s: %w", k.name, err)
 		}
 		err = meta.EachListItem(page, func(item runtime.Object) error {
-			objects = append(objects, k.reduce(item.(In))) //nolint:forcetypeassert // L is a list of In
+			if object := k.reduce(item.(In)); object != nil { //nolint:forcetypeassert // L is a list of In
+				objects = append(objects, object)
+			}
 			return nil
 		})
 		position := any(page).(metav1.ListInterface) //nolint:forcetypeassert // see above
@@ -46,7 +48,7 @@ func (k *kind[L, In, T]) list(ctx context.Context) (objects []*T, version string
 }
 
 func (k *kind[L, In, T]) load(ctx context.Context) error {
-	objects, _, err := k.list(ctx)
+	objects, _, err := k.list(ctx, "")
 	if err == nil {
 		k.table.Replace(objects)
 	}
