@@ -33,6 +33,8 @@ type World struct {
 	// Store must have synced. FreshSince is the method of the informer that feeds it.
 	Store      *topology.Store
 	FreshSince func(time.Time) bool
+	// CachePods is the informer's too, and nil for a Store that has every pod.
+	CachePods func(ctx context.Context, namespace string) error
 
 	Pods       func(namespace string) gate.Pods
 	Ingresses  func(namespace string) ingress.Ingresses
@@ -56,13 +58,13 @@ func Lead(ctx context.Context, mgr manager.Manager, o *Options, w *World) error 
 	log, elected := logr.FromContextOrDiscard(ctx), time.Now()
 	// fresh reports whether the cache has all that happened before the election.
 	fresh := func() bool { return w.FreshSince(elected) }
-	book := ledger.New(w.ConfigMaps)
-	records := load(ctx, book)
+	scope := &binding.Scope{Store: w.Store, Policy: o.Policy}
+	book := ledger.New(w.ConfigMaps, &ledger.Cluster{Scope: scope, Namespace: o.Namespace, CachePods: w.CachePods})
+	records, foreign := load(ctx, book)
 	if ctx.Err() != nil {
 		return nil //nolint:nilerr // The process is shutting down.
 	}
 
-	scope := &binding.Scope{Store: w.Store, Policy: o.Policy}
 	groups := account.NewGroups(w.Routes, o.DriftInterval)
 	provisioner := newProvisioner(o, w, scope, groups, fresh)
 	sources := source.NewRegistry(scope, groups, provisioner)
@@ -73,6 +75,7 @@ func Lead(ctx context.Context, mgr manager.Manager, o *Options, w *World) error 
 	targets.RecheckOnChanges(w.Store)
 	sources.Restore(records)
 	restored := restore(targets, records)
+	spareForeign(log, foreign, o.Namespace, targets, w.Events)
 
 	pod.TimeDepartures(w.Store, &targets.Events, w.Events, w.Metrics)
 	pod.WarnOfBadSettings(scope, w.Events)
@@ -101,17 +104,17 @@ func Lead(ctx context.Context, mgr manager.Manager, o *Options, w *World) error 
 }
 
 // load does not give up: without the ledger, nothing is known to be ours.
-func load(ctx context.Context, book *ledger.Ledger) (records []targetgroup.Record) {
+func load(ctx context.Context, book *ledger.Ledger) (records []targetgroup.Record, foreign []ledger.Foreign) {
 	_ = wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
 		ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 		defer cancel()
 		var err error
-		if records, err = book.Load(ctx); err != nil {
+		if records, foreign, err = book.Load(ctx); err != nil {
 			logr.FromContextOrDiscard(ctx).Error(err, "Cannot start without the ledger")
 		}
 		return err == nil, nil
 	})
-	return records
+	return records, foreign
 }
 
 // restore returns the objects that the records name.

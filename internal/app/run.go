@@ -160,7 +160,7 @@ func (p *process) lead(ctx context.Context, mgr manager.Manager) error {
 	events := record.NewBroadcaster(record.WithContext(ctx))
 	events.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: c.typed.CoreV1().Events("")})
 	return Lead(ctx, mgr, p.opts, &World{
-		Store: p.store, FreshSince: p.informer.FreshSince,
+		Store: p.store, FreshSince: p.informer.FreshSince, CachePods: p.informer.CachePods,
 		Pods:       func(namespace string) gate.Pods { return c.typed.CoreV1().Pods(namespace) },
 		Ingresses:  func(namespace string) ingress.Ingresses { return c.typed.NetworkingV1().Ingresses(namespace) },
 		ConfigMaps: ledger.Client(c.typed.CoreV1(), p.opts.Namespace),

@@ -19,6 +19,7 @@ type Targets struct {
 	managers []*targetgroup.Manager
 	groups   *Groups
 	fresh    func() bool
+	shared   map[string]bool
 	// provisional has the objects that the ledger named, until the cache is known to be fresh.
 	provisional sync.Map
 }
@@ -26,7 +27,7 @@ type Targets struct {
 // NewTargets returns Targets that call nothing until Start. It fills in the options that differ by account.
 // Fresh reports whether the cache has all that happened before the ledger was read.
 func NewTargets(groups *Groups, fresh func() bool, o targetgroup.Options) *Targets {
-	t := &Targets{routes: groups.routes, groups: groups, fresh: fresh}
+	t := &Targets{routes: groups.routes, groups: groups, fresh: fresh, shared: map[string]bool{}}
 	for i, a := range t.routes.Accesses {
 		o.API, o.Attributes, o.Budget, o.Directory, o.Notify = a.API, a.API, budget{a.Budget}, groups.directories[i], t.Events.Publish
 		t.managers = append(t.managers, targetgroup.New(o))
@@ -47,6 +48,10 @@ func (t *Targets) Restore(r targetgroup.Record) {
 	}
 }
 
+// Share says that another cluster has targets in a group, so that no claim on it is exclusive. Call it
+// before the first Declare.
+func (t *Targets) Share(arn string) { t.shared[arn] = true }
+
 // Declare replaces what an object wants, in every account. The calls to AWS follow in the background.
 func (t *Targets) Declare(d *binding.Declaration) {
 	_, provisional := t.provisional.Load(d.Object.String())
@@ -54,7 +59,9 @@ func (t *Targets) Declare(d *binding.Declaration) {
 		own := targetgroup.Declaration{Claimant: d.Object.String(), Tenant: d.Object.Namespace, Partial: d.Partial, Provisional: provisional}
 		for j := range d.Claims {
 			if t.routes.leads(d.Claims[j].Ref, i) {
-				own.Claims = append(own.Claims, d.Claims[j].Claim)
+				c := d.Claims[j].Claim
+				c.Exclusive = c.Exclusive && !t.shared[c.Group.ARN]
+				own.Claims = append(own.Claims, c)
 			}
 		}
 		manager.Declare(own)

@@ -7,7 +7,8 @@ import (
 	"github.com/podgate/podgate/pkg/targetgroup"
 )
 
-// Version is the format that this release writes. Every later release must read it.
+// Version is the format that this release writes. Every later release must read it. A field may be
+// added under the same version only if a release that ignores and drops it does no harm.
 const Version = 1
 
 // MaxTargets is the most that one record holds. AWS's own quota is 1,000 by default.
@@ -19,6 +20,7 @@ const maxBytes = 1000 << 10
 type document struct {
 	Version   int      `json:"version"`
 	ARN       string   `json:"arn"`
+	Writer    Identity `json:"writer,omitzero"`
 	Claimants []string `json:"claimants,omitempty"`
 	Targets   []target `json:"targets,omitempty"`
 }
@@ -31,11 +33,11 @@ type target struct {
 	Doubted bool   `json:"doubted,omitempty"`
 }
 
-func encode(r targetgroup.Record) (string, error) {
+func encode(r targetgroup.Record, writer Identity) (string, error) {
 	if len(r.Targets) > MaxTargets {
 		return "", fmt.Errorf("the group has %d targets and the limit is %d: split it", len(r.Targets), MaxTargets)
 	}
-	doc := document{Version: Version, ARN: r.ARN, Claimants: r.Claimants, Targets: make([]target, len(r.Targets))}
+	doc := document{Version: Version, ARN: r.ARN, Writer: writer, Claimants: r.Claimants, Targets: make([]target, len(r.Targets))}
 	for i, t := range r.Targets {
 		doc.Targets[i] = target{ID: t.ID, Port: t.Port, Owner: t.Owner, Zone: t.Zone, Doubted: t.Doubted}
 	}
@@ -48,17 +50,22 @@ func encode(r targetgroup.Record) (string, error) {
 
 // Decode reads the record in a ledger ConfigMap's data.
 func Decode(data map[string]string) (targetgroup.Record, error) {
+	r, _, err := decode(data)
+	return r, err
+}
+
+func decode(data map[string]string) (targetgroup.Record, Identity, error) {
 	var doc document
 	err := json.Unmarshal([]byte(data[dataKey]), &doc)
 	switch {
 	case doc.Version > Version:
-		return targetgroup.Record{}, fmt.Errorf("it has format version %d and this release reads %d: upgrade podgate", doc.Version, Version)
+		return targetgroup.Record{}, Identity{}, fmt.Errorf("it has format version %d and this release reads %d: upgrade podgate", doc.Version, Version)
 	case err != nil || doc.Version < 1 || doc.ARN == "":
-		return targetgroup.Record{}, fmt.Errorf("its key %s is not a ledger record: restore it, or delete the ConfigMap and restart podgate", dataKey)
+		return targetgroup.Record{}, Identity{}, fmt.Errorf("its key %s is not a ledger record: restore it, or delete the ConfigMap and restart podgate", dataKey)
 	}
 	r := targetgroup.Record{ARN: doc.ARN, Claimants: doc.Claimants}
 	for _, t := range doc.Targets {
 		r.Targets = append(r.Targets, targetgroup.RecordedTarget{Address: targetgroup.NewAddress(t.ID, t.Port), Owner: t.Owner, Zone: t.Zone, Doubted: t.Doubted})
 	}
-	return r, nil
+	return r, doc.Writer, nil
 }

@@ -2,12 +2,12 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
 
-	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,8 +19,9 @@ import (
 // +kubebuilder:rbac:groups="",namespace=podgate-system,resources=configmaps,verbs=list;create;update;delete
 
 const (
-	dataKey  = "ledger.json"
-	pageSize = 200
+	dataKey = "ledger.json"
+	// asideManager is not podgate's usual field manager, whose writes are evidence that a record is ours.
+	asideManager = api.Name + "-aside"
 )
 
 // ConfigMaps is the part of the client, for podgate's namespace, that a Ledger calls.
@@ -33,70 +34,98 @@ type ConfigMaps interface {
 
 // Ledger implements [targetgroup.Ledger]. Call Load first. Only the leader may write.
 type Ledger struct {
-	client ConfigMaps
-	// unreadable has the ConfigMaps that must not be overwritten, since they say what is ours.
-	unreadable map[string]error
+	client  ConfigMaps
+	cluster *Cluster
+	// found has what Load found of each group, by its Name. Only a group's one call in flight changes it.
+	found map[string]*found
 }
 
-// New returns a Ledger.
-func New(client ConfigMaps) *Ledger { return &Ledger{client: client} }
+// found is what must be dealt with when a group's ConfigMap is next written.
+type found struct {
+	// unreadable is set if the ConfigMap must not be overwritten, since it may say what is ours.
+	unreadable error
+	// foreign is the ConfigMap while it has another's record, which is set aside before it is overwritten.
+	foreign *corev1.ConfigMap
+	// adopted names the records that were set aside and have turned out to be ours.
+	adopted []string
+}
+
+// New returns the Ledger of an installation.
+func New(client ConfigMaps, cluster *Cluster) *Ledger {
+	return &Ledger{client: client, cluster: cluster}
+}
 
 // Name returns the name of a group's ConfigMap.
-func Name(arn string) string {
-	sum := sha256.Sum256([]byte(arn))
-	return "podgate-" + hex.EncodeToString(sum[:12])
+func Name(arn string) string { return "podgate-" + digest(arn, 12) }
+
+// asideName is where another's record is kept. No release takes it for the group's own.
+func asideName(arn string, data map[string]string) string {
+	return Name(arn) + "-" + digest(data[dataKey], 4)
 }
 
-// Load reads every record from the API server. One that cannot be read is logged and left as it
-// is, and its group takes no new target.
-func (l *Ledger) Load(ctx context.Context) (records []targetgroup.Record, err error) {
-	l.unreadable = map[string]error{}
-	for options := (metav1.ListOptions{LabelSelector: api.LabelLedger, Limit: pageSize}); ; {
-		page, err := l.client.List(ctx, options)
-		if err != nil {
-			return nil, fmt.Errorf("cannot list the ledger: %w", err)
-		}
-		for i := range page.Items {
-			name := page.Items[i].Name
-			if r, err := Decode(page.Items[i].Data); err != nil {
-				l.unreadable[name] = fmt.Errorf("ConfigMap %s: %w", name, err)
-				logr.FromContextOrDiscard(ctx).Error(l.unreadable[name], "Cannot read a ledger record")
-			} else if name == Name(r.ARN) { // Any other is somebody's copy.
-				records = append(records, r)
-			}
-		}
-		if options.Continue = page.Continue; options.Continue == "" {
-			return records, nil
-		}
-	}
+func digest(text string, bytes int) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:bytes])
 }
 
 // Save replaces a group's record.
 func (l *Ledger) Save(ctx context.Context, r targetgroup.Record) error {
-	if err := l.unreadable[Name(r.ARN)]; err != nil {
-		return err
+	if f := l.found[Name(r.ARN)]; f != nil && f.unreadable != nil {
+		return f.unreadable
 	}
-	text, err := encode(r)
+	text, err := encode(r, l.cluster.identity())
 	if err != nil {
 		return err
 	}
-	cm := &corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Name: Name(r.ARN), Labels: map[string]string{api.LabelLedger: "targets"}},
-		Data:       map[string]string{dataKey: text},
-	}
-	if _, err = l.client.Update(ctx, cm, metav1.UpdateOptions{FieldManager: api.Name}); apierrors.IsNotFound(err) {
-		_, err = l.client.Create(ctx, cm, metav1.CreateOptions{FieldManager: api.Name})
-	}
-	return err
+	cm := configMap(Name(r.ARN), text)
+	return l.replace(ctx, r.ARN, func() error {
+		_, err := l.client.Update(ctx, cm, metav1.UpdateOptions{FieldManager: api.Name})
+		if apierrors.IsNotFound(err) {
+			_, err = l.client.Create(ctx, cm, metav1.CreateOptions{FieldManager: api.Name})
+		}
+		return err
+	})
 }
 
 // Delete removes a group's record, if it has one.
 func (l *Ledger) Delete(ctx context.Context, arn string) error {
-	if _, unreadable := l.unreadable[Name(arn)]; unreadable {
+	if f := l.found[Name(arn)]; f != nil && f.unreadable != nil {
 		return nil
 	}
-	if err := l.client.Delete(ctx, Name(arn), metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
+	return l.replace(ctx, arn, func() error { return l.remove(ctx, Name(arn)) })
+}
+
+// replace orders the calls so that a crash between two of them loses no record.
+func (l *Ledger) replace(ctx context.Context, arn string, write func() error) error {
+	f := cmp.Or(l.found[Name(arn)], &found{})
+	if f.foreign != nil {
+		aside := configMap(asideName(arn, f.foreign.Data), f.foreign.Data[dataKey])
+		if _, err := l.client.Create(ctx, aside, metav1.CreateOptions{FieldManager: asideManager}); err != nil && !apierrors.IsAlreadyExists(err) {
+			return fmt.Errorf("cannot set another cluster's record aside: %w", err)
+		}
+		f.foreign = nil
+	}
+	if err := write(); err != nil {
+		return err
+	}
+	for ; len(f.adopted) > 0; f.adopted = f.adopted[1:] {
+		if err := l.remove(ctx, f.adopted[0]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *Ledger) remove(ctx context.Context, name string) error {
+	if err := l.client.Delete(ctx, name, metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
 		return err
 	}
 	return nil
+}
+
+func configMap(name, text string) *corev1.ConfigMap {
+	return &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{api.LabelLedger: "targets"}},
+		Data:       map[string]string{dataKey: text},
+	}
 }

@@ -39,10 +39,10 @@ func open(t *testing.T, stored string) (*labtest.Env, typedcorev1.ConfigMapInter
 	_, err := client.Create(e.Ctx, &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{Name: version1Name, Labels: map[string]string{api.LabelLedger: "targets"}},
 		Data:       map[string]string{"ledger.json": stored},
-	}, metav1.CreateOptions{})
+	}, metav1.CreateOptions{FieldManager: api.Name})
 	e.Must(err)
-	book := ledger.New(client)
-	records, err := book.Load(e.Ctx)
+	book := ledger.New(client, here())
+	records, _, err := book.Load(e.Ctx)
 	e.Must(err)
 	return e, client, book, records
 }
@@ -57,7 +57,7 @@ func TestVersion1OpensWholeAndSurvivesARewrite(t *testing.T) {
 		e.Must(book.Delete(e.Ctx, arn))
 		e.Must(book.Save(e.Ctx, records[0]))
 		var err error
-		records, err = book.Load(e.Ctx)
+		records, _, err = book.Load(e.Ctx)
 		e.Must(err)
 	}
 }
