@@ -34,6 +34,9 @@ func WarnOfBadSettings(scope *binding.Scope, events *event.Recorder) {
 		if p != nil && (before == nil || !maps.Equal(settingsOf(before), settingsOf(p))) {
 			warn(event.Pod(&p.Meta), p.Labels, p.Annotations, nil)
 		}
+		if p != nil && len(p.Gates) > 0 && p.TooLarge() != nil && (before == nil || before.TooLarge() == nil) && scope.Serves(p.Namespace) {
+			events.Warn(event.Pod(&p.Meta), *problem.New(api.ReasonObjectTooLarge, "pod %v, so a Service or a setting may be missed", p.TooLarge()).WithFix("make the pod smaller"))
+		}
 	})
 	scope.Store.Namespaces.Watch(checkNamespace)
 	for _, ns := range scope.Store.Namespaces.All() {

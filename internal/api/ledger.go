@@ -1,4 +1,10 @@
 package api
 
-// ReasonForeignLedger reports a ledger record that another cluster or installation wrote.
-const ReasonForeignLedger Reason = "ForeignLedger"
+const (
+	// ReasonForeignLedger reports a ledger record that another cluster or installation wrote.
+	ReasonForeignLedger Reason = "ForeignLedger"
+	// ReasonGroupShared reports an exclusive group in which somebody else registers targets too.
+	ReasonGroupShared Reason = "GroupShared"
+	// ReasonObjectTooLarge reports a pod of which the cache keeps only a part.
+	ReasonObjectTooLarge Reason = "ObjectTooLarge"
+)

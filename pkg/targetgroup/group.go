@@ -44,6 +44,7 @@ type group struct {
 	// needsHealthy is set while a removal waits for a claimed target to be healthy.
 	needsHealthy, keptLast bool
 	history                history
+	strangers              strangers
 	// stored is set if the ledger may have a record; staleSince is when that record fell behind.
 	stored     bool
 	staleSince time.Time

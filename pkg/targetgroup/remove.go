@@ -19,6 +19,7 @@ const (
 // judge decides which unclaimed targets are to be removed.
 func (g *group) judge(now time.Time, next *earliest) {
 	g.noteServing(now)
+	g.followFirstStranger(now)
 	exclusive := g.exclusive()
 	g.needsHealthy = false
 	var spared *entry
@@ -41,7 +42,7 @@ func (g *group) judge(now time.Time, next *earliest) {
 		case e.fate != Keep && e.untouched:
 			g.endTenure(e, now)
 			next.offer(now)
-		case g.mustGo(e, now, next):
+		case g.mustGo(e, now, next) && !g.sparesStranger(e, now):
 			if !e.removing() {
 				e.removeAt, e.attempt = now, attempt{zone: e.zone}
 				g.remover.hurry()

@@ -105,6 +105,8 @@ const (
 	// ZoneEmptied says that the last target in Zone has left Claimant's group, and that cross-zone
 	// load balancing is off, so that what reaches the load balancer in that zone fails.
 	ZoneEmptied
+	// GroupShared says that a stranger came back to Claimant's exclusive group, so that healthy ones now stay.
+	GroupShared
 )
 
 // Event tells the caller that something changed in a group.

@@ -50,7 +50,8 @@ type Claim struct {
 	Targets []Target
 	// Observe means that somebody else registers the targets: the Manager only reads.
 	Observe bool
-	// Exclusive lets the Manager remove targets that it did not register.
+	// Exclusive lets the Manager remove targets that it did not register. Of healthy ones it removes
+	// one first, and the rest only if that one stays away for a DriftInterval.
 	Exclusive bool
 }
 

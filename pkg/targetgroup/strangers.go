@@ -1,0 +1,65 @@
+package targetgroup
+
+import (
+	"slices"
+	"time"
+)
+
+// returnMargin is how long another Manager takes to register a target that it has found missing.
+const returnMargin = 2 * readLag
+
+// strangers keeps an exclusive group from being emptied of another Manager's targets, as when two
+// clusters have one name. Nothing on a target says who registered it, but a Manager puts back what it
+// misses. So one live stranger is removed first, and the others only if it stays away.
+type strangers struct {
+	first    *entry
+	chosenAt time.Time
+	// backBy is when another Manager would have put first back. It is zero until first is removed.
+	backBy time.Time
+	// shared is set once it came back, and until no live stranger is left.
+	shared bool
+}
+
+func (e *entry) isLiveStranger() bool {
+	return e.owner == "" && e.want == nil && e.present && (e.seen.State == Healthy || e.seen.State == Initial)
+}
+
+// sparesStranger reports whether a target that is due for removal must stay for now.
+func (g *group) sparesStranger(e *entry, now time.Time) bool {
+	s := &g.strangers
+	switch {
+	case !e.isLiveStranger():
+		return false
+	case s.shared:
+		return true
+	case s.first == nil:
+		s.first, s.chosenAt = e, now
+	}
+	if s.backBy.IsZero() {
+		return e != s.first
+	}
+	return g.listedAt.Before(s.backBy)
+}
+
+// followFirstStranger notes what has become of the stranger that was to be removed first.
+func (g *group) followFirstStranger(now time.Time) {
+	s := &g.strangers
+	switch {
+	case s.first == nil || s.first.inFlight:
+	case s.backBy.IsZero() && !s.first.present && !s.first.writtenAt.Before(s.chosenAt):
+		s.backBy = now.Add(g.m.opts.DriftInterval + returnMargin)
+	case s.backBy.IsZero():
+		if !s.first.isLiveStranger() {
+			*s = strangers{} // It left by itself, which shows nothing.
+		}
+	case !s.shared && s.first.isLiveStranger():
+		s.shared = true
+		for _, claimant := range g.claimants {
+			g.m.opts.Notify(Event{Kind: GroupShared, ARN: g.info.ARN, Claimant: claimant})
+		}
+	case !s.shared && s.first.seen.State == Draining:
+		s.backBy = later(s.backBy, g.listedAt.Add(returnMargin)) // AWS may not take it back while it drains.
+	case !g.listedAt.Before(s.backBy) && !slices.ContainsFunc(g.active, (*entry).isLiveStranger):
+		*s = strangers{}
+	}
+}
