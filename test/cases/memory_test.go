@@ -92,6 +92,9 @@ func TestHugePodsTakeLittleMemory(t *testing.T) {
 			e.Must(e.RestorePods(e.Ctx, pods))
 			e.start()
 			e.wantSmall("the start", e.peak())
+			if etcd == controlplane.OldEtcd {
+				return // All that follows reads pages from either.
+			}
 			e.wantSmall("doctor", e.peakOfCommand("doctor", "-n", e.NS, "--controller-namespace", e.Podgate.Namespace))
 
 			group, gone, stays := e.expose("web"), e.pod("web-gone"), e.pod("web-stays")

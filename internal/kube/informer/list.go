@@ -29,7 +29,7 @@ func (k *kind[L, In, T]) listForReflector(ctx context.Context, _ metav1.ListOpti
 
 // list trims page by page, and always asks for the newest state.
 func (k *kind[L, In, T]) list(ctx context.Context, fields string) (objects []*T, version string, err error) {
-	for options := (metav1.ListOptions{Limit: pageSize, FieldSelector: fields}); ; {
+	for options := (metav1.ListOptions{Limit: firstPageSize, FieldSelector: fields}); ; {
 		page, err := k.page(ctx, &options)
 		if err != nil {
 			return nil, "", fmt.Errorf("cannot list %s: %w", k.name, err)

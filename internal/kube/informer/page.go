@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	pageSize = 250
+	// Pages start small, since the API server builds the whole of one that is then refused as too large.
+	firstPageSize, pageSize = 16, 250
 	// pageBytes is the most that a page of several objects may take. The API server limits only their number.
 	pageBytes   = 4 << 20
 	pageTimeout = time.Minute
@@ -27,9 +28,7 @@ func (k *kind[L, In, T]) page(ctx context.Context, options *metav1.ListOptions) 
 		body := &pageBody{}
 		page, err := k.resource.List(context.WithValue(logr.NewContext(ctx, logr.Discard()), pageKey{}, body), *options)
 		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); !tooLarge {
-			if body.read < pageBytes/2 {
-				options.Limit = min(pageSize, 2*options.Limit)
-			}
+			options.Limit = max(2, min(pageSize, 4*options.Limit, options.Limit*(pageBytes/2)/int64(1+body.read)))
 			return page, err
 		}
 	}
