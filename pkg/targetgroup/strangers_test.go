@@ -49,7 +49,7 @@ func TestHealthyStrangersGoOnceTheFirstHasStayedAway(t *testing.T) {
 		for i := range 4 {
 			aws.AddTarget(arn, fmt.Sprintf("10.0.9.%d:80", 1+i))
 		}
-		aws.Force(arn, "10.0.9.4:80", elbsim.Unhealthy)
+		aws.Force(arn, "10.0.9.4:80", elbsim.Failed)
 		claimAlone(t, aws, arn, 1)
 		for _, step := range []struct {
 			after time.Duration
