@@ -120,9 +120,9 @@ func (r Binder) permit(b *Binding) *problem.Problem {
 
 // Consent says why a namespace may not put targets in a group, if anything does.
 func (p *Policy) Consent(g targetgroup.Group, namespace string) *problem.Problem {
-	if _, owned := g.Tags[api.TagLBCCluster]; owned {
-		return problem.New(api.ReasonGroupOwnedByLBC, "target group %s belongs to AWS Load Balancer Controller, which removes targets that it did not register", GroupName(g.Name)).
-			WithFix("use a group of your own, or companion mode")
+	if owner := api.OtherController(g.Tags); owner != "" {
+		return problem.New(api.ReasonGroupOwnedByLBC, "target group %s belongs to %s, which removes targets that it did not register", GroupName(g.Name), owner).
+			WithFix("use a group of your own, or for AWS Load Balancer Controller companion mode")
 	}
 	key := api.TagAllowPrefix + p.Cluster
 	value, tagged := g.Tags[key]
