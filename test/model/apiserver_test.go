@@ -17,7 +17,6 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/podgate/podgate/internal/api"
-	"github.com/podgate/podgate/internal/kube/ledger"
 	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/pkg/targetgroup"
 )
@@ -168,8 +167,6 @@ func (c ingressClient) Patch(ctx context.Context, name string, _ types.PatchType
 type ledgerPage struct {
 	configMap *corev1.ConfigMap
 	targetgroup.Record
-	// restored is set while the page is as another cluster wrote it.
-	restored bool
 }
 
 type ledgerClient struct{ *process }
@@ -184,19 +181,15 @@ func (c ledgerClient) List(ctx context.Context, _ metav1.ListOptions) (*corev1.C
 	})
 }
 
-func (c ledgerClient) Create(ctx context.Context, cm *corev1.ConfigMap, _ metav1.CreateOptions) (*corev1.ConfigMap, error) {
-	return nil, c.put(ctx, cm, false)
+func (c ledgerClient) Create(ctx context.Context, cm *corev1.ConfigMap, o metav1.CreateOptions) (*corev1.ConfigMap, error) {
+	return nil, c.put(ctx, cm, o.FieldManager, false)
 }
 
-func (c ledgerClient) Update(ctx context.Context, cm *corev1.ConfigMap, _ metav1.UpdateOptions) (*corev1.ConfigMap, error) {
-	return nil, c.put(ctx, cm, true)
+func (c ledgerClient) Update(ctx context.Context, cm *corev1.ConfigMap, o metav1.UpdateOptions) (*corev1.ConfigMap, error) {
+	return nil, c.put(ctx, cm, o.FieldManager, true)
 }
 
-func (c ledgerClient) put(ctx context.Context, cm *corev1.ConfigMap, replace bool) error {
-	record, err := ledger.Decode(cm.Data)
-	if err != nil {
-		return err
-	}
+func (c ledgerClient) put(ctx context.Context, cm *corev1.ConfigMap, manager string, replace bool) error {
 	return c.request(ctx, "write of the ledger", nil, func() error {
 		switch _, exists := c.w.ledger[cm.Name]; {
 		case replace && !exists:
@@ -204,7 +197,7 @@ func (c ledgerClient) put(ctx context.Context, cm *corev1.ConfigMap, replace boo
 		case !replace && exists:
 			return apierrors.NewAlreadyExists(schema.GroupResource{}, cm.Name)
 		}
-		c.w.ledger[cm.Name] = ledgerPage{configMap: cm, Record: record}
+		record := c.w.storePage(cm, manager)
 		c.w.note("  ledger of %s: %v %v", c.w.group(record.ARN), record.Claimants, recorded(record.Targets))
 		return nil
 	})

@@ -64,6 +64,8 @@ type group struct {
 	tenant *tenant
 	// A missing group has not been created, and IAM refuses every write to a denied one.
 	missing, denied bool
+	// shared is set once podgate has a sign that somebody else fills the group too.
+	shared bool
 	// refusedSince and refusedUntil span the calls about the group that IAM refused.
 	refusedSince, refusedUntil time.Time
 }
@@ -245,6 +247,7 @@ func (w *world) setDetached(g *group, detached bool) {
 }
 
 func (w *world) registerByHand(g *group, address string) {
+	g.shared = g.shared || g.byHand[address] && !w.has(g, address)
 	g.byHand[address], g.unseen[address], w.driftNeeded = true, time.Now(), true
 	w.sim.AddTarget(g.arn, address)
 }

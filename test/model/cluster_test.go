@@ -27,6 +27,7 @@ type cluster struct {
 	services  []*service
 	ingresses []*ingressObject
 	ledger    map[string]ledgerPage
+	ledTo     map[past]bool
 
 	tenancy
 }
@@ -65,7 +66,7 @@ type service struct {
 }
 
 func (w *world) buildCluster() {
-	w.ledger = map[string]ledgerPage{}
+	w.ledger, w.ledTo = map[string]ledgerPage{}, map[past]bool{}
 	w.addService(home, "web", "red")
 	w.addService(home, "api", "blue")
 	w.addService(away, "web", "red")
@@ -87,7 +88,11 @@ func (s *service) selects(p *pod) bool { return s.Namespace == p.Namespace && s.
 // selectColor sets a Service's selector, or with no color deletes the Service.
 func (w *world) selectColor(s *service, color string) {
 	w.note("Service %s selects %q", s.Key, color)
+	if s.color == "" {
+		s.object = w.newObject(s.Namespace, s.Name)
+	}
 	s.color = color
+	w.notePasts()
 	trimmed := topology.TrimService(&corev1.Service{ObjectMeta: w.stamp(&s.object), Spec: corev1.ServiceSpec{
 		Selector: map[string]string{"color": color}, Ports: []corev1.ServicePort{{Name: "http", Port: 80}},
 	}})

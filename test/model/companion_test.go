@@ -25,6 +25,7 @@ func (w *world) bindCompanion(g *group) {
 	svc := w.services[0]
 	g.observed = true
 	w.companionTie = &tie{service: svc, group: g, since: w.nextVersion()}
+	w.notePasts()
 	binding := &topology.TargetGroupBinding{
 		Meta: topology.Meta{Namespace: svc.Namespace, Name: "binding"}, Backend: topology.Backend{Service: svc.Name, Port: "80"}, Group: g.arn,
 	}

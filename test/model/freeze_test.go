@@ -10,8 +10,8 @@ func TestNewPodsWaitOutATypo(t *testing.T) {
 		class string
 		typo  typo
 	}{
-		{boundClass, garbled}, {boundClass, portTypo}, {boundClass, groupTypo},
-		{managedClass, portTypo},
+		{boundClass, garbled}, {boundClass, serviceTypo}, {boundClass, portTypo}, {boundClass, groupTypo}, {boundClass, classTypo},
+		{managedClass, serviceTypo}, {managedClass, portTypo},
 	} {
 		t.Run(c.class+"/"+string(c.typo), func(t *testing.T) {
 			scripted(t, setup{Managed: c.class == managedClass}, func(w *world) {
@@ -36,6 +36,45 @@ func TestNewPodsWaitOutATypo(t *testing.T) {
 	}
 }
 
+func TestNewPodsWaitOutASelectorThatMatchesNothing(t *testing.T) {
+	scripted(t, setup{}, func(w *world) {
+		g, old := w.bound[0], w.readyPod("old", "10.0.0.1")
+		w.bind("first", g)
+		w.sleep(time.Minute)
+		w.selectColor(w.services[0], "rde")
+		next := w.readyPod("new", "10.0.0.2")
+		for range 2 {
+			w.sleep(90 * time.Second)
+			w.expect(w.has(g, old.address()) && !next.open(), "the old pod stays a target, and the new one waits")
+			w.crash(outage{down: time.Second})
+		}
+		w.selectColor(w.services[0], "red")
+	})
+}
+
+func TestPodIsReleasedWhenItsMistypedIngressIsDeleted(t *testing.T) {
+	scripted(t, setup{}, func(w *world) {
+		ing := w.bind("first", w.bound[0])
+		w.readyPod("old", "10.0.0.1")
+		w.sleep(time.Minute)
+		w.mistype(ing, serviceTypo)
+		w.readyPod("new", "10.0.0.2")
+		w.sleep(time.Minute)
+		w.deleteIngress(ing, false)
+	})
+}
+
+func TestTypoKeepsNoOtherNamespacesTarget(t *testing.T) {
+	scripted(t, setup{}, func(w *world) {
+		g := w.bound[1]
+		w.readyPod("p", "10.0.0.1")
+		ours, theirs := w.bind("first", g), w.applyIngress("first", boundClass, &tie{service: w.services[2], group: g, ref: g.name})
+		w.sleep(10 * time.Second)
+		w.mistype(theirs, garbled)
+		w.deleteIngress(ours, false)
+	})
+}
+
 func TestMistypedIngressKeepsASharedGroupAcrossTwoLeaderChanges(t *testing.T) {
 	for seed := range uint64(10) { // The seed decides which kinds are stale.
 		scripted(t, setup{Seed: seed}, func(w *world) {
@@ -54,4 +93,47 @@ func TestMistypedIngressKeepsASharedGroupAcrossTwoLeaderChanges(t *testing.T) {
 			w.expect(w.has(g, p.address()), "a typing error removes nothing")
 		})
 	}
+}
+
+func TestAnotherClustersLedgerRemovesNothing(t *testing.T) {
+	for _, signed := range []bool{true, false} {
+		for _, i := range []int{0, 2} { // The second is exclusive.
+			scripted(t, setup{}, func(w *world) {
+				w.readyPod("p0", "10.0.0.1")
+				w.restoreBackup(w.bound[i], signed, outage{down: time.Second})
+				w.sleep(time.Minute)
+				w.bind("first", w.bound[i])
+				w.sleep(time.Minute)
+				w.crash(outage{down: time.Second})
+				w.sleep(time.Minute)
+			})
+		}
+	}
+}
+
+func TestFirstReleasesLedgerIsKnownWhenAllItsPodsHaveGone(t *testing.T) {
+	scripted(t, setup{}, func(w *world) {
+		w.bind("first", w.bound[0])
+		p := w.readyPod("p", "10.0.0.1")
+		w.sleep(time.Minute)
+		w.upgrade(outage{down: time.Second})
+		w.removePod(p)
+	})
+}
+
+func TestExclusiveGroupWithASecondWriterLosesOneTarget(t *testing.T) {
+	scripted(t, setup{}, func(w *world) {
+		g, theirs := w.bound[2], []string{strangers + "0.1:80", strangers + "0.2:80"}
+		w.bind("first", g)
+		w.readyPod("p", "10.0.0.1")
+		for range 100 {
+			for _, address := range theirs {
+				if !w.has(g, address) {
+					w.registerByHand(g, address)
+				}
+			}
+			w.sleep(10 * time.Second)
+			w.expect(w.has(g, theirs[0]) || w.has(g, theirs[1]), "the other writer keeps a target")
+		}
+	})
 }

@@ -89,6 +89,7 @@ func (w *world) applyIngress(name, class string, ties ...*tie) *ingressObject {
 		}
 	}
 	ing.class, ing.ties, ing.typo, ing.appliedAt = class, ties, noTypo, time.Now()
+	w.notePasts()
 	w.note("Ingress %s of class %s binds %v", key, class, ties)
 	w.publishIngress(ing)
 	return ing
@@ -168,5 +169,9 @@ func (ing *ingressObject) spec() networkingv1.IngressSpec {
 		})
 	}
 	rule := networkingv1.IngressRule{Host: ing.host(), IngressRuleValue: networkingv1.IngressRuleValue{HTTP: http}}
-	return networkingv1.IngressSpec{IngressClassName: new(ing.class), Rules: []networkingv1.IngressRule{rule}}
+	class := ing.class
+	if ing.typo == classTypo {
+		class += "x"
+	}
+	return networkingv1.IngressSpec{IngressClassName: &class, Rules: []networkingv1.IngressRule{rule}}
 }

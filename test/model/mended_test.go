@@ -180,6 +180,7 @@ func TestPodIsJudgedWhenItsServiceChangesAfterItsSlice(t *testing.T) {
 		w.bind("first", w.bound[0])
 		p := w.createPod(podSpec{namespace: home, name: "p", color: "red", ip: "10.0.0.1", sick: true})
 		w.setReady(p, true)
+		w.createPod(podSpec{namespace: home, name: "green", color: "green", ip: "10.0.0.2"})
 		w.sleep(20 * time.Second)
 		w.stall(serviceKind, 5*time.Second)
 		w.selectColor(w.services[0], "green")

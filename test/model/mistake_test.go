@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/podgate/podgate/internal/kube/topology"
 )
 
 // typo is a typing error in an Ingress. Its ties stay what the user meant.
@@ -11,9 +13,10 @@ type typo string
 
 const (
 	noTypo typo = ""
-	// A garbled annotation cannot be read at all. The other typos are in the Service, port or group of
-	// the first tie, wherever the Ingress names that.
-	garbled     typo = "garbled annotation"
+	// These break a whole Ingress.
+	garbled   typo = "garbled annotation"
+	classTypo typo = "mistyped class"
+	// These are in the Service, port or group of the first tie, wherever the Ingress names that.
 	serviceTypo typo = "mistyped Service"
 	portTypo    typo = "mistyped port"
 	groupTypo   typo = "mistyped group"
@@ -41,7 +44,7 @@ func (t *tie) typo() typo {
 		return noTypo
 	}
 	typo, first := t.ingress.typo, t.ingress.ties[0]
-	if typo == garbled || typo == groupTypo && t.group == first.group || typo != groupTypo && t.service == first.service {
+	if typo == garbled || typo == classTypo || typo == groupTypo && t.group == first.group || typo != groupTypo && t.service == first.service {
 		return typo
 	}
 	return noTypo
@@ -65,7 +68,7 @@ func (t *tie) written() (service string, port int32, ref string) {
 // findsGroup reports whether podgate can tell which group a tie means.
 func (t *tie) findsGroup() bool {
 	outdated := strings.HasPrefix(t.ref, "arn:") && t.ref != t.group.arn
-	return !outdated && !t.group.missing && t.typo() != garbled && t.typo() != groupTypo
+	return !outdated && !t.group.missing && !slices.Contains([]typo{garbled, classTypo, groupTypo}, t.typo())
 }
 
 // sound reports whether nothing that the user did keeps the tie from being used.
@@ -85,16 +88,42 @@ func (w *world) showsItsService(t *tie) bool {
 // frozen reports whether a live pod's target may stay for a broken tie. That must be of the pod's
 // namespace, and name the group, or else name none that exists while its Ingress once named this one.
 func (w *world) frozen(g *group, p *pod) bool {
-	return slices.ContainsFunc(w.tiesIn(home, away, p.Namespace), func(t *tie) bool {
+	return slices.ContainsFunc(w.tiesIn(p.Namespace), func(t *tie) bool {
 		unknown := !t.findsGroup() || t.group.managedFor != nil
-		return !t.sound() && (t.group == g || unknown && g.namedBy[t.ingress.Key])
+		return !t.sound() && (t.group == g || unknown && g.namedBy[t.ingress.Key]) || t.group == g && w.mayHold(t, p)
 	})
+}
+
+// mayHold reports whether a pod may wait for a tie that does not select it. The tie must be broken, or
+// have a Service that selects no pod, and its object must have led to pods like this one.
+func (w *world) mayHold(t *tie, p *pod) bool {
+	selectsNothing := !slices.ContainsFunc(w.pods, func(other *pod) bool { return t.service.selects(other) && !other.leaving() })
+	return (!t.sound() || selectsNothing && !t.service.selects(p)) && w.ledTo[past{t.object(), p.color}]
+}
+
+// past is a color of pod that an Ingress or the TargetGroupBinding has led to.
+type past struct {
+	object topology.Key
+	color  string
+}
+
+func (t *tie) object() topology.Key {
+	if t.ingress == nil {
+		return topology.Key{}
+	}
+	return t.ingress.Key
+}
+
+func (w *world) notePasts() {
+	for _, t := range w.ties() {
+		w.ledTo[past{t.object(), t.service.color}] = true
+	}
 }
 
 // sweeps reports whether a group must lose its strangers. An Ingress that once named it puts that off
 // while it is broken.
 func (w *world) sweeps(g *group) bool {
 	ties := w.ties()
-	return g.exclusive && slices.ContainsFunc(ties, func(t *tie) bool { return t.group == g }) &&
+	return g.exclusive && !g.shared && slices.ContainsFunc(ties, func(t *tie) bool { return t.group == g }) &&
 		!slices.ContainsFunc(ties, func(t *tie) bool { return !t.sound() && g.namedBy[t.ingress.Key] })
 }

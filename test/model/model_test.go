@@ -66,12 +66,12 @@ func gateReason(r api.Reason) state { return state("a gate says " + r) }
 var (
 	common = []state{
 		nameReused, addressHandedOver, registeredDraining, openedInTwoGroups, openedInCompanion, unboundRemoved, diedInCall, staleStart, managedRoute,
-
+		openedInTime, backupRestored,
 		gateReason(api.ReasonTargetHealthy), gateReason(api.ReasonNotABackend), gateReason(api.ReasonAddressReused), gateReason(api.ReasonGroupNotAllowed),
 	}
 	rare = []state{
 		registeredOutsideVPC, patchMetSuccessor, patchMetOpenGate, removedInTime, unreadyRemoved, lastTargetKept, strangerSwept, writeReplyLost,
-		openedBesideTrouble, openedInManyGroups,
+		openedBesideTrouble, openedInManyGroups, heldByTypo,
 		namedPoll, deletedWhileDown, gateReason(api.ReasonNoLoadBalancer), gateReason(api.ReasonGateTimeout), gateReason(api.ReasonQuotaExceeded),
 		gateReason(api.ReasonZoneNotEnabled), gateReason(api.ReasonLedgerUnavailable),
 	}

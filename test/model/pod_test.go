@@ -110,6 +110,11 @@ func (w *world) setSick(p *pod, sick bool) {
 }
 
 func (w *world) recolor(p *pod, color string) {
+	for was := range w.ledTo {
+		if was.color == p.color {
+			w.ledTo[past{was.object, color}] = true // The pod may still be a target.
+		}
+	}
 	w.changePod(p, "turns %s", func() { p.color, p.colorSince = color, w.nextVersion() }, color)
 }
 

@@ -27,6 +27,9 @@ func (w *world) settle() {
 	if w.driftNeeded {
 		limit += w.Drift
 	}
+	if slices.ContainsFunc(w.groups, func(g *group) bool { return g.exclusive && len(g.byHand) > 1 }) {
+		limit += 3*w.Drift + w.Drain // One stranger goes first, to see whether somebody puts it back.
+	}
 	w.await(converges, limit, w.amiss)
 }
 
@@ -89,6 +92,9 @@ func (w *world) canOpen(p *pod) bool {
 		return true
 	}
 	if w.mayLinger(p) && (p.sick || p.ip == inDisabledZone || p.ip == refusedByAWS) {
+		return false
+	}
+	if slices.ContainsFunc(w.tiesIn(p.Namespace), func(t *tie) bool { return w.mayHold(t, p) }) {
 		return false
 	}
 	if len(ties) == 0 {
@@ -154,7 +160,7 @@ func (w *world) leftovers() string {
 		}
 	}
 	for _, page := range w.ledger {
-		if !page.restored {
+		if !page.isBackup() {
 			return "the ledger has a record of " + page.ARN[strings.Index(page.ARN, "targetgroup/"):]
 		}
 	}

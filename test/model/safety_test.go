@@ -50,7 +50,7 @@ func (w *world) objectToOpening(p *pod, reason api.Reason) string {
 	case reason == api.ReasonNoLoadBalancer && w.Managed && len(ties) == 0:
 		return "" // A managed group outlives its last rule for a while.
 	case reason == api.ReasonNotABackend:
-		return unless(len(ties) == 0 && !p.requireBackend && time.Since(p.created) >= 5*time.Second, "it is a backend, must be one, or is too young to tell")
+		return unless(len(ties) == 0 && !p.requireBackend && (time.Since(p.created) >= 5*time.Second || w.hasOldService(p)), "it is a backend, must be one, or is too young to tell")
 	}
 	excused := func(g *group) bool {
 		return p.earned[g] || w.mayInherit(p, g) || g.detached || g.detachedUntil.After(p.created)
@@ -61,6 +61,14 @@ func (w *world) objectToOpening(p *pod, reason api.Reason) string {
 	w.reach(openedInTwoGroups, slices.ContainsFunc(ties, func(t *tie) bool { return t.group != ties[0].group }))
 	w.reach(openedInCompanion, slices.Contains(ties, w.companionTie))
 	return unless(slices.ContainsFunc(w.groups, excused), "it has not been healthy anywhere")
+}
+
+// hasOldService reports whether podgate may find a pod selected by a Service that is 15 s old.
+func (w *world) hasOldService(p *pod) bool {
+	return slices.ContainsFunc(w.services, func(s *service) bool {
+		outdated := !w.process.knows(serviceKind, s.version) || !w.process.knows(podKind, p.colorSince)
+		return s.Namespace == p.Namespace && (outdated || s.selects(p) && time.Since(s.created) >= 14*time.Second)
+	})
 }
 
 func unless(fine bool, objection string) string {
@@ -123,7 +131,7 @@ func (w *world) checkRegistration(g *group, address string) {
 
 func (w *world) checkRemoval(g *group, address string) {
 	if strings.HasPrefix(address, strangers) {
-		if w.reach(strangerSwept, g.exclusive); !g.exclusive {
+		if w.reach(strangerSwept, g.exclusive); !g.exclusive || address == backedUp+":8080" {
 			w.fail(strangersStay, "%s is another cluster's", address)
 		}
 		return

@@ -21,6 +21,8 @@ var faults = []step{
 	{6, func(w *world, d dice) { w.awsStorm = drawStorm(d) }},
 	{3, func(w *world, d dice) { w.kubeStorm = drawStorm(d) }},
 	{4, func(w *world, d dice) { w.crash(drawOutage(d)) }},
+	{1, onGroup(func(w *world, d dice, g *group) { w.restoreBackup(g, d.oneIn(2), drawOutage(d)) })},
+	{1, func(w *world, d dice) { w.upgrade(drawOutage(d)) }},
 	{5, func(w *world, d dice) {
 		w.trap = &trap{d.IntN(6), pick(d, diesBefore, diesAfter, diesAfter), drawOutage(d)}
 	}},
@@ -183,9 +185,9 @@ func mistype(w *world, d dice, ing *ingressObject) {
 	case ing.typo != noTypo:
 		w.mistype(ing, noTypo)
 	case ing.class == managedClass:
-		w.mistype(ing, portTypo)
+		w.mistype(ing, pick(d, serviceTypo, portTypo))
 	default:
-		w.mistype(ing, pick(d, garbled, garbled, portTypo, groupTypo))
+		w.mistype(ing, pick(d, garbled, garbled, serviceTypo, serviceTypo, portTypo, groupTypo))
 	}
 }
 

@@ -43,7 +43,7 @@ func (w *world) addTenant(name string, subnet, groups int) *tenant {
 		g := &group{name: fmt.Sprintf("%s-%d", name, i), tenant: t, missing: t.troubled}
 		t.groups = append(t.groups, w.addGroup(g, name))
 	}
-	t.service = w.addService(name, "web", "red")
+	t.service = w.addService(name, "web", "")
 	return t
 }
 
@@ -54,6 +54,7 @@ func (w *world) roll(t *tenant) {
 		return
 	}
 	if len(t.pods) == 0 {
+		w.selectColor(t.service, "red")
 		var ties []*tie
 		for _, g := range t.groups {
 			ties = append(ties, &tie{service: t.service, group: g, ref: g.name})
