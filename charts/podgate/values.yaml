@@ -28,6 +28,13 @@ awsWriteRate: ""
 logLevel: ""
 logFormat: ""
 
+drain:
+  # Put off the deletion of a target that its hold does not cover, until it has been deregistered.
+  # Rollouts then pause while podgate is down. Off, podgate has no right to change or delete a pod.
+  enabled: true
+  # No pod is kept longer. Empty keeps the default, 10m.
+  timeout: ""
+
 ingressClass:
   create: true
   name: podgate

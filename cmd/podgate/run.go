@@ -49,6 +49,7 @@ AWS settings come from the SDK's own chain: AWS_REGION, AWS_ENDPOINT_URL, IRSA o
 	flags.SortFlags = false
 	f.addScope(flags)
 	f.addTiming(flags)
+	f.addDrain(flags)
 	f.addServing(flags)
 	return cmd
 }
@@ -79,6 +80,12 @@ func (f *runFlags) addTiming(flags *pflag.FlagSet) {
 	flags.IntVar(&f.ConcurrentSyncs, "concurrent-syncs", f.ConcurrentSyncs, "Ingresses synced, and gates written, at once. Raise it if the API server is slow to answer.")
 	flags.Float64Var(&f.Rates.Read, "aws-read-rate", f.Rates.Read, "Most AWS reads a second in each account, less any writes. Lower it to leave room for other callers.")
 	flags.Float64Var(&f.Rates.Write, "aws-write-rate", f.Rates.Write, "Most register and deregister calls a second in each account. Raise it only if AWS has raised your limit.")
+}
+
+func (f *runFlags) addDrain(flags *pflag.FlagSet) {
+	flags.BoolVar(&f.Drain, "drain", f.Drain, "Put off the deletion of a target that its hold does not cover, until it has been deregistered. Drains that have begun are finished either way.")
+	flags.Var((*holdFlag)(&f.DrainTimeout), "drain-timeout", "The longest that a drain keeps a pod, whatever is wrong. Keep it above the hold and the time that a new pod takes to turn healthy.")
+	flags.StringVar(&f.DrainRole, "drain-role", "", "ClusterRole and ClusterRoleBinding with the drain's rights, which podgate deletes once its webhooks for the drain are gone and every drain is finished. The chart sets it.")
 }
 
 func (f *runFlags) addServing(flags *pflag.FlagSet) {

@@ -19,6 +19,7 @@ spec:
         podgate.io/inject: disabled
     spec:
       serviceAccountName: podgate
+      terminationGracePeriodSeconds: 60
       priorityClassName: system-cluster-critical
       nodeSelector:
         kubernetes.io/os: linux

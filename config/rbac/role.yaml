@@ -15,6 +15,7 @@ rules:
   - ""
   resources:
   - namespaces
+  - nodes
   verbs:
   - get
   - list
@@ -22,11 +23,18 @@ rules:
 - apiGroups:
   - ""
   resources:
-  - nodes
-  - pods
-  - services
+  - persistentvolumeclaims
   verbs:
+  - get
+- apiGroups:
+  - ""
+  resources:
+  - pods
+  verbs:
+  - delete
+  - get
   - list
+  - patch
   - watch
 - apiGroups:
   - ""
@@ -34,6 +42,13 @@ rules:
   - pods/status
   verbs:
   - patch
+- apiGroups:
+  - ""
+  resources:
+  - services
+  verbs:
+  - list
+  - watch
 - apiGroups:
   - admissionregistration.k8s.io
   resourceNames:
@@ -44,6 +59,28 @@ rules:
   - list
   - patch
   - watch
+- apiGroups:
+  - apps
+  resources:
+  - daemonsets
+  - replicasets
+  - statefulsets
+  verbs:
+  - get
+- apiGroups:
+  - apps
+  resources:
+  - deployments
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - argoproj.io
+  resources:
+  - rollouts
+  verbs:
+  - get
 - apiGroups:
   - discovery.k8s.io
   resources:
@@ -87,6 +124,24 @@ rules:
   - ingresses/status
   verbs:
   - patch
+- apiGroups:
+  - networking.k8s.io
+  resources:
+  - networkpolicies
+  verbs:
+  - list
+- apiGroups:
+  - policy
+  resources:
+  - poddisruptionbudgets
+  verbs:
+  - list
+- apiGroups:
+  - policy
+  resources:
+  - poddisruptionbudgets/status
+  verbs:
+  - update
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

@@ -31,6 +31,12 @@ const (
 	ReasonDrainIncomplete Reason = "DrainIncomplete"
 )
 
+// Why the webhook gives a container no hold.
+const (
+	ReasonOwnPreStopKept Reason = "OwnPreStopKept"
+	ReasonNoHold         Reason = "NoHold"
+)
+
 // DrainPhase is how far a drain has come. It only moves forward.
 type DrainPhase string
 
@@ -59,10 +65,11 @@ const (
 // DrainOutcome is how a drain ended.
 type DrainOutcome string
 
-// The outcomes. Requests may have failed in all but the first two.
+// The outcomes. Requests may have failed in all but the first three.
 const (
 	OutcomeDrained     DrainOutcome = "Drained"
 	OutcomeNoTarget    DrainOutcome = "NoTarget"
+	OutcomeHeld        DrainOutcome = "Held"
 	OutcomeNoSuccessor DrainOutcome = "NoSuccessor"
 	OutcomeUnprotected DrainOutcome = "Unprotected"
 	OutcomeCutShort    DrainOutcome = "CutShort"
@@ -109,6 +116,8 @@ type Drain struct {
 	// DeleteAt is set from DrainHolding on.
 	DeleteAt time.Time    `json:"deleteAt,omitzero"`
 	Outcome  DrainOutcome `json:"outcome,omitempty"`
+	// Unfinished is the phase in which the drain timed out.
+	Unfinished DrainPhase `json:"unfinished,omitempty"`
 }
 
 // ParseDrain returns the drain of the pod with this UID, or nil if it has none.

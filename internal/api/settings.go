@@ -81,6 +81,10 @@ func (s *Settings) read(kind string, annotations map[string]string) (errs []erro
 		}
 		return err
 	})
+	each(AnnotationDrain, func(v string) error {
+		_, err := parseBool(v) // OptsOutOfDrain reads it, since it may be a label too.
+		return err
+	})
 	each(AnnotationRequireBackend, func(v string) error {
 		required, err := parseBool(v)
 		if err == nil {

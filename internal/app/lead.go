@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -13,11 +14,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/podgate/podgate/controllers/companion"
+	draincontroller "github.com/podgate/podgate/controllers/drain"
 	"github.com/podgate/podgate/controllers/ingress"
 	"github.com/podgate/podgate/controllers/node"
 	"github.com/podgate/podgate/controllers/pod"
 	"github.com/podgate/podgate/internal/aws/account"
 	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/drain"
 	"github.com/podgate/podgate/internal/gate"
 	"github.com/podgate/podgate/internal/kube/event"
 	"github.com/podgate/podgate/internal/kube/ledger"
@@ -39,6 +42,9 @@ type World struct {
 	Pods       func(namespace string) gate.Pods
 	Ingresses  func(namespace string) ingress.Ingresses
 	ConfigMaps ledger.ConfigMaps
+	// Drains and Outlook are needed with the drain off too, for the drains that have begun.
+	Drains  drain.Cluster
+	Outlook *drain.Outlook
 	// Dynamic is used in companion mode only.
 	Dynamic dynamic.Interface
 
@@ -93,10 +99,19 @@ func Lead(ctx context.Context, mgr manager.Manager, o *Options, w *World) error 
 	ingresses := ingress.New(shared, w.Ingresses, nodes, provisioner)
 	companions := companion.New(shared, w.Dynamic)
 
+	drains := draincontroller.New(draincontroller.Options{
+		Sources: sources, Targets: targets, Cluster: w.Drains, Outlook: cmp.Or(w.Outlook, &drain.Outlook{}), Events: w.Events, Metrics: w.Metrics,
+		Timeout: o.DrainTimeout, Hold: o.Hold,
+	})
+
 	log.Info("Leading", "groups", len(records))
 	errs := []error{
 		mgr.Add(groups), mgr.Add(targets), mgr.Add(provisioner),
-		gates.SetupWithManager(mgr), ingresses.SetupWithManager(mgr), companions.SetupWithManager(mgr),
+		gates.SetupWithManager(mgr), ingresses.SetupWithManager(mgr), companions.SetupWithManager(mgr), drains.SetupWithManager(mgr),
+	}
+	if o.Drain && o.Companion && w.Drains != nil {
+		unprotected := &draincontroller.Unprotected{Sources: sources, Cluster: w.Drains, Events: w.Events, Metrics: w.Metrics, Holds: o.Holds, SyncPeriod: o.SyncPeriod}
+		errs = append(errs, unprotected.SetupWithManager(mgr))
 	}
 	if o.Nodes {
 		errs = append(errs, nodes.SetupWithManager(mgr))

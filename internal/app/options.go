@@ -14,6 +14,7 @@ import (
 	"github.com/podgate/podgate/internal/aws/account"
 	"github.com/podgate/podgate/internal/aws/throttle"
 	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/drain"
 	"github.com/podgate/podgate/internal/kube/certs"
 	"github.com/podgate/podgate/internal/source/tgb"
 )
@@ -29,7 +30,13 @@ type Options struct {
 	WebhookAddress, MetricsAddress, ProbeAddress, PprofAddress string
 	Certs                                                      certs.Options
 
-	Hold, NetworkHold                          time.Duration
+	drain.Holds
+	Drain bool
+	// DrainTimeout is the longest that a drain keeps a pod.
+	DrainTimeout time.Duration
+	// DrainRole names the ClusterRole and binding that podgate deletes once it has no more drains to finish.
+	DrainRole string
+
 	SyncPeriod, DriftInterval, MinSyncInterval time.Duration
 	ConcurrentSyncs                            int
 	Rates                                      throttle.Rates
@@ -40,7 +47,7 @@ type Options struct {
 func Defaults() Options {
 	return Options{
 		WebhookAddress: ":9443", MetricsAddress: ":8080", ProbeAddress: ":8081",
-		Hold: 30 * time.Second, NetworkHold: 3 * time.Minute,
+		Holds: drain.Holds{Hold: 30 * time.Second, NetworkHold: 3 * time.Minute}, Drain: true, DrainTimeout: 10 * time.Minute,
 		SyncPeriod: 10 * time.Hour, DriftInterval: 5 * time.Minute, MinSyncInterval: 50 * time.Millisecond,
 		ConcurrentSyncs: 8, Rates: throttle.Rates{Read: 10, Write: 4},
 	}
@@ -62,6 +69,8 @@ func (o *Options) Validate() error {
 		return errors.New("--namespace is empty: name the namespace for podgate's lease and ledger")
 	case addressErr != nil:
 		return fmt.Errorf("--webhook-bind-address is %s: write HOST:PORT or :PORT", api.Quote(o.WebhookAddress))
+	case o.DrainTimeout < time.Second:
+		return fmt.Errorf("--drain-timeout is %s: use 1s or more, or turn the drain off with --drain=false", o.DrainTimeout)
 	case o.SyncPeriod < time.Second:
 		return fmt.Errorf("--sync-period is %s: use 1s or more", o.SyncPeriod)
 	case o.DriftInterval < time.Second:

@@ -25,6 +25,7 @@ import (
 	"github.com/podgate/podgate/controllers/ingress"
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/aws/account"
+	"github.com/podgate/podgate/internal/drain"
 	"github.com/podgate/podgate/internal/gate"
 	"github.com/podgate/podgate/internal/kube/event"
 	"github.com/podgate/podgate/internal/kube/informer"
@@ -45,6 +46,7 @@ type process struct {
 	informer *informer.Informer
 	metrics  *metrics.Metrics
 	lock     *leader.Lock
+	outlook  drain.Outlook
 }
 
 // Run serves the webhook, and leads when it may, until ctx ends or the lease is lost.
@@ -56,12 +58,19 @@ func Run(ctx context.Context, o *Options) error {
 	if err := p.connect(ctx); err != nil {
 		return err
 	}
+	// A replica that is told to stop may first have drains to finish.
+	running, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	go func() {
+		defer stop()
+		p.retireDrain(ctx, running)
+	}()
 	mgr, err := p.newManager(logr.FromContextOrDiscard(ctx))
 	if err != nil {
 		return err
 	}
 	err = errors.Join(
-		p.addWebhook(mgr),
+		p.addWebhook(mgr, running.Done()),
 		mgr.Add(everyReplica(func(ctx context.Context) error { p.informer.Run(ctx); return nil })),
 		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return p.lead(ctx, mgr) })),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
@@ -70,7 +79,7 @@ func Run(ctx context.Context, o *Options) error {
 	if err != nil {
 		return err
 	}
-	return mgr.Start(ctx)
+	return mgr.Start(running)
 }
 
 func (p *process) connect(ctx context.Context) (err error) {
@@ -108,7 +117,7 @@ func (p *process) newLock() error {
 	}
 	p.lock = &leader.Lock{AwaitReady: p.informer.AwaitSynced, Interface: &resourcelock.LeaseLock{
 		LeaseMeta:  metav1.ObjectMeta{Namespace: p.opts.Namespace, Name: api.Name},
-		Client:     c.typed.CoordinationV1(),
+		Client:     leader.WithNotice(c.typed.CoordinationV1(), api.AnnotationBehind, &p.outlook),
 		LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + string(uuid.NewUUID())},
 	}}
 	return nil
@@ -165,6 +174,8 @@ func (p *process) lead(ctx context.Context, mgr manager.Manager) error {
 		Ingresses:  func(namespace string) ingress.Ingresses { return c.typed.NetworkingV1().Ingresses(namespace) },
 		ConfigMaps: ledger.Client(c.typed.CoreV1(), p.opts.Namespace),
 		Dynamic:    c.dynamic,
+		Drains:     drain.NewCluster(c.typed),
+		Outlook:    &p.outlook,
 		Routes:     account.Connect(cloud, p.opts.Roles, p.opts.Rates, p.metrics),
 		AWS:        cloud,
 		Events:     event.NewRecorder(events.NewRecorder(scheme.Scheme, corev1.EventSource{Component: api.Name})),

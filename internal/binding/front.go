@@ -12,6 +12,8 @@ type Front struct {
 	Selected bool
 	// Backend is set if a load balancer sends to the pods, and Network if a Network Load Balancer does.
 	Backend, Network bool
+	// Observed is set if another controller registers the pods, as for [Binding.Observed].
+	Observed bool
 	// Expected has the bindings that another controller makes, whether or not it has yet.
 	Expected []Expected
 	// Foreign and Siblings are the objects that another controller, or another podgate installation, serves.
@@ -32,6 +34,7 @@ type Expected struct {
 // Add merges what another source or Service has.
 func (f *Front) Add(other Front) {
 	f.Backend, f.Network = f.Backend || other.Backend, f.Network || other.Network
+	f.Observed = f.Observed || other.Observed
 	f.Expected = append(f.Expected, other.Expected...)
 	f.Foreign, f.Siblings = append(f.Foreign, other.Foreign...), append(f.Siblings, other.Siblings...)
 }

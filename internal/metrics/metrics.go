@@ -15,6 +15,7 @@ import (
 // Metrics is safe for concurrent use.
 type Metrics struct {
 	*state
+	*drains
 	factory promauto.Factory
 
 	opened, calls, throttles, admissions *prometheus.CounterVec
@@ -39,7 +40,7 @@ func New(registry prometheus.Registerer) *Metrics {
 		return f.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets}, labels)
 	}
 	m := &Metrics{
-		state: newState(), factory: f,
+		state: newState(), drains: newDrains(f), factory: f,
 		opened:     counters("podgate_gates_opened_total", "Gates opened, by reason.", "reason"),
 		calls:      counters("podgate_aws_calls_total", "Attempts of AWS calls, by operation and result.", "operation", "result"),
 		throttles:  counters("podgate_aws_throttles_total", "Attempts that AWS throttled, by operation.", "operation"),

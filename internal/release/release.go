@@ -1,6 +1,6 @@
 // Package release undoes podgate's hold on a cluster once the controller is
-// gone: it opens waiting gates and drops finalizers. It never calls AWS, so
-// targets that serve keep serving.
+// gone: it opens waiting gates, finishes drains and drops finalizers.
+// It never calls AWS, so targets that serve keep serving.
 package release
 
 import (
@@ -30,6 +30,10 @@ type Options struct {
 	// Wait is how long a running controller may take to stop. Force goes ahead beside it.
 	Wait  time.Duration
 	Force bool
+	// DrainsOnly finishes drains and nothing else, beside a controller too.
+	DrainsOnly bool
+	// DrainRole names the ClusterRole and binding with the drain's rights, which Helm keeps.
+	DrainRole string
 }
 
 type releaser struct {
@@ -38,9 +42,9 @@ type releaser struct {
 	out    io.Writer
 	v1     *v1Owners
 
-	namespaces        sets.Set[string] // nil means all
-	gates, finalizers int
-	failures          []error
+	namespaces                sets.Set[string] // nil means all
+	gates, finalizers, drains int
+	failures                  []error
 }
 
 // Run releases everything in scope, and writes what it did and what remains to
@@ -53,6 +57,20 @@ func Run(ctx context.Context, client kubernetes.Interface, o Options, out io.Wri
 	if err := r.selectNamespaces(ctx); err != nil {
 		return fmt.Errorf("listing namespaces: %w", err)
 	}
+	if err := r.releaseAll(ctx); err != nil {
+		return err
+	}
+	if n := len(r.failures); n > 0 {
+		return fmt.Errorf("%s failed; mend the cause and run podgate release again: %w", count(n, "change"), r.failures[0])
+	}
+	return nil
+}
+
+func (r *releaser) releaseAll(ctx context.Context) error {
+	if r.DrainsOnly {
+		defer r.summarizeDrains()
+		return r.endDrain(ctx)
+	}
 	ingresses, err := r.claimedIngresses(ctx)
 	if err != nil {
 		return fmt.Errorf("listing Ingresses: %w", err)
@@ -61,10 +79,11 @@ func Run(ctx context.Context, client kubernetes.Interface, o Options, out io.Wri
 		return fmt.Errorf("listing pods: %w", err)
 	}
 	r.dropFinalizers(ctx, ingresses)
-	r.summarize(ctx)
-	if n := len(r.failures); n > 0 {
-		return fmt.Errorf("%s failed; mend the cause and run podgate release again: %w", count(n, "change"), r.failures[0])
+	if err := r.endDrain(ctx); err != nil {
+		return err
 	}
+	r.summarizeDrains()
+	r.summarize(ctx)
 	return nil
 }
 

@@ -27,17 +27,13 @@ func (e env) dryRun(pod *corev1.Pod) (admitted *corev1.Pod, warnings string, err
 	return admitted, strings.Join(lines, "\n"), result.Into(admitted)
 }
 
-// admit stands in for an API server that is newer than any at hand: it calls the webhook with a
-// pod as it is, and applies the patch.
-func (e env) admit(pod []byte) []byte {
+// post sends a request straight to the webhook's port.
+func (e env) post(path string, req *admissionv1.AdmissionRequest) admissionv1.AdmissionReview {
 	e.T.Helper()
-	review := admissionv1.AdmissionReview{
-		TypeMeta: metav1.TypeMeta{APIVersion: "admission.k8s.io/v1", Kind: "AdmissionReview"},
-		Request:  &admissionv1.AdmissionRequest{UID: "1", Operation: admissionv1.Create, Namespace: e.NS, Object: runtime.RawExtension{Raw: pod}},
-	}
+	review := admissionv1.AdmissionReview{TypeMeta: metav1.TypeMeta{APIVersion: "admission.k8s.io/v1", Kind: "AdmissionReview"}, Request: req}
 	body, err := json.Marshal(review)
 	e.Must(err)
-	request, err := http.NewRequestWithContext(e.Ctx, http.MethodPost, "https://"+e.Podgate.WebhookAddress+"/mutate-pod", bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(e.Ctx, http.MethodPost, "https://"+e.Podgate.WebhookAddress+path, bytes.NewReader(body))
 	e.Must(err)
 	request.Header.Set("Content-Type", "application/json")
 	client, err := rest.HTTPClientFor(&rest.Config{TLSClientConfig: rest.TLSClientConfig{CAData: e.Podgate.CA}})
@@ -46,6 +42,14 @@ func (e env) admit(pod []byte) []byte {
 	e.Must(err)
 	defer response.Body.Close()
 	e.Must(json.NewDecoder(response.Body).Decode(&review))
+	return review
+}
+
+// admit stands in for an API server that is newer than any at hand: it calls the webhook with a
+// pod as it is, and applies the patch.
+func (e env) admit(pod []byte) []byte {
+	e.T.Helper()
+	review := e.post("/mutate-pod", &admissionv1.AdmissionRequest{UID: "1", Operation: admissionv1.Create, Namespace: e.NS, Object: runtime.RawExtension{Raw: pod}})
 	if !review.Response.Allowed {
 		e.T.Fatalf("the pod was rejected: %v", review.Response.Result)
 	}
@@ -61,11 +65,12 @@ func (e env) admit(pod []byte) []byte {
 
 // A pod with fields newer than our types is admitted twice: one gate, hold and extension; nothing lost.
 func TestAdmittingTwiceKeepsNewerFields(t *testing.T) {
-	const pod = `{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "web", "lineage": 7}, "spec": {
+	const owner = `"ownerReferences": [{"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web", "controller": true}]`
+	const pod = `{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "web", "lineage": 7, ` + owner + `}, "spec": {
 		"teleport": {"to": ["mars"]}, "terminationGracePeriodSeconds": 30,
 		"readinessGates": [{"conditionType": "example.com/other", "patience": 3}],
 		"containers": [{"name": "app", "mood": "calm", "ports": [{"containerPort": 8080, "quic": true}], "lifecycle": {"preWarm": {}}}]}}`
-	const want = `{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "web", "lineage": 7, "annotations": {"podgate.io/injected-hold": "5s"}}, "spec": {
+	const want = `{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "web", "lineage": 7, ` + owner + `, "annotations": {"podgate.io/injected-hold": "5s"}}, "spec": {
 		"teleport": {"to": ["mars"]}, "terminationGracePeriodSeconds": 35,
 		"readinessGates": [{"conditionType": "example.com/other", "patience": 3}, {"conditionType": "podgate.io/target-health"}],
 		"containers": [{"name": "app", "mood": "calm", "ports": [{"containerPort": 8080, "quic": true}],

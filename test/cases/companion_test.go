@@ -201,9 +201,9 @@ func TestNetworkLoadBalancerHold(t *testing.T) {
 	e.expose("bound", func(g *elbsim.GroupSpec) { g.Network, g.LoadBalancer = true, balancer })
 
 	for _, name := range []string{"service", "binding", "bound"} {
-		e.awaitInjection(lab.Pod(e.NS, name), held(180))
+		e.awaitInjection(replica(e.NS, name), held(180))
 	}
-	e.awaitInjection(lab.Pod(e.NS, "alb"), protected)
+	e.awaitInjection(replica(e.NS, "alb"), protected)
 	e.awaitInjection(lab.Pod(e.NS, "service", lab.Annotate(lab.HoldAnnotation, "45s")), held(45))
 }
 

@@ -25,6 +25,8 @@ type injection struct {
 var (
 	untouched = injection{grace: 30}
 	protected = held(holdSeconds)
+	// gated is a pod that gets no sleep, such as a bare one.
+	gated = held(0)
 )
 
 func held(seconds int64) injection { return injection{gate: true, hold: seconds, grace: 30 + seconds} }
@@ -52,13 +54,23 @@ func (e env) awaitInjection(pod *corev1.Pod, want injection) {
 	})
 }
 
+// replica is a pod of a ReplicaSet that does not exist, so it is fit only for a dry run.
+func replica(namespace, name string, edits ...lab.PodEdit) *corev1.Pod {
+	pod := lab.Pod(namespace, name, edits...)
+	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: name, UID: "1", Controller: new(true)}}
+	return pod
+}
+
+// withHold gives a bare pod the sleep that a ReplicaSet's gets by default.
+func withHold() lab.PodEdit { return lab.Annotate(lab.HoldAnnotation, labtest.Hold.String()) }
+
 func noPorts(t *corev1.PodTemplateSpec) { t.Spec.Containers[0].Ports = nil }
 
 // Pods come before their Service and Ingress: they have gate and hold, and wait for target health.
 func TestPodsWaitForAnIngressThatComesLater(t *testing.T) {
 	e := newEnv(t)
 	group := e.NewGroup("web")
-	pod := e.pod("web", e.initialIn(group))
+	pod := e.pod("web", e.initialIn(group), withHold())
 	e.wantInjection(pod, protected)
 	e.AwaitClosed(pod, "WaitingForBackend")
 
@@ -138,27 +150,32 @@ func TestOptOutsAndHoldOverrides(t *testing.T) {
 		pod  *corev1.Pod
 		want injection
 	}{
-		"a port":                      {lab.Pod(e.NS, "web"), protected},
-		"no port":                     {lab.Pod(e.NS, "web", noPorts), untouched},
-		"no port, but a Service":      {lab.Pod(e.NS, "selected", noPorts), protected},
-		"pod opts out":                {lab.Pod(e.NS, "web", optOut()), untouched},
-		"namespace has no label":      {lab.Pod(plain.NS, "web"), untouched},
-		"namespace opts out":          {lab.Pod(disabled.NS, "web"), untouched},
-		"hold on the pod":             {lab.Pod(e.NS, "web", hold("45s")), held(45)},
-		"hold as a bare number":       {lab.Pod(e.NS, "web", hold("45")), held(45)},
-		"hold off":                    {lab.Pod(e.NS, "web", hold("0")), held(0)},
-		"hold on the namespace":       {lab.Pod(slow.NS, "web"), held(120)},
-		"the pod's hold wins":         {lab.Pod(slow.NS, "web", hold("10s")), held(10)},
-		"the pod's hold off wins":     {lab.Pod(slow.NS, "web", hold("0")), held(0)},
-		"grace period 0":              {lab.Pod(e.NS, "web", grace(0)), injection{gate: true}},
-		"grace period below the hold": {lab.Pod(e.NS, "web", grace(1)), injection{true, holdSeconds, 1 + holdSeconds}},
-		"a longer sleep of its own":   {lab.Pod(e.NS, "web", lab.WithSleep(60)), held(60)},
+		"a port":                      {replica(e.NS, "web"), protected},
+		"no port":                     {replica(e.NS, "web", noPorts), untouched},
+		"no port, but a Service":      {replica(e.NS, "selected", noPorts), protected},
+		"pod opts out":                {replica(e.NS, "web", optOut()), untouched},
+		"namespace has no label":      {replica(plain.NS, "web"), untouched},
+		"namespace opts out":          {replica(disabled.NS, "web"), untouched},
+		"hold on the pod":             {replica(e.NS, "web", hold("45s")), held(45)},
+		"hold as a bare number":       {replica(e.NS, "web", hold("45")), held(45)},
+		"hold off":                    {replica(e.NS, "web", hold("0")), held(0)},
+		"hold on the namespace":       {replica(slow.NS, "web"), held(120)},
+		"the pod's hold wins":         {replica(slow.NS, "web", hold("10s")), held(10)},
+		"the pod's hold off wins":     {replica(slow.NS, "web", hold("0")), held(0)},
+		"grace period 0":              {replica(e.NS, "web", grace(0)), injection{gate: true}},
+		"grace period below the hold": {replica(e.NS, "web", grace(1)), injection{true, holdSeconds, 1 + holdSeconds}},
+		"a longer sleep of its own":   {replica(e.NS, "web", lab.WithSleep(60)), held(60)},
+		"a shorter sleep of its own":  {replica(e.NS, "web", lab.WithSleep(1)), protected},
+		"a shorter sleep in a shell":  {replica(e.NS, "web", lab.ExecHook("sh", "-c", "sleep 1")), protected},
+		"a bare pod":                  {lab.Pod(e.NS, "web"), gated},
+		"a bare pod with a hold":      {lab.Pod(e.NS, "web", hold("45s")), held(45)},
+		"a bare pod with no drain":    {lab.Pod(e.NS, "web", noDrain()), protected},
 	} {
 		e.run(name, func(e env) { e.awaitInjection(c.pod, c.want) })
 	}
 
-	e.run("a hook of its own is kept, with a warning", func(e env) {
-		pod, warnings, err := e.dryRun(lab.Pod(e.NS, "web", lab.WithSleep(1)))
+	e.run("with no drain, a hook of its own is kept, with a warning", func(e env) {
+		pod, warnings, err := e.dryRun(replica(e.NS, "web", lab.WithSleep(1), noDrain()))
 		e.Must(err)
 		e.wantInjection(pod, held(1))
 		e.wantWords(warnings, `"app"`, "preStop")
@@ -178,7 +195,7 @@ func TestBackendsMode(t *testing.T) {
 	e.wantInjection(e.pod("web-early"), untouched)
 
 	e.expose("web")
-	e.awaitInjection(lab.Pod(e.NS, "web"), protected)
+	e.awaitInjection(replica(e.NS, "web"), protected)
 	e.wantInjection(e.pod("internal"), untouched)
 	e.healthyPod("web-late")
 }

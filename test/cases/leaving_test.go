@@ -144,7 +144,7 @@ func TestHoldOverrunIsReported(t *testing.T) {
 func TestForcedDeleteIsReported(t *testing.T) {
 	e := newEnv(t)
 	group := e.expose("web")
-	pod := e.healthyPod("web")
+	pod := e.healthyPod("web", withHold())
 	e.forceDelete(pod)
 	e.awaitTargets(group)
 	e.AwaitWarning(pod, "HoldOverrun", "forced")

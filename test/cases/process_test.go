@@ -15,12 +15,14 @@ import (
 	"github.com/podgate/podgate/test/lab/proc"
 )
 
-func (e env) leaseHolder() string {
+func (e env) lease() *coordinationv1.Lease {
 	e.T.Helper()
 	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: e.Podgate.Namespace, Name: "podgate"}}
 	e.Get(lease)
-	return ptr.Deref(lease.Spec.HolderIdentity, "")
+	return lease
 }
+
+func (e env) leaseHolder() string { return ptr.Deref(e.lease().Spec.HolderIdentity, "") }
 
 func (e env) leader() *lab.Replica {
 	e.T.Helper()
@@ -72,7 +74,7 @@ func TestFailover(t *testing.T) {
 				e.Must(lose(leader))
 				e.Must(e.Scale(e.Ctx, app, 1))
 			}))
-			e.awaitInjection(lab.Pod(e.NS, "web"), held(30))
+			e.awaitInjection(replica(e.NS, "web"), held(30))
 			if !leader.Running() {
 				return
 			}

@@ -26,6 +26,7 @@ func TestRolloutDropsNoRequest(t *testing.T) {
 	}
 	e.wantNone("call for the other group", e.calls(other.Group, began))
 	e.awaitMetric(0, "podgate_hold_overruns_total")
+	e.awaitMetric(0, drainsStarted)
 	e.wantWarnings(e.ingress("web"), 0)
 }
 

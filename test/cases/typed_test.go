@@ -91,7 +91,7 @@ func TestMistakesAreNamedAndRemoveNothing(t *testing.T) {
 		e.Must(err)
 		e.wantWords(warnings, `"soon"`, "45s")
 		pod := e.pod("soon", lab.Annotate(lab.HoldAnnotation, "soon"))
-		e.wantInjection(pod, protected)
+		e.wantInjection(pod, gated)
 		e.AwaitWarning(pod, "InvalidAnnotation", `"soon"`, "45s")
 	})
 }

@@ -29,6 +29,8 @@ func TestAWrongValueFailsWithItsName(t *testing.T) {
 		{"clusterName: my cluster", "clusterName"},
 		{"replica: 3", "replica"},
 		{"hold: soon", "hold"},
+		{"drain: {timeout: soon}", "timeout"},
+		{"drain: false", "drain"},
 		{"webhook: {failurePolicy: fail}", "failurePolicy"},
 		{"allowedRoles: [admin]", "allowedRoles"},
 		{"ingressClasses: [other]", "ingressClass.name"},
@@ -69,14 +71,14 @@ func TestValuesBecomeFlagsThatPodgateTakes(t *testing.T) {
 	t.Parallel()
 	deployment := find[appsv1.Deployment](t, render(t, `
 {region: eu-west-1, companion: true, nodeTargets: true, allowUntaggedTargetGroups: true, allowedRoles: ["arn:aws:iam::111122223333:role/a=b"],
- hold: 0, nlbHold: 2m, syncPeriod: 1000000, driftInterval: 1m30s, minSyncInterval: 100ms, concurrentSyncs: 4,
+ drain: {enabled: false, timeout: 90}, hold: 0, nlbHold: 2m, syncPeriod: 1000000, driftInterval: 1m30s, minSyncInterval: 100ms, concurrentSyncs: 4,
  awsReadRate: 2.5, awsWriteRate: 1, logLevel: debug, logFormat: text, ingressClasses: [podgate],
  namespaceSelector: {matchLabels: {team: a}, matchExpressions: [{key: tier, operator: NotIn, values: [b, c]}]},
  certificates: {selfManaged: {certValidity: 1h, caValidity: 100h, caOverlap: 60}},
  extraEnv: [{name: LIMIT, value: 1000000}]}`), "Deployment/podgate")
 	container := deployment.Spec.Template.Spec.Containers[0]
 	wantText(t, strings.Join(container.Args, "\n")+"\n", "--hold=0s\n", "--nlb-hold=2m\n", "--sync-period=1000000s\n", "--aws-read-rate=2.5\n",
-		"--companion\n", "--node-targets\n", "role/a=b\n", "--namespace-selector=team=a,tier notin (b,c)\n", "--webhook-ca-overlap=60s\n")
+		"--drain=false\n", "--drain-timeout=90s\n", "--companion\n", "--node-targets\n", "role/a=b\n", "--namespace-selector=team=a,tier notin (b,c)\n", "--webhook-ca-overlap=60s\n")
 	for _, want := range []corev1.EnvVar{{Name: "AWS_REGION", Value: "eu-west-1"}, {Name: "LIMIT", Value: "1000000"}} {
 		if !slices.Contains(container.Env, want) {
 			t.Errorf("want %v in %v", want, container.Env)

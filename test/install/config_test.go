@@ -18,7 +18,10 @@ import (
 	"github.com/podgate/podgate/test/lab/tool"
 )
 
-const everyMode = "{companion: true, nodeTargets: true}"
+const (
+	everyMode = "{companion: true, nodeTargets: true}"
+	drainRole = "ClusterRole/podgate-drain"
+)
 
 func generated(file string) manifests {
 	return parse(string(must(os.ReadFile(root + "config/" + file))))
@@ -55,13 +58,24 @@ func wantSame[T any](t *testing.T, what string, chart, config T) {
 func TestChartAgreesWithGeneratedConfig(t *testing.T) {
 	t.Parallel()
 	all := render(t, everyMode)
-	for _, role := range []string{"ClusterRole/podgate", "Role/podgate"} {
-		wantSame(t, role, sets.List(grants(t, all, role)), sets.List(grants(t, generated("rbac/role.yaml"), role)))
+	// The chart has the drain's rights apart, with the right to give them up.
+	ofDrain := grants(t, all, drainRole).Delete(
+		"patch rbac.authorization.k8s.io/clusterroles podgate-drain",
+		"get rbac.authorization.k8s.io/clusterrolebindings podgate-drain", "delete rbac.authorization.k8s.io/clusterrolebindings podgate-drain")
+	for role, also := range map[string]sets.Set[string]{"ClusterRole/podgate": ofDrain, "Role/podgate": nil} {
+		wantSame(t, role, sets.List(grants(t, all, role).Union(also)), sets.List(grants(t, generated("rbac/role.yaml"), role)))
 	}
 	webhooks := func(all manifests) []admissionv1.MutatingWebhook {
 		return find[admissionv1.MutatingWebhookConfiguration](t, all, "MutatingWebhookConfiguration/podgate").Webhooks
 	}
-	wantSame(t, "the webhooks", webhooks(all), webhooks(generated("webhook/manifests.yaml")))
+	// The chart leaves out the paths that podgate fills in, so that it never puts them back.
+	config := webhooks(generated("webhook/manifests.yaml"))
+	for _, hook := range config {
+		if strings.HasSuffix(hook.Name, ".drain.podgate.io") {
+			hook.ClientConfig.Service.Path = nil
+		}
+	}
+	wantSame(t, "the webhooks", webhooks(all), config)
 }
 
 func TestRBACIsLeastPrivilege(t *testing.T) {
@@ -71,6 +85,8 @@ func TestRBACIsLeastPrivilege(t *testing.T) {
 		never        []string
 	}{
 		{everyMode, "ClusterRole/podgate", []string{"/secrets", "/configmaps", "/leases", "webhookconfigurations *", "/* ", "* ", "delete "}},
+		{everyMode, drainRole, []string{"/secrets", "/configmaps", "webhookconfigurations *", "clusterroles *", "bindings *", "/* ", "* ", "create ", "patch apps", "update apps"}},
+		{"", drainRole, []string{"/networkpolicies", "list /nodes", "list apps/replicasets"}},
 		{"", "Role/podgate", []string{"get /secrets *", "list /secrets *", "watch /secrets *"}},
 		{"", "ClusterRole/podgate", []string{"/targetgroupbindings", "/nodes"}},
 		{"certificates: {mode: cert-manager}", "ClusterRole/podgate", []string{"webhookconfigurations"}},
@@ -90,7 +106,8 @@ func TestKustomizeAgreesWithChart(t *testing.T) {
 	base := parse(must(run(t, "", must(tool.Path("kubectl")), "kustomize", root+"config/default")))
 	all := render(t, "", "--no-hooks")
 	for name, object := range all {
-		if name != "Service/podgate-metrics" && (base[name] == nil || base[name].GetNamespace() != object.GetNamespace()) {
+		// With no release to roll back, config/ has all the rights in one role.
+		if name != "Service/podgate-metrics" && object.GetName() != "podgate-drain" && (base[name] == nil || base[name].GetNamespace() != object.GetNamespace()) {
 			t.Errorf("config/default lacks %s in namespace %q", name, object.GetNamespace())
 		}
 	}

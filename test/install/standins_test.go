@@ -35,7 +35,9 @@ func (i *installation) routeService() {
 	service, config := &corev1.Service{ObjectMeta: i.meta("podgate-webhook")}, i.configuration()
 	i.Edit(service, func() { service.Spec.Type, service.Spec.ExternalName = corev1.ServiceTypeExternalName, "127.0.0.1" })
 	i.Edit(config, func() {
-		config.Webhooks[0].ClientConfig.Service.Port = new(int32(netip.MustParseAddrPort(listener.Addr().String()).Port()))
+		for _, hook := range config.Webhooks {
+			hook.ClientConfig.Service.Port = new(int32(netip.MustParseAddrPort(listener.Addr().String()).Port()))
+		}
 	})
 }
 

@@ -29,7 +29,7 @@ func TestVersionRollout(t *testing.T) {
 	config, warned := rest.CopyConfig(e.Config), &warnings{}
 	config.WarningHandler = warned
 	pod := must(kubernetes.NewForConfigOrDie(config).CoreV1().Pods(e.NS).
-		Create(e.Ctx, lab.Pod(e.NS, "trial"), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}))
+		Create(e.Ctx, lab.Pod(e.NS, "trial", lab.Annotate("podgate.io/drain", "false")), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}))
 	if !lab.HasGate(pod, lab.Gate) || (lab.Hold(pod) > 0) != canSleep(e) || (warned.Len() == 0) != canSleep(e) {
 		t.Errorf("want the gate, and either the hold or a warning; have %v, a hold of %d s and %q", pod.Spec.ReadinessGates, lab.Hold(pod), warned)
 	}
@@ -41,15 +41,14 @@ func TestVersionRollout(t *testing.T) {
 	for _, pod := range e.AwaitPods("web", 2) {
 		e.AwaitOpen(pod, "TargetHealthy")
 	}
-	if canSleep(e) {
-		e.NoFailures(result)
-	}
+	e.NoFailures(result) // Where there is no sleep action, the drain takes every pod.
 }
 
 func TestVersionChart(t *testing.T) {
 	i := newInstallation(t)
-	if notes := i.helmApply(""); strings.Contains(notes, "no hold") == canSleep(i.Env) {
+	if notes := i.helmApply("drain: {enabled: false}"); strings.Contains(notes, "no hold") == canSleep(i.Env) {
 		t.Errorf("want a warning just where there is no sleep action:\n%s", notes)
 	}
+	i.helmApply("")
 	i.start()
 }

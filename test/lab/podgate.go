@@ -26,7 +26,7 @@ type PodgateOptions struct {
 	Replicas int
 	// LeaderElect is implied by several replicas. Without it a lone one restarts at once after a kill.
 	LeaderElect bool
-	// FailClosed sets the webhook's failure policy to Fail.
+	// FailClosed sets the injecting webhook's failure policy to Fail.
 	FailClosed bool
 	// WholeCluster leaves out --namespace-selector, for a lab that has its cluster to itself.
 	WholeCluster bool
@@ -140,6 +140,7 @@ func (p *Podgate) flags(certDir string, options PodgateOptions) []string {
 		"--cluster-name=" + ClusterName,
 		"--namespace=" + p.Namespace,
 		"--webhook-cert-dir=" + certDir,
+		"--webhook-configuration=" + p.Namespace,
 		fmt.Sprintf("--leader-elect=%t", options.LeaderElect || options.Replicas > 1),
 	}
 	if !options.WholeCluster {

@@ -21,6 +21,25 @@ groups:
         annotations:
           summary: A pod was deregistered too late for its hold, so requests may have failed.
           description: Run kubectl get events -A --field-selector reason=HoldOverrun.
+      - alert: PodgateDrainIncomplete
+        expr: sum by (namespace, outcome) (increase(podgate_drains_ended_total{job="podgate-metrics",outcome!~"Drained|NoTarget|Held"}[10m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A drain ended as {{ $labels.outcome }}, so requests may have failed.
+          description: Run kubectl get events -A --field-selector source=podgate,type=Warning.
+      - alert: PodgateDrainStuck
+        expr: max by (namespace) (podgate_oldest_drain_seconds{job="podgate-metrics"}) > 300
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: A pod has been draining for over 5 minutes.
+          description: Find it with kubectl get pods -A -l podgate.io/draining, then run podgate explain.
+      - alert: PodgateDrainsNotStarting
+        expr: sum by (namespace) (increase(podgate_drain_start_failures_total{job="podgate-metrics"}[10m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A pod that needed a drain left without one, so requests may have failed.
+          description: See podgate's log for the API server's refusal, and run podgate doctor.
       - alert: PodgateUnprotectedPods
         expr: max by (namespace) (podgate_unprotected_pods{job="podgate-metrics"}) > 0
         for: 1h

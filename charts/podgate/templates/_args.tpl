@@ -35,11 +35,15 @@
 - --webhook-bind-address=:{{ $v.webhook.port }}
 - --metrics-bind-address=:{{ $v.metrics.port }}
 - --health-probe-bind-address=:{{ $v.probes.port }}
-{{- $durations := dict "hold" $v.hold "nlb-hold" $v.nlbHold "sync-period" $v.syncPeriod "drift-interval" $v.driftInterval "min-sync-interval" $v.minSyncInterval }}
+{{- $durations := dict "hold" $v.hold "nlb-hold" $v.nlbHold "drain-timeout" ($v.drain).timeout "sync-period" $v.syncPeriod "drift-interval" $v.driftInterval "min-sync-interval" $v.minSyncInterval }}
+- --webhook-configuration={{ include "podgate.fullname" . }}
+- --drain-role={{ include "podgate.fullname" . }}-drain
+{{- if not (include "podgate.drain" .) }}
+- --drain=false
+{{- end }}
 {{- if include "podgate.servingSecret" . }}
 - --webhook-cert-dir=/etc/podgate/tls
 {{- else }}
-- --webhook-configuration={{ include "podgate.fullname" . }}
 {{- with $v.certificates.selfManaged }}
 {{- $durations = merge $durations (dict "webhook-cert-validity" .certValidity "webhook-ca-validity" .caValidity "webhook-ca-overlap" .caOverlap) }}
 {{- end }}

@@ -59,3 +59,8 @@ podgate-webhook-tls
 {{- end -}}
 {{- toYaml $settings -}}
 {{- end }}
+
+{{/* Not empty when the drain is on. "helm upgrade --reuse-values" from an older chart has no drain values. */}}
+{{- define "podgate.drain" -}}
+{{- if dig "enabled" true (.Values.drain | default dict) }}true{{ end -}}
+{{- end }}

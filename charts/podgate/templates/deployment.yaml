@@ -21,6 +21,8 @@ spec:
     spec:
       serviceAccountName: {{ .Values.serviceAccount.name | quote }}
       {{- include "podgate.podSettings" . | nindent 6 }}
+      # Long enough to finish the last drains in a rollback. An ordinary stop takes seconds.
+      terminationGracePeriodSeconds: 60
       {{- if .Values.hostNetwork }}
       hostNetwork: true
       dnsPolicy: ClusterFirstWithHostNet

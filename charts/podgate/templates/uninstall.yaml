@@ -28,6 +28,13 @@ rules:
   - {apiGroups: [""], resources: [namespaces, pods, services], verbs: [list]}
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [list, patch]}
+  {{- if include "podgate.drain" . }}
+  - {apiGroups: [""], resources: [pods], verbs: [delete, get, patch]}
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterrolebindings, clusterroles]
+    resourceNames: [{{ include "podgate.fullname" . }}-drain]
+    verbs: [delete, get]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -80,6 +87,7 @@ spec:
             - release
             - --controller-namespace={{ .Release.Namespace }}
             - --wait=90s
+            - --drain-role={{ include "podgate.fullname" . }}-drain
             {{- with include "podgate.scopeArgs" . | trim }}
             {{- nindent 12 . }}
             {{- end }}

@@ -25,38 +25,19 @@ metadata:
   annotations: {{- toYaml . | nindent 4 }}
   {{- end }}
 webhooks:
+  {{- $hook := dict "root" . "bundle" $bundle }}
   - name: pod.podgate.io
-    admissionReviewVersions: [v1]
+    {{- include "podgate.webhookClient" (merge (dict "path" "/mutate-pod") $hook) | nindent 4 }}
     sideEffects: None
     reinvocationPolicy: IfNeeded
     failurePolicy: {{ .Values.webhook.failurePolicy }}
     timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
-    clientConfig:
-      {{- /* Otherwise the field is left out, not empty, so that an upgrade keeps what was injected. */}}
-      {{- with $bundle }}
-      caBundle: {{ printf "%s\n" . | b64enc }}
-      {{- end }}
-      service:
-        name: podgate-webhook
-        namespace: {{ .Release.Namespace | quote }}
-        path: /mutate-pod
     rules:
-      - apiGroups: [""]
-        apiVersions: [v1]
-        operations: [CREATE]
-        resources: [pods]
-    namespaceSelector:
-      {{- with (.Values.namespaceSelector).matchLabels }}
-      matchLabels: {{- toYaml . | nindent 8 }}
-      {{- end }}
-      matchExpressions:
-        - {key: podgate.io/inject, operator: Exists}
-        - key: kubernetes.io/metadata.name
-          operator: NotIn
-          values: [kube-system, {{ .Release.Namespace | quote }}]
-        {{- with (.Values.namespaceSelector).matchExpressions }}
-        {{- toYaml . | nindent 8 }}
-        {{- end }}
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+    {{- include "podgate.webhookNamespaces" $hook | nindent 4 }}
     objectSelector:
       matchExpressions:
         - {key: podgate.io/inject, operator: NotIn, values: [disabled]}
+  {{- if include "podgate.drain" . }}
+  {{- include "podgate.drainWebhooks" $hook | nindent 2 }}
+  {{- end }}

@@ -68,7 +68,10 @@ func (d *doctor) preview(ctx context.Context) *Preview {
 
 func (d *doctor) effectOn(ctx context.Context, pod *corev1.Pod) *Effect {
 	admission := d.Admit(ctx, pod)
-	e := &Effect{Workload: survey.Workload(pod), Pods: 1, Effect: leftAlone, Backend: d.Front(pod.Namespace, pod.Labels).Backend, Warnings: admission.Warnings}
+	e := &Effect{Workload: survey.Workload(pod), Pods: 1, Effect: leftAlone, Backend: d.Front(pod.Namespace, pod.Labels).Backend}
+	for _, p := range admission.Problems {
+		e.Warnings = append(e.Warnings, p.Message())
+	}
 	switch {
 	case admission.Gate && admission.Hold:
 		e.Effect = getsBoth

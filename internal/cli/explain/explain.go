@@ -22,8 +22,8 @@ const (
 	ReasonWebhookMissed        api.Reason = "WebhookMissed"
 	ReasonPodNotInjected       api.Reason = "PodNotInjected"
 	ReasonNoPods               api.Reason = "NoPods"
-	ReasonNoHold               api.Reason = "NoHold"
-	ReasonOwnPreStopKept       api.Reason = "OwnPreStopKept"
+	ReasonNoHold                          = api.ReasonNoHold
+	ReasonOwnPreStopKept                  = api.ReasonOwnPreStopKept
 	ReasonWrongTargetPort      api.Reason = "WrongTargetPort"
 	ReasonSlowerWithLBCGate    api.Reason = "SlowerWithLBCGate"
 )

@@ -17,6 +17,9 @@ import (
 )
 
 func (e *explainer) pod(ctx context.Context, p *topology.Pod) *Link {
+	if p.Draining() {
+		return e.draining(p)
+	}
 	if p.Leaving() {
 		return (&Link{Kind: "pod", Name: p.Name, Detail: "leaving"}).mark(output.Unknown, Problem{
 			Cause: "the pod has ended or is being deleted, so it is no target any more", Fix: "explain its replacement",
@@ -167,17 +170,13 @@ func (e *explainer) hold(ctx context.Context, p *topology.Pod, whole *corev1.Pod
 	if p.Hold > 0 {
 		link.Detail = p.Hold.String()
 	}
-	for _, warning := range admission.Warnings {
-		reason := api.ReasonInvalidAnnotation
-		switch {
-		case strings.Contains(warning, "own preStop"):
-			reason = ReasonOwnPreStopKept
-		case strings.Contains(warning, "no hold"):
-			reason = ReasonNoHold
-		case !strings.Contains(warning, "annotation"):
-			continue
+	for _, found := range admission.Problems {
+		if found.Reason != api.ReasonInvalidLabel {
+			return link.mark(output.Warning, Problem{Reason: found.Reason, Cause: found.Cause, Fix: found.Fix})
 		}
-		return link.mark(output.Warning, Problem{Reason: reason, Cause: warning})
+	}
+	if drained := e.drained(ctx, p, whole, link); drained != nil {
+		return drained
 	}
 	switch {
 	case admission.Hold && p.Hold == 0:

@@ -25,6 +25,7 @@ type Settings struct {
 	binding.Policy
 	Roles             []account.Role
 	Hold, NetworkHold time.Duration
+	Drain             bool
 	// OwnCertificate is set if the administrator supplies the webhook's certificate.
 	OwnCertificate bool
 }
@@ -49,6 +50,7 @@ func (a *arguments) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&a.selector, "namespace-selector", a.selector, as+"the only namespaces served.")
 	flags.StringVar(&a.hold, "hold", a.hold, as+"how long a leaving pod keeps serving.")
 	flags.StringVar(&a.networkHold, "nlb-hold", a.networkHold, as+"the hold behind a Network Load Balancer.")
+	flags.BoolVar(&a.Drain, "drain", true, as+"a target that its hold does not cover is drained.")
 }
 
 // settingsOf reads a controller's command line, and then the flags that the user gave.

@@ -2,28 +2,18 @@ package survey
 
 import (
 	"context"
-	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
 
-	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/version"
-	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/podgate/podgate/internal/api"
-	"github.com/podgate/podgate/webhooks"
+	"github.com/podgate/podgate/internal/drain"
+	"github.com/podgate/podgate/webhooks/inject"
 )
-
-// Admission is what the webhook would do to a pod that was created now.
-type Admission struct {
-	// Gate and Hold are set if it would add them.
-	Gate, Hold bool
-	Warnings   []string
-}
 
 // CanSleep reports whether the API server has the preStop sleep action.
 func (s *Survey) CanSleep() bool {
@@ -33,29 +23,21 @@ func (s *Survey) CanSleep() bool {
 
 // Admit runs the webhook's own code in this process. A namespace that has not opted in is taken to
 // have the label podgate.io/inject=enabled.
-func (s *Survey) Admit(ctx context.Context, pod *corev1.Pod) Admission {
-	injector := webhooks.Injector{
-		Sources: s.Registry, Namespaces: labelled{s.Namespace}, OwnNamespace: s.Installation.Namespace,
-		Hold: s.Installation.Hold, NetworkHold: s.Installation.NetworkHold, CanSleep: s.CanSleep(),
+func (s *Survey) Admit(ctx context.Context, pod *corev1.Pod) inject.Preview {
+	injector := inject.Injector{
+		Sources: s.Registry, Namespaces: labelled{s.Namespace}, OwnNamespace: s.Installation.Namespace, Holds: s.Holds(), CanSleep: s.CanSleep(),
 	}
-	raw, _ := json.Marshal(pod) // It was decoded from the API server.
-	response := injector.Handle(ctx, admission.Request{AdmissionRequest: admissionv1.AdmissionRequest{
-		Operation: admissionv1.Create, Namespace: pod.Namespace, Object: runtime.RawExtension{Raw: raw},
-	}})
-	var patch []struct {
-		Path string `json:"path"`
+	if s.Installation.Drain {
+		injector.Workloads = drain.NewCluster(s.Client)
 	}
-	_ = json.Unmarshal(response.Patch, &patch) // No patch is no change.
-	var a Admission
-	for _, operation := range patch {
-		a.Gate = a.Gate || strings.HasPrefix(operation.Path, "/spec/readinessGates")
-		a.Hold = a.Hold || strings.Contains(operation.Path, "/lifecycle")
-	}
-	for _, warning := range response.Warnings {
-		a.Warnings = append(a.Warnings, strings.TrimPrefix(warning, api.Name+": "))
-	}
-	a.Warnings = slices.Compact(a.Warnings)
-	return a
+	preview := injector.Preview(ctx, pod)
+	preview.Problems = slices.Compact(preview.Problems)
+	return preview
+}
+
+// Holds are the installation's defaults.
+func (s *Survey) Holds() drain.Holds {
+	return drain.Holds{Hold: s.Installation.Hold, NetworkHold: s.Installation.NetworkHold}
 }
 
 // labelled answers with a namespace, which may be nil, as it would be once it had opted in.

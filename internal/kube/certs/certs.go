@@ -53,7 +53,7 @@ func (o *Options) AddFlags(fs *pflag.FlagSet) {
 	fs.StringVar(&o.Dir, "webhook-cert-dir", "",
 		"Directory with tls.crt and tls.key, reloaded when they change. When given, podgate manages no certificate.")
 	fs.StringVar(&o.WebhookConfiguration, "webhook-configuration", "podgate",
-		"MutatingWebhookConfiguration whose caBundle podgate maintains. Change it for a second installation in one cluster.")
+		"MutatingWebhookConfiguration in which podgate maintains the caBundle and the drain's secret path. Change it for a second installation in one cluster.")
 	fs.DurationVar(&o.CertValidity, "webhook-cert-validity", 24*time.Hour,
 		"Lifetime of each replica's self-managed serving certificate.")
 	fs.DurationVar(&o.CAValidity, "webhook-ca-validity", 365*24*time.Hour,

@@ -133,3 +133,9 @@ func (s *Store) PodsBehind(svc *Service) (pods []*Pod) {
 	}
 	return pods
 }
+
+// WorkloadName splits [Pod.Workload]. For a ReplicaSet's pod, the name is that of its Deployment or Rollout.
+func (p *Pod) WorkloadName() (kind, name string) {
+	kind, name, _ = strings.Cut(p.Workload, "/")
+	return kind, name
+}

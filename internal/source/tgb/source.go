@@ -70,6 +70,7 @@ func (s *Source) Front(svc *topology.Service) binding.Front {
 	for _, expected := range f.Expected {
 		add(expected.Instance, expected.Network)
 	}
+	f.Observed = f.Backend
 	return f
 }
 

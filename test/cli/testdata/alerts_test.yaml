@@ -46,6 +46,42 @@ tests:
             exp_annotations:
               summary: A pod was deregistered too late for its hold, so requests may have failed.
               description: Run kubectl get events -A --field-selector reason=HoldOverrun.
+  - name: a drain that ends well is no news, and one that times out is
+    interval: 1m
+    input_series:
+      - series: podgate_drains_ended_total{job="podgate-metrics",namespace="ns",outcome="Drained"}
+        values: 0+1x30
+      - series: podgate_drains_ended_total{job="podgate-metrics",namespace="ns",outcome="TimedOut"}
+        values: 0x10 1x20
+      - series: podgate_oldest_drain_seconds{job="podgate-metrics",namespace="ns"}
+        values: 0+60x10 0x20
+      - series: podgate_drain_start_failures_total{job="podgate-metrics",namespace="ns"}
+        values: 0x10 1x20
+    alert_rule_test:
+      - {alertname: PodgateDrainIncomplete, eval_time: 9m}
+      - {alertname: PodgateDrainStuck, eval_time: 5m}
+      - {alertname: PodgateDrainsNotStarting, eval_time: 25m}
+      - alertname: PodgateDrainIncomplete
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ns, outcome: TimedOut}
+            exp_annotations:
+              summary: A drain ended as TimedOut, so requests may have failed.
+              description: Run kubectl get events -A --field-selector source=podgate,type=Warning.
+      - alertname: PodgateDrainStuck
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ns}
+            exp_annotations:
+              summary: A pod has been draining for over 5 minutes.
+              description: Find it with kubectl get pods -A -l podgate.io/draining, then run podgate explain.
+      - alertname: PodgateDrainsNotStarting
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ns}
+            exp_annotations:
+              summary: A pod that needed a drain left without one, so requests may have failed.
+              description: See podgate's log for the API server's refusal, and run podgate doctor.
   - name: unprotected pods get an hour to be replaced
     interval: 1m
     input_series:

@@ -1,4 +1,4 @@
-package webhooks_test
+package inject_test
 
 import (
 	"bytes"
@@ -18,14 +18,14 @@ import (
 
 	"github.com/podgate/podgate/internal/api"
 	tt "github.com/podgate/podgate/internal/kube/topology/topologytest"
-	"github.com/podgate/podgate/webhooks"
+	"github.com/podgate/podgate/webhooks/inject"
 )
 
 func TestInjection(t *testing.T) {
 	const untouched, injected = "gates=0 sleeps=[0] grace=30", "gates=1 sleeps=[30] grace=60"
-	type setup func(tt.Cluster, *webhooks.Injector)
+	type setup func(tt.Cluster, *inject.Injector)
 	label := func(value string) setup {
-		return func(c tt.Cluster, i *webhooks.Injector) {
+		return func(c tt.Cluster, i *inject.Injector) {
 			c.Namespace(map[string]string{api.LabelInject: value}, nil)
 			i.Namespaces = liveNamespace{api.LabelInject: value}
 		}
@@ -39,27 +39,27 @@ func TestInjection(t *testing.T) {
 	}{
 		{name: "a port", want: injected},
 		{name: "no port", pod: noPort, want: untouched},
-		{name: "no port but a Service", pod: noPort, setup: func(c tt.Cluster, _ *webhooks.Injector) { c.Service("web") }, want: injected},
+		{name: "no port but a Service", pod: noPort, setup: func(c tt.Cluster, _ *inject.Injector) { c.Service("web") }, want: injected},
 		{name: "a port on a sidecar", pod: `{"spec":{"containers":[{}],"initContainers":[{"restartPolicy":"Always","ports":[{}]}]}}`, want: injected},
 		{name: "opted out", pod: `{"metadata":{"labels":{"podgate.io/inject":"disabled"}}}`, want: untouched},
 		{name: "a Job's", pod: `{"metadata":{"ownerReferences":[{"apiVersion":"batch/v1","kind":"Job"}]}}`, want: untouched},
 		{name: "a mirror", pod: `{"metadata":{"annotations":{"kubernetes.io/config.mirror":""}}}`, want: untouched},
-		{name: "podgate's own", setup: func(_ tt.Cluster, i *webhooks.Injector) { i.OwnNamespace = tt.NS }, want: untouched},
+		{name: "podgate's own", setup: func(_ tt.Cluster, i *inject.Injector) { i.OwnNamespace = tt.NS }, want: untouched},
 		{name: "a label that says true", setup: label("true"), want: untouched, warning: `use "enabled"`},
-		{name: "a label newer than the cache", setup: func(c tt.Cluster, i *webhooks.Injector) { label("enabled")(c, i); c.Namespaces.Replace(nil) }, want: injected},
-		{name: "backends only, and not one", setup: func(c tt.Cluster, i *webhooks.Injector) { label("backends")(c, i); c.Service("web") }, want: untouched},
-		{name: "backends only, and one", setup: func(c tt.Cluster, i *webhooks.Injector) { label("backends")(c, i); c.App("web", 0) }, want: injected},
+		{name: "a label newer than the cache", setup: func(c tt.Cluster, i *inject.Injector) { label("enabled")(c, i); c.Namespaces.Replace(nil) }, want: injected},
+		{name: "backends only, and not one", setup: func(c tt.Cluster, i *inject.Injector) { label("backends")(c, i); c.Service("web") }, want: untouched},
+		{name: "backends only, and one", setup: func(c tt.Cluster, i *inject.Injector) { label("backends")(c, i); c.App("web", 0) }, want: injected},
 		{name: "its own hold", pod: `{"metadata":{"annotations":{"podgate.io/hold":"45"}}}`, want: "gates=1 sleeps=[45] grace=75"},
 		{name: "no hold", pod: `{"metadata":{"annotations":{"podgate.io/hold":"0"}}}`, want: "gates=1 sleeps=[0] grace=30"},
 		{name: "an unreadable hold", pod: `{"metadata":{"annotations":{"podgate.io/hold":"soon"}}}`, want: injected, warning: "write it like 45s"},
 		{name: "a copied marker", pod: `{"metadata":{"annotations":{"podgate.io/injected-hold":"99s"}}}`, want: injected},
 		{name: "no grace", pod: `{"spec":{"terminationGracePeriodSeconds":0}}`, want: "gates=1 sleeps=[0] grace=0"},
-		{name: "an old server", setup: func(_ tt.Cluster, i *webhooks.Injector) { i.CanSleep = false }, want: "gates=1 sleeps=[0] grace=30", warning: "1.30"},
+		{name: "an old server", setup: func(_ tt.Cluster, i *inject.Injector) { i.CanSleep = false }, want: "gates=1 sleeps=[0] grace=30", warning: "1.30"},
 		{
 			name: "its own hook", pod: `{"spec":{"containers":[{"name":"a","ports":[{}],"lifecycle":{"preStop":{"exec":{}}}},{"name":"b","lifecycle":{}}]}}`,
 			want: "gates=1 sleeps=[0 30] grace=60", warning: `container "a" keeps its own preStop`,
 		},
-		{name: "behind an NLB", setup: func(c tt.Cluster, _ *webhooks.Injector) {
+		{name: "behind an NLB", setup: func(c tt.Cluster, _ *inject.Injector) {
 			c.Service("web")
 			c.Binding("web", "tg", `"targetGroupProtocol":"TCP",`)
 		}, want: "gates=1 sleeps=[180] grace=210"},
@@ -143,7 +143,7 @@ func BenchmarkAdmission(b *testing.B) {
 	body, hook := encode(b, &review), &admission.Webhook{Handler: newInjector(cluster)}
 	b.ReportAllocs()
 	for b.Loop() {
-		req, reply := httptest.NewRequestWithContext(b.Context(), http.MethodPost, webhooks.Path, bytes.NewReader(body)), httptest.NewRecorder()
+		req, reply := httptest.NewRequestWithContext(b.Context(), http.MethodPost, inject.Path, bytes.NewReader(body)), httptest.NewRecorder()
 		req.Header.Set("Content-Type", "application/json")
 		if hook.ServeHTTP(reply, req); !bytes.Contains(reply.Body.Bytes(), []byte(`"patch"`)) {
 			b.Fatalf("no patch in %s", reply.Body)

@@ -1,4 +1,4 @@
-package webhooks
+package inject
 
 import (
 	"fmt"
@@ -12,12 +12,20 @@ import (
 	"k8s.io/apimachinery/pkg/api/validation"
 
 	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/problem"
 )
 
-// change is a JSON patch that only adds, and what to tell the user.
+// change is a JSON patch, and what to tell the user. It only adds, bar lengthening a sleep.
 type change struct {
+	Preview
 	operations []operation
-	warnings   []string
+}
+
+type holdOptions struct {
+	canSleep bool
+	// drained is set if the drain takes a pod that the hold does not cover, so that needs no warning.
+	drained bool
 }
 
 type operation struct {
@@ -32,8 +40,8 @@ func (c *change) add(path string, value any) {
 
 func (c *change) addGate(p *pod) {
 	gate := corev1.PodReadinessGate{ConditionType: api.Gate}
-	switch {
-	case p.hasGate():
+	switch c.Gate = !p.hasGate(); {
+	case !c.Gate:
 	case len(p.Spec.ReadinessGates) == 0:
 		c.add("/spec/readinessGates", []corev1.PodReadinessGate{gate})
 	default:
@@ -41,21 +49,24 @@ func (c *change) addGate(p *pod) {
 	}
 }
 
-// addHold gives a sleep to each container with no preStop hook. The sleep spends the grace period,
-// so that grows by as much, once: a later invocation only covers containers added since.
-func (c *change) addHold(p *pod, hold time.Duration, canSleep bool) {
+// addHold gives a sleep to each container with no preStop hook, or one that only sleeps. The sleep
+// spends the grace period, so that grows by as much, once: a later invocation only covers
+// containers added since.
+func (c *change) addHold(p *pod, hold time.Duration, o holdOptions) {
 	seconds, held := p.injectedHold()
 	if !held {
 		seconds = int64(hold / time.Second)
 	}
-	if seconds == 0 || p.grace() <= 0 {
+	if seconds == 0 || p.grace() <= 0 || !o.canSleep && o.drained {
 		return
 	}
-	if !canSleep {
-		c.warn("this API server has no preStop sleep action, so the pod has a gate and no hold: upgrade to Kubernetes 1.30, or add a preStop hook")
+	if !o.canSleep {
+		c.warn(problem.New(api.ReasonNoHold, "this API server has no preStop sleep action, so the pod has a gate and no hold").
+			WithFix("upgrade to Kubernetes 1.30, or add a preStop hook"))
 		return
 	}
-	added := c.addSleeps(p, seconds)
+	added := c.addSleeps(p, seconds, o.drained)
+	c.Hold = added
 	// A sleep longer than the grace period would get the pod rejected.
 	if added && !held || held && p.grace() < seconds {
 		c.add("/spec/terminationGracePeriodSeconds", min(p.grace(), math.MaxInt64-seconds)+seconds)
@@ -65,17 +76,20 @@ func (c *change) addHold(p *pod, hold time.Duration, canSleep bool) {
 	}
 }
 
-func (c *change) addSleeps(p *pod, seconds int64) (added bool) {
-	sleep := &hook{Sleep: &corev1.SleepAction{Seconds: seconds}}
+func (c *change) addSleeps(p *pod, seconds int64, drained bool) (added bool) {
+	sleep := &corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: seconds}}
 	for i, container := range p.Spec.Containers {
 		path := fmt.Sprintf("/spec/containers/%d/lifecycle", i)
-		switch h := container.preStop(); {
+		h := container.preStop()
+		switch own, onlySleeps := topology.SleepOf(h); {
 		case container.Lifecycle == nil:
 			c.add(path, lifecycle{PreStop: sleep})
-		case h == nil:
+		case h == nil, drained && onlySleeps && own < seconds:
+			// The sleep action takes the place of a command, which needs a program in the image.
 			c.add(path+"/preStop", sleep)
-		case h.Sleep == nil || h.Sleep.Seconds < seconds:
-			c.warn("container %s keeps its own preStop hook and gets no hold: make the hook last %ds, or remove it", api.Quote(container.Name), seconds)
+		case !drained && (h.Sleep == nil || own < seconds):
+			c.warn(problem.New(api.ReasonOwnPreStopKept, "container %s keeps its own preStop hook and gets no hold", api.Quote(container.Name)).
+				WithFix("make the hook last %ds, or remove it", seconds))
 			continue
 		default:
 			continue

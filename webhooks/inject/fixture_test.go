@@ -1,4 +1,4 @@
-package webhooks_test
+package inject_test
 
 import (
 	"context"
@@ -13,8 +13,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/podgate/podgate/internal/binding/bindingtest"
+	"github.com/podgate/podgate/internal/drain"
 	tt "github.com/podgate/podgate/internal/kube/topology/topologytest"
-	"github.com/podgate/podgate/webhooks"
+	"github.com/podgate/podgate/webhooks/inject"
 )
 
 const webPod = `{"metadata":{"labels":{"app":"web"}},"spec":{"containers":[{"name":"app","ports":[{"containerPort":8080}]}]}}`
@@ -26,10 +27,10 @@ func (l liveNamespace) Get(_ context.Context, name string, _ metav1.GetOptions) 
 	return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: l}}, nil
 }
 
-func newInjector(c tt.Cluster) *webhooks.Injector {
-	return &webhooks.Injector{
+func newInjector(c tt.Cluster) *inject.Injector {
+	return &inject.Injector{
 		Sources: bindingtest.Registry(c), Namespaces: liveNamespace{}, OwnNamespace: "podgate-system",
-		Hold: 30 * time.Second, NetworkHold: 3 * time.Minute, CanSleep: true,
+		Holds: drain.Holds{Hold: 30 * time.Second, NetworkHold: 3 * time.Minute}, CanSleep: true,
 	}
 }
 
@@ -40,7 +41,7 @@ func creating(pod []byte) admissionv1.AdmissionRequest {
 }
 
 // admit returns the pod as the API server would have it after the webhook.
-func admit(t *testing.T, i *webhooks.Injector, pod []byte) (patched []byte, warnings []string) {
+func admit(t *testing.T, i *inject.Injector, pod []byte) (patched []byte, warnings []string) {
 	t.Helper()
 	response := i.Handle(t.Context(), admission.Request{AdmissionRequest: creating(pod)})
 	if !response.Allowed {

@@ -1,10 +1,11 @@
-package webhooks
+package inject
 
 import (
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/podgate/podgate/internal/api"
 )
@@ -13,21 +14,22 @@ import (
 // that it lacks, or that are newer than our API types, are never touched.
 type pod struct {
 	Metadata struct {
-		Labels      map[string]string `json:"labels"`
-		Annotations map[string]string `json:"annotations"`
-		Owners      []owner           `json:"ownerReferences"`
+		Labels      map[string]string       `json:"labels"`
+		Annotations map[string]string       `json:"annotations"`
+		Owners      []metav1.OwnerReference `json:"ownerReferences"`
 	} `json:"metadata"`
 	Spec struct {
 		Containers     []container               `json:"containers"`
 		InitContainers []container               `json:"initContainers"`
 		ReadinessGates []corev1.PodReadinessGate `json:"readinessGates"`
 		Grace          *int64                    `json:"terminationGracePeriodSeconds"`
+		Volumes        []volume                  `json:"volumes"`
 	} `json:"spec"`
 }
 
-type owner struct {
-	APIVersion string `json:"apiVersion"`
-	Kind       string `json:"kind"`
+type volume struct {
+	Claim *corev1.PersistentVolumeClaimVolumeSource `json:"persistentVolumeClaim"`
+	EBS   *corev1.AWSElasticBlockStoreVolumeSource  `json:"awsElasticBlockStore"`
 }
 
 type container struct {
@@ -38,16 +40,12 @@ type container struct {
 }
 
 type lifecycle struct {
-	PreStop *hook `json:"preStop"`
-}
-
-type hook struct {
-	Sleep *corev1.SleepAction `json:"sleep"`
+	PreStop *corev1.LifecycleHandler `json:"preStop"`
 }
 
 func (p *pod) isExempt() bool {
 	_, mirror := p.Metadata.Annotations[corev1.MirrorPodAnnotationKey]
-	return mirror || len(p.Spec.Containers) == 0 || slices.ContainsFunc(p.Metadata.Owners, func(o owner) bool {
+	return mirror || len(p.Spec.Containers) == 0 || slices.ContainsFunc(p.Metadata.Owners, func(o metav1.OwnerReference) bool {
 		return o.Kind == "Job" && strings.HasPrefix(o.APIVersion, "batch/")
 	})
 }
@@ -70,7 +68,16 @@ func (p *pod) grace() int64 {
 	return *p.Spec.Grace
 }
 
-func (c *container) preStop() *hook {
+func (p *pod) volumes() (volumes []corev1.Volume) {
+	for _, v := range p.Spec.Volumes {
+		if v.Claim != nil || v.EBS != nil {
+			volumes = append(volumes, corev1.Volume{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: v.Claim, AWSElasticBlockStore: v.EBS}})
+		}
+	}
+	return volumes
+}
+
+func (c *container) preStop() *corev1.LifecycleHandler {
 	if c.Lifecycle == nil {
 		return nil
 	}

@@ -1,0 +1,143 @@
+package drain
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/drain"
+)
+
+const (
+	turnRetry = 300 * time.Millisecond
+	// turnPatience is how long a drain lets others go first. New gates could otherwise starve it.
+	turnPatience = time.Minute
+)
+
+func (p *pass) in(phase api.DrainPhase) bool { return p.next.Phase == phase }
+
+func (p *pass) end(outcome api.DrainOutcome) { p.next = drain.End(p.next, outcome, time.Now()) }
+
+func (p *pass) deadline() time.Time {
+	return slices.MinFunc([]time.Time{p.next.Deadline, p.next.Asked.Add(p.Timeout)}, time.Time.Compare)
+}
+
+func (p *pass) endIfOverdue(context.Context) (time.Duration, error) {
+	if !p.in(api.DrainDone) && !time.Now().Before(p.deadline()) {
+		p.next.Deadline = p.deadline()
+		p.end(api.OutcomeTimedOut)
+	}
+	return 0, nil
+}
+
+// endIfNoTarget is for a pod that has stopped, and for one that the webhook, which knows no target
+// groups, took for a target.
+func (p *pass) endIfNoTarget(context.Context) (time.Duration, error) {
+	neverTarget := p.in(api.DrainWaiting) && len(p.bindings) == 0 && len(p.Targets.GroupsOf(p.pod.Owner)) == 0
+	if neverTarget || p.pod.Finished && !p.in(api.DrainDone) {
+		p.end(api.OutcomeNoTarget)
+	}
+	return 0, nil
+}
+
+// countAgainstBudgets does for a delete what the webhook has done for an eviction.
+func (p *pass) countAgainstBudgets(ctx context.Context) (time.Duration, error) {
+	if !p.in(api.DrainWaiting) || p.next.By == api.ByEviction || p.counted {
+		return 0, nil
+	}
+	err := drain.Disrupt(ctx, p.Cluster, p.pod, p.deadline())
+	p.counted = err == nil
+	return 0, err
+}
+
+func (p *pass) awaitSuccessor(ctx context.Context) (time.Duration, error) {
+	if !p.in(api.DrainWaiting) || !p.next.Successor || p.pod.ReadySince.IsZero() {
+		return 0, nil
+	}
+	for i := range p.bindings {
+		switch b := &p.bindings[i]; {
+		case !p.isLastIn(ctx, b):
+		case p.successorBlocked(b):
+			p.next.Successor, p.next.Outcome = false, api.OutcomeNoSuccessor
+			return 0, nil
+		default:
+			return lookAgain, nil
+		}
+	}
+	return 0, nil
+}
+
+// awaitTurn keeps drains, which can wait, from queueing ahead of held pods, which cannot.
+func (p *pass) awaitTurn(context.Context) (time.Duration, error) {
+	if !p.in(api.DrainWaiting) {
+		return 0, nil
+	}
+	if p.queuedAt.IsZero() {
+		p.queuedAt = time.Now()
+	}
+	if time.Since(p.queuedAt) < turnPatience && !p.Targets.ReserveRemovals(p.usable()) {
+		return turnRetry, nil
+	}
+	return 0, nil
+}
+
+// deregister only records the phase. The pod then counts as leaving, like one that is being deleted.
+func (p *pass) deregister(ctx context.Context) (time.Duration, error) {
+	if !p.in(api.DrainWaiting) {
+		return 0, nil
+	}
+	removed, possible, err := p.labelsToRemove(ctx)
+	switch {
+	case err != nil:
+		return 0, err
+	case possible:
+		p.next.Phase, p.next.Removed = api.DrainDeregistering, removed
+	case p.next.WaitSeconds > 0:
+		p.end(api.OutcomeUnprotected)
+	case p.Outlook.Late(p.pod.Namespace):
+		return lookAgain, nil // Its sleep will cover it once deregistrations are on time again.
+	default:
+		p.end(api.OutcomeHeld)
+	}
+	return 0, nil
+}
+
+// confirmDeregistration is done again by a new leader, and the hold with it: until its cache showed
+// the drain, it may have registered the pod anew.
+func (p *pass) confirmDeregistration(ctx context.Context) (time.Duration, error) {
+	if !p.in(api.DrainDeregistering) && !p.in(api.DrainHolding) {
+		return 0, nil
+	}
+	if p.confirmedAt.IsZero() {
+		if len(p.Targets.GroupsOf(p.pod.Owner)) > 0 || slices.ContainsFunc(p.bindings, func(b binding.Binding) bool { return !p.isOutOf(ctx, &b) }) {
+			return lookAgain, nil
+		}
+		p.confirmedAt = time.Now().UTC()
+	}
+	if due := p.confirmedAt.Add(p.next.Wait()); p.next.DeleteAt.Before(due) {
+		p.next.Phase, p.next.DeleteAt = api.DrainHolding, due
+	}
+	if p.next.WaitSeconds == 0 {
+		p.end(api.OutcomeDrained)
+	}
+	return 0, nil
+}
+
+func (p *pass) hold(context.Context) (time.Duration, error) {
+	if left := time.Until(p.next.DeleteAt); left > 0 {
+		return left, nil
+	}
+	if p.in(api.DrainHolding) {
+		p.end(api.OutcomeDrained)
+	}
+	return 0, nil
+}
+
+func (p *pass) delete(ctx context.Context) (time.Duration, error) {
+	if !p.in(api.DrainDone) {
+		return 0, nil
+	}
+	return 0, drain.Delete(ctx, p.Cluster, p.pod.Key(), &p.next)
+}

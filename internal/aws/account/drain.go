@@ -1,0 +1,35 @@
+package account
+
+import (
+	"context"
+	"time"
+
+	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/pkg/targetgroup"
+)
+
+// GroupsOf returns the groups, of any account, in which an owner is not yet known to be no target.
+func (t *Targets) GroupsOf(owner string) (arns []string) {
+	for _, manager := range t.managers {
+		arns = append(arns, manager.GroupsOf(owner)...)
+	}
+	return arns
+}
+
+// ReadHealth reads the whole group of a usable binding. It waits for the call budget.
+func (t *Targets) ReadHealth(ctx context.Context, b *binding.Binding) (map[targetgroup.Address]targetgroup.Status, error) {
+	return t.of(b).ReadHealth(ctx, b.Group.ARN)
+}
+
+// Backlog adds up that of every account.
+func (t *Targets) Backlog(late time.Duration) targetgroup.Backlog {
+	all := targetgroup.Backlog{Late: map[string]int{}}
+	for _, manager := range t.managers {
+		one := manager.Backlog(late)
+		all.Failing = all.Failing || one.Failing
+		for tenant, groups := range one.Late {
+			all.Late[tenant] += groups
+		}
+	}
+	return all
+}

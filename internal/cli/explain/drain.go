@@ -1,0 +1,62 @@
+package explain
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/cli/output"
+	"github.com/podgate/podgate/internal/drain"
+	"github.com/podgate/podgate/internal/kube/topology"
+)
+
+// abandoned is how long past its time a drain must be for no controller to be at work on it.
+const abandoned = 30 * time.Second
+
+// draining says what a pod that podgate will delete is waiting for.
+func (e *explainer) draining(p *topology.Pod) *Link {
+	d := p.Drain
+	link := &Link{Kind: "drain", Detail: fmt.Sprintf("%s, asked for %s ago by %s", d.Phase, e.Ago(d.Asked), api.Quote(d.User))}
+	end, when := d.Deadline, "within %s at the latest"
+	if !d.DeleteAt.IsZero() {
+		end, when = d.DeleteAt, "in %s"
+	}
+	why := fmt.Sprintf("the pod is being drained, because %s; it waits for %s", drain.Because(d), drain.WaitsFor(d, d.Phase))
+	if left := end.Sub(e.Now); left > -abandoned {
+		link.mark(output.Waiting, Problem{
+			Reason: api.ReasonDrainStarted, Cause: why, Fix: fmt.Sprintf("nothing: podgate deletes it "+when, max(0, left).Round(time.Second)),
+		})
+	} else {
+		link.mark(output.Broken, Problem{
+			Reason: api.ReasonDrainTimedOut, Cause: why + ", and should have been deleted " + e.Ago(end) + " ago",
+			Fix: "start podgate again, or finish its drains without it", Command: output.Command("podgate", "release", "--drains-only"),
+		})
+	}
+	link.waited(e.Now.Sub(d.Asked))
+	return ok("pod", p.Name, "draining").add(link)
+}
+
+// drained completes the link of a pod's hold if the hold falls short and the drain is on for it.
+// Otherwise it returns nil.
+func (e *explainer) drained(ctx context.Context, p *topology.Pod, whole *corev1.Pod, link *Link) *Link {
+	f := drain.Gather(e.Registry, e.Holds(), p, drain.Request{By: api.ByOwner}, e.Now)
+	if !e.Installation.Drain || !f.Enabled || f.Hold == 0 || p.Sleep >= f.Hold {
+		return nil
+	}
+	if !f.Front.Observed {
+		link.Detail = fmt.Sprintf("%s of %s; the drain covers the rest", p.Sleep, f.Hold)
+		return link
+	}
+	link.Detail = fmt.Sprintf("%s of %s", p.Sleep, f.Hold)
+	switch possible, err := drain.CanLeaveServices(ctx, drain.NewCluster(e.Client), e.Store, f, whole); {
+	case err != nil:
+		return link.mark(output.Unknown, Problem{Cause: "cannot tell whether the drain can take the pod out of its Service: " + err.Error()})
+	case !possible:
+		return link.mark(output.Warning, Problem{Reason: ReasonNoHold, Cause: "the pod is unprotected: " + drain.NoSafeLabel.Cause, Fix: drain.NoSafeLabel.Fix})
+	}
+	link.Detail += "; the drain covers the rest"
+	return link
+}

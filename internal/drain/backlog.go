@@ -1,0 +1,102 @@
+package drain
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/podgate/podgate/internal/kube/topology"
+)
+
+const (
+	// burst is the part of AWS's five seconds of saved-up writes that registrations are taken to leave.
+	burst = 2 * time.Second
+	// batchTime is how long a deregistration waits for others of its group to share the call.
+	batchTime = 100 * time.Millisecond
+)
+
+// Queue estimates, on any replica, how long a deregistration would wait. Requests that come at once
+// all find the leader's real queue empty, so it goes by the pods that have begun to leave.
+type Queue struct {
+	// Rate is in calls a second.
+	Rate float64
+
+	mu sync.Mutex
+	// emptyAt is when the last call will have been made, and due has that for each Service.
+	emptyAt time.Time
+	due     map[topology.Key]time.Time
+}
+
+// Add counts a pod that leaves a Service. Pods that wait together share a call.
+func (q *Queue) Add(service topology.Key, now time.Time) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.due[service].After(now) {
+		return
+	}
+	maps.DeleteFunc(q.due, func(_ topology.Key, at time.Time) bool { return !at.After(now) })
+	if q.due == nil {
+		q.due = map[topology.Key]time.Time{}
+	}
+	if earliest := now.Add(-burst); q.emptyAt.Before(earliest) {
+		q.emptyAt = earliest
+	}
+	q.emptyAt = q.emptyAt.Add(time.Duration(float64(time.Second) / q.Rate))
+	q.due[service] = now.Add(max(0, q.emptyAt.Sub(now)) + batchTime)
+}
+
+// Wait returns how long one more would wait.
+func (q *Queue) Wait(now time.Time) time.Duration {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return max(0, q.emptyAt.Sub(now))
+}
+
+// Everywhere stands for all namespaces in an [Outlook].
+const Everywhere = "*"
+
+// Outlook is where deregistrations are late or failing, which only the leader knows. It reaches the
+// other replicas on the Lease, which is written and read every second anyway. The zero value is ready.
+type Outlook struct {
+	mu     sync.Mutex
+	source func() []string
+	text   string
+	readAt time.Time
+}
+
+// Lead makes this the leader's Outlook. The source returns namespaces, or [Everywhere].
+func (o *Outlook) Lead(source func() []string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.source = source
+}
+
+// Publish returns the text for Hear, which is empty while all is well.
+func (o *Outlook) Publish() string {
+	o.mu.Lock()
+	source, stale := o.source, time.Since(o.readAt) > time.Second/2
+	if source == nil || !stale {
+		defer o.mu.Unlock()
+		return o.text
+	}
+	o.readAt = time.Now()
+	o.mu.Unlock()
+	text := strings.Join(source(), ",")
+	o.Hear(text)
+	return text
+}
+
+// Hear takes what the leader published.
+func (o *Outlook) Hear(text string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.text = text
+}
+
+// Late reports whether a pod of the namespace might not be deregistered within its hold.
+func (o *Outlook) Late(namespace string) bool {
+	text := o.Publish()
+	return text == Everywhere || text != "" && slices.Contains(strings.Split(text, ","), namespace)
+}

@@ -1,0 +1,91 @@
+package drain
+
+import (
+	"context"
+	"encoding/json"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/podgate/podgate/internal/kube/topology"
+)
+
+// Controllers is the part of the client that reads the controllers of pods.
+type Controllers interface {
+	// Controller returns nil for one that is gone, or of a kind that podgate does not know.
+	Controller(ctx context.Context, namespace string, ref metav1.OwnerReference) (*Controller, error)
+}
+
+// Controller is the little that a drain needs of a workload.
+type Controller struct {
+	Replicas int
+	// Selector is set for the kinds that own pods themselves, and Owner for a ReplicaSet that has a controller.
+	Selector labels.Selector
+	Owner    *metav1.OwnerReference
+	// Recreate, Surges and AtOnce mean what they do in [Workload].
+	Recreate, Surges bool
+	AtOnce           int
+}
+
+func orGone[T any](of func(T) *Controller) func(T, error) (*Controller, error) {
+	return func(object T, err error) (*Controller, error) {
+		if err != nil {
+			return nil, client.IgnoreNotFound(err)
+		}
+		return of(object), nil
+	}
+}
+
+// OfDeployment reads a Deployment.
+func OfDeployment(in *appsv1.Deployment) *Controller {
+	d := topology.TrimDeployment(in)
+	return &Controller{Replicas: d.Replicas, Recreate: d.Recreate, Surges: d.Surges}
+}
+
+// OfReplicaSet reads a ReplicaSet.
+func OfReplicaSet(in *appsv1.ReplicaSet) *Controller {
+	return &Controller{Replicas: int(ptr.Deref(in.Spec.Replicas, 1)), Selector: selectorOf(in.Spec.Selector), Owner: metav1.GetControllerOf(in)}
+}
+
+// OfStatefulSet reads a StatefulSet.
+func OfStatefulSet(in *appsv1.StatefulSet) *Controller {
+	return &Controller{Replicas: int(ptr.Deref(in.Spec.Replicas, 1)), Selector: selectorOf(in.Spec.Selector)}
+}
+
+// OfDaemonSet reads a DaemonSet.
+func OfDaemonSet(in *appsv1.DaemonSet) *Controller {
+	c := &Controller{Replicas: int(in.Status.DesiredNumberScheduled), Selector: selectorOf(in.Spec.Selector), AtOnce: 1}
+	if rolling := in.Spec.UpdateStrategy.RollingUpdate; rolling != nil {
+		c.AtOnce = max(1, scaled(rolling.MaxUnavailable, c.Replicas), scaled(rolling.MaxSurge, c.Replicas))
+	}
+	return c
+}
+
+// OfRollout reads the JSON of an Argo Rollout. A blue/green one runs a whole second set of pods.
+func OfRollout(text []byte) *Controller {
+	var in struct {
+		Spec struct {
+			Replicas *int `json:"replicas"`
+			Strategy struct {
+				Canary struct {
+					MaxSurge *intstr.IntOrString `json:"maxSurge"`
+				} `json:"canary"`
+			} `json:"strategy"`
+		} `json:"spec"`
+	}
+	if json.Unmarshal(text, &in) != nil {
+		return nil
+	}
+	replicas, surge := ptr.Deref(in.Spec.Replicas, 1), in.Spec.Strategy.Canary.MaxSurge
+	return &Controller{Replicas: replicas, Surges: surge == nil || scaled(surge, replicas) > 0}
+}
+
+// scaled is 0 for nil.
+func scaled(value *intstr.IntOrString, total int) int {
+	n, _ := intstr.GetScaledValueFromIntOrPercent(value, total, true)
+	return n
+}

@@ -1,0 +1,182 @@
+package drain
+
+import (
+	"slices"
+	"time"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/kube/topology"
+)
+
+// Action is what to do with a request.
+type Action int
+
+const (
+	// Pass lets the request go ahead at once.
+	Pass Action = iota
+	// Start puts it off, and marks the pod.
+	Start
+	// Join puts it off, for a pod that is marked already.
+	Join
+	// Refuse tells the pod's controller to ask again, and starts nothing.
+	Refuse
+)
+
+// Verdict is the answer to one request.
+type Verdict struct {
+	Action Action
+	// Why is set for a Pass.
+	Why Why
+	// The rest is set for a Start, and means what it does in [api.Drain].
+	Cause           api.DrainCause
+	Wait            time.Duration
+	Part, Successor bool
+}
+
+// Why says why a request passes.
+type Why string
+
+// Only a pod that is Covered leaves without harm. One with NoTarget gets no requests to lose.
+const (
+	Covered     Why = "its hold covers it"
+	NoTarget    Why = "no load balancer sends to it"
+	Urgent      Why = "the request must not wait"
+	Finished    Why = "its drain is over"
+	OptedOut    Why = "the drain is turned off for it"
+	Recreating  Why = "its Deployment starts no new pod until it has gone"
+	NoSuccessor Why = "it is the last target, and no successor can start before it has gone"
+)
+
+// Decide returns what to do with a request. A pod passes unless its hold fails to cover it.
+func Decide(f *Facts) Verdict {
+	switch {
+	case f.mustNotWait():
+		return Verdict{Why: Urgent}
+	case f.Pod.Drain != nil && (f.Pod.Drain.Phase == api.DrainDone || !f.Now.Before(f.Pod.Drain.Deadline)):
+		return Verdict{Why: Finished}
+	case f.By == api.ByOwner && f.Workload.Recreate && f.Workload.Emptied:
+		return Verdict{Why: Recreating}
+	case f.Pod.Drain != nil:
+		return Verdict{Action: Join}
+	case !f.Enabled || f.Hold == 0:
+		return Verdict{Why: OptedOut}
+	case !f.isLiveTarget():
+		return Verdict{Why: NoTarget}
+	case f.exceedsOwnersPace():
+		return Verdict{Action: Refuse}
+	case !f.successorCanComeFirst() && f.isAlone():
+		return Verdict{Why: NoSuccessor}
+	}
+	v := Verdict{Action: Start, Wait: max(0, f.Hold-f.sleep()), Part: f.mayPart(), Successor: f.successorCanComeFirst()}
+	switch {
+	case v.Wait > 0:
+		v.Cause = api.CauseShortHold
+	case v.Successor && slices.ContainsFunc(f.Backends, f.mayBeLastIn):
+		v.Cause = api.CauseLastTarget
+	case f.Late || f.Queue > f.sleep()-f.Hold+Slack(f.Hold):
+		v.Cause = api.CauseBacklog
+	default:
+		return Verdict{Why: Covered}
+	}
+	return v
+}
+
+// Slack is how much of a hold a deregistration may spend waiting. The load balancer's lag takes as
+// much again, and the rest is for a failover, or for what other replicas admit at the same moment.
+func Slack(hold time.Duration) time.Duration { return hold / 3 }
+
+func (f *Facts) mustNotWait() bool {
+	forced := f.Grace != nil && *f.Grace <= 0
+	kind := f.Workload.Kind
+	return f.By == api.BySystem || f.DryRun || forced || f.Pinned || f.Pod.Deleting() || f.Pod.Finished || f.NodeGone || kind == "Job" || kind == "Node"
+}
+
+// isLiveTarget includes a healthy pod whose gate only pacing keeps closed. Budgets have rules of
+// their own for a pod that is not Ready, so its eviction is left to the API server.
+func (f *Facts) isLiveTarget() bool {
+	serves := f.Pod.Ready || f.By != api.ByEviction && SeenHealthy(f.Pod) && gateSays(f.Pod, api.ReasonDeregistrationBehind)
+	return serves && len(f.Backends) > 0 && topology.IsPodSuitableAsIPTarget(f.Pod) && !gateSays(f.Pod, api.ReasonRoleNotAllowed)
+}
+
+// sleep is how long the pod would go on serving if it were deleted now.
+func (f *Facts) sleep() time.Duration {
+	if f.Grace != nil && *f.Grace < int64(f.Pod.Sleep/time.Second) {
+		return time.Duration(*f.Grace) * time.Second
+	}
+	return f.Pod.Sleep
+}
+
+// exceedsOwnersPace holds while a controller counts a draining pod as available, and so asks for
+// more than it means to. A DaemonSet even picks another pod at each retry.
+func (f *Facts) exceedsOwnersPace() bool {
+	if f.By != api.ByOwner || len(f.Draining) == 0 {
+		return false
+	}
+	if f.Workload.Kind != KindDaemonSet {
+		return slices.ContainsFunc(f.Draining, func(p *topology.Pod) bool { return p.Drain.By != api.ByOwner })
+	}
+	starting := 0
+	for _, b := range f.Backends {
+		starting = max(starting, count(b.Others, func(p *topology.Pod) bool { return p.Controller == f.Pod.Controller && !p.Ready }))
+	}
+	return len(f.Draining)+starting >= f.Workload.AtOnce
+}
+
+// mayPart reports whether the pod may be taken out of its ReplicaSet, which then goes on as if the
+// pod were terminating. The other controller deregisters only a pod that has lost a selector label,
+// and a ReplicaSet would disown that one anyway.
+func (f *Facts) mayPart() bool {
+	w := &f.Workload
+	return w.Heir != nil && !w.Recreate && (f.By == api.ByOwner || !w.SingleWriter && (w.Surges || f.Front.Observed))
+}
+
+// successorCanComeFirst holds only where the owner already accepts one more pod.
+func (f *Facts) successorCanComeFirst() bool {
+	w := &f.Workload
+	onItsWay := w.FromDeployment && w.Replicas > 0 || f.anyOther(func(p *topology.Pod) bool { return p.Controller != f.Pod.Controller })
+	return f.mayPart() && w.Surges && !w.SingleWriter && (f.By != api.ByOwner || onItsWay)
+}
+
+// isAlone reports whether all the pod's groups end empty, whatever becomes of this request.
+func (f *Facts) isAlone() bool {
+	return !f.anyOther(func(p *topology.Pod) bool {
+		return (SeenHealthy(p) || MayBeHealthy(p)) && (!f.Workload.Emptied || p.Controller != f.Pod.Controller)
+	})
+}
+
+// mayBeLastIn reports whether no target is sure to remain. A controller keeps count of its own
+// deletes. Other requests may reach several replicas at once, so each leaves the others their share.
+func (f *Facts) mayBeLastIn(b Backend) bool {
+	allDue := f.mayBeEmptied(b)
+	remain := count(b.Others, func(p *topology.Pod) bool {
+		return SeenHealthy(p) && !f.Admitted.Has(p.UID) && (!allDue || p.Controller != f.Pod.Controller)
+	})
+	if f.By == api.ByOwner {
+		return remain == 0
+	}
+	admitted := 1 + count(b.Others, func(p *topology.Pod) bool { return f.Admitted.Has(p.UID) })
+	return remain <= admitted*f.OtherReplicas
+}
+
+// mayBeEmptied reports whether the ReplicaSet may be asking for all its pods at once while no other
+// is healthy. A rollout does that if it may go down to none, or if it has counted pods with no gate.
+func (f *Facts) mayBeEmptied(b Backend) bool {
+	if w := &f.Workload; w.Confirmed || f.By != api.ByOwner {
+		return w.Emptied
+	}
+	return f.Workload.FromDeployment && f.Workload.MinAvailable == 0 ||
+		slices.ContainsFunc(b.Others, func(p *topology.Pod) bool { return p.Controller != f.Pod.Controller && MayBeHealthy(p) })
+}
+
+func (f *Facts) anyOther(is func(*topology.Pod) bool) bool {
+	return slices.ContainsFunc(f.Backends, func(b Backend) bool { return slices.ContainsFunc(b.Others, is) })
+}
+
+func count(pods []*topology.Pod, is func(*topology.Pod) bool) (n int) {
+	for _, p := range pods {
+		if is(p) {
+			n++
+		}
+	}
+	return n
+}

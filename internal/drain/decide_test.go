@@ -1,0 +1,171 @@
+package drain_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/drain"
+	tt "github.com/podgate/podgate/internal/kube/topology/topologytest"
+)
+
+type setup = func(*world)
+
+func pod(edits ...edit) setup { return func(w *world) { w.pods[0] = append(w.pods[0], edits...) } }
+
+func others(edits ...edit) setup {
+	return func(w *world) {
+		for i := 1; i < len(w.pods); i++ {
+			w.pods[i] = append(w.pods[i], edits...)
+		}
+	}
+}
+
+func all(edits ...edit) setup { return func(w *world) { pod(edits...)(w); others(edits...)(w) } }
+
+func pods(n int) setup {
+	return func(w *world) { w.pods, w.deployment.Replicas = w.pods[:n], new(int32(n)) }
+}
+
+func by(caller api.Caller) setup { return func(w *world) { w.request.By = caller } }
+
+func grace(seconds int64) setup { return func(w *world) { w.request.Grace = &seconds } }
+
+func strategy(s appsv1.DeploymentStrategy) setup { return func(w *world) { w.deployment.Strategy = s } }
+
+func knows(adjust func(*drain.Facts)) setup { return func(w *world) { w.adjust = adjust } }
+
+func emptied(w *world) { w.set.Replicas = 0 }
+
+func companion(w *world) { w.cache.Binding("web", "web", "") }
+
+func describe(v drain.Verdict, confirmed bool) string {
+	switch {
+	case v.Action == drain.Pass && confirmed:
+		return "after reads, " + string(v.Why)
+	case v.Action == drain.Pass:
+		return string(v.Why)
+	case v.Action == drain.Join:
+		return "join"
+	case v.Action == drain.Refuse:
+		return "refuse"
+	}
+	return fmt.Sprintf("%s wait=%s part=%t successor=%t", v.Cause, v.Wait, v.Part, v.Successor)
+}
+
+func TestDecide(t *testing.T) {
+	const (
+		parted   = "ShortHold wait=30s part=true successor=true"
+		unparted = "ShortHold wait=30s part=false successor=false"
+		last     = "LastTarget wait=0s part=true successor=true"
+		behind   = "DeregistrationBehind wait=0s part=true successor=true"
+		read     = "after reads, "
+	)
+	evicted, recreate := by(api.ByEviction), strategy(appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType})
+	stateful, daemon := all(ownedBy(drain.KindStatefulSet, "old")), all(ownedBy(drain.KindDaemonSet, "old"))
+	second := func(edits ...edit) setup { return func(w *world) { w.pods[1] = edits } }
+	sidecar := func(l *corev1.Lifecycle) setup {
+		return pod(func(p *corev1.Pod) { p.Spec.Containers = append(p.Spec.Containers, corev1.Container{Lifecycle: l}) })
+	}
+	native := func(l *corev1.Lifecycle) setup {
+		return pod(func(p *corev1.Pod) { p.Spec.InitContainers = []corev1.Container{{Lifecycle: l}} })
+	}
+	for _, c := range []struct {
+		name  string
+		given []setup
+		want  drain.Why
+	}{
+		{"a plain rollout", nil, drain.Covered},
+		{"a plain eviction", []setup{evicted}, drain.Covered},
+		{"one replica whose successor is healthy", []setup{pods(2), others(ownedBy(drain.KindReplicaSet, "new")), emptied}, drain.Covered},
+
+		{"its own hook", []setup{pod(ownHook)}, parted},
+		{"older than the label", []setup{all(noGate, hook(nil))}, parted},
+		{"a short sleep", []setup{pod(hook(exec("sh", "-c", "sleep 5")))}, "ShortHold wait=25s part=true successor=true"},
+		{"a long sleep in a shell", []setup{pod(hook(exec("/bin/bash", "-c", "sleep 1m")))}, drain.Covered},
+		{"a long sleep after something else", []setup{pod(hook(exec("sh", "-c", "kill 1; sleep 60")))}, parted},
+		{"a caller's short grace period", []setup{grace(10)}, "ShortHold wait=20s part=true successor=true"},
+		{"found to be behind an NLB", []setup{func(w *world) { w.cache.Binding("web", "web", `"targetGroupProtocol":"TCP",`) }}, "ShortHold wait=2m30s part=true successor=true"},
+		{"a sidecar with no sleep", []setup{sidecar(nil)}, parted},
+		{"a sidecar with a hook", []setup{sidecar(exec("/drain"))}, parted},
+		{"a native sidecar with a hook", []setup{native(exec("/drain"))}, parted},
+		{"a native sidecar with none", []setup{native(nil)}, drain.Covered},
+
+		{"AWS is failing", []setup{knows(func(f *drain.Facts) { f.Late = true })}, behind},
+		{"a long queue", []setup{knows(func(f *drain.Facts) { f.Queue = 11 * time.Second })}, behind},
+		{"a short queue", []setup{knows(func(f *drain.Facts) { f.Queue = 9 * time.Second })}, drain.Covered},
+		{"a long queue and a longer sleep", []setup{pod(hook(sleep(60))), knows(func(f *drain.Facts) { f.Queue = 30 * time.Second })}, drain.Covered},
+
+		{"the only pod is evicted", []setup{pods(1), evicted}, last},
+		{"the others are leaving", []setup{evicted, others(tt.Deleting)}, last},
+		{"the others are being drained", []setup{evicted, others(draining(api.ByEviction, api.DrainWaiting, time.Minute))}, last},
+		{"the others are not healthy yet", []setup{evicted, others(gateClosed(api.ReasonWaitingForHealth))}, last},
+		{"the others were let go just now", []setup{evicted, knows(func(f *drain.Facts) { f.Admitted = sets.New[types.UID]("uid-web-1", "uid-web-2") })}, last},
+		{"another replica may let the other go", []setup{pods(2), evicted, knows(func(f *drain.Facts) { f.OtherReplicas = 1 })}, last},
+		{"two remain for two replicas", []setup{evicted, knows(func(f *drain.Facts) { f.OtherReplicas = 1 })}, drain.Covered},
+		{"a rollout asks for all at once", []setup{strategy(rolling("1", "100%")), emptied}, last},
+		{"the same strategy, in a scale-down", []setup{strategy(rolling("1", "100%"))}, read + drain.Covered},
+		{"a rollout has counted a pod with no gate", []setup{second(ownedBy(drain.KindReplicaSet, "new"), noGate), emptied}, last},
+
+		{"the only pod, with no surge", []setup{pods(1), evicted, pod(ownHook), strategy(rolling("0", "1"))}, drain.NoSuccessor},
+		{"the only pod, with a single-writer volume", []setup{pods(1), evicted, pod(claims), func(w *world) { w.access = corev1.ReadWriteOnce }}, read + drain.NoSuccessor},
+		{"the only pod, with a shared volume", []setup{pods(1), evicted, pod(claims), func(w *world) { w.access = corev1.ReadWriteMany }}, last},
+		{"the only pod of a StatefulSet", []setup{pods(1), stateful, pod(ownHook)}, drain.NoSuccessor},
+		{"the only pod of a bare ReplicaSet", []setup{pods(1), evicted, func(w *world) { w.set.Owner = nil }}, read + drain.NoSuccessor},
+		{"a scale to zero", []setup{all(ownHook), emptied, func(w *world) { w.deployment.Replicas = new(int32(0)) }}, read + drain.NoSuccessor},
+		{"a Recreate rollout", []setup{all(hook(nil)), recreate, emptied}, read + drain.Recreating},
+		{"a Recreate rollout, in mid-drain", []setup{pod(draining(api.ByEviction, api.DrainHolding, time.Minute)), recreate, emptied}, read + drain.Recreating},
+		{"a Recreate Deployment scales down", []setup{all(hook(nil)), recreate}, unparted},
+		{"one of several is evicted, with no surge", []setup{evicted, pod(ownHook), strategy(rolling("0", "1"))}, unparted},
+		{"the same, where it must lose a label", []setup{companion, evicted, pod(ownHook), strategy(rolling("0", "1"))}, "ShortHold wait=30s part=true successor=false"},
+		{"one of a StatefulSet's", []setup{stateful, pod(ownHook)}, unparted},
+
+		{"a StatefulSet counts an evicted pod as available", []setup{second(draining(api.ByEviction, api.DrainHolding, time.Minute)), stateful}, "refuse"},
+		{"a StatefulSet asks for two", []setup{second(draining(api.ByOwner, api.DrainHolding, time.Minute)), stateful, pod(ownHook)}, unparted},
+		{"a DaemonSet retries with another pod", []setup{second(draining(api.ByOwner, api.DrainHolding, time.Minute)), daemon, func(w *world) { w.set.AtOnce = 1 }}, "refuse"},
+		{"a DaemonSet replaces two at once", []setup{second(draining(api.ByOwner, api.DrainHolding, time.Minute)), daemon, pod(ownHook), func(w *world) { w.set.AtOnce = 2 }}, unparted},
+
+		{"asked again", []setup{pod(draining(api.ByOwner, api.DrainHolding, time.Minute))}, "join"},
+		{"asked again, after opting out", []setup{pod(draining(api.ByOwner, api.DrainHolding, time.Minute), annotated(api.AnnotationDrain, "false"))}, "join"},
+		{"asked again, at the deadline", []setup{pod(draining(api.ByOwner, api.DrainWaiting, 0))}, drain.Finished},
+		{"asked again, when done", []setup{pod(draining(api.ByOwner, api.DrainDone, time.Minute))}, drain.Finished},
+		{"forced, in mid-drain", []setup{pod(draining(api.ByOwner, api.DrainHolding, time.Minute)), grace(0)}, drain.Urgent},
+
+		{"terminating", []setup{pod(ownHook, tt.Deleting)}, drain.Urgent},
+		{"a dry run", []setup{pod(ownHook), func(w *world) { w.request.DryRun = true }}, drain.Urgent},
+		{"one version of the pod", []setup{pod(ownHook), func(w *world) { w.request.Pinned = true }}, drain.Urgent},
+		{"the system's", []setup{pod(ownHook), by(api.BySystem)}, drain.Urgent},
+		{"a Job's", []setup{pod(ownHook, ownedBy("Job", "old"))}, drain.Urgent},
+		{"an unreachable node", []setup{evicted, pod(ownHook), func(w *world) { w.node.Spec.Taints = []corev1.Taint{{Key: corev1.TaintNodeUnreachable}} }}, read + drain.Urgent},
+		{"unready", []setup{pod(ownHook, tt.Unready)}, drain.NoTarget},
+		{"not healthy yet", []setup{pod(ownHook, gateClosed(api.ReasonWaitingForHealth))}, drain.NoTarget},
+		{"healthy, and held back by pacing", []setup{pod(ownHook, gateClosed(api.ReasonDeregistrationBehind))}, parted},
+		{"in no Service", []setup{pod(ownHook, func(p *corev1.Pod) { p.Labels["app"] = "other" })}, drain.NoTarget},
+		{"the pod opts out", []setup{pod(ownHook, annotated(api.AnnotationDrain, " False "))}, drain.OptedOut},
+		{"it has no hold", []setup{pod(ownHook, annotated(api.AnnotationHold, "0"))}, drain.OptedOut},
+		{"it is not injected", []setup{pod(ownHook, func(p *corev1.Pod) { p.Labels[api.LabelInject] = "disabled" })}, drain.OptedOut},
+		{"its namespace has no label", []setup{pod(ownHook), func(w *world) { w.cache.Namespace(nil, nil) }}, drain.OptedOut},
+		{"its namespace opts out", []setup{pod(ownHook), namespaceOptsOut}, drain.OptedOut},
+		{"it opts back in", []setup{pod(ownHook, annotated(api.AnnotationDrain, "true")), namespaceOptsOut}, parted},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			w := newWorld()
+			for _, given := range c.given {
+				given(w)
+			}
+			if have := describe(w.decide()); have != string(c.want) {
+				t.Errorf("want %q, have %q", c.want, have)
+			}
+		})
+	}
+}
+
+func namespaceOptsOut(w *world) {
+	w.cache.Namespace(map[string]string{api.LabelInject: "backends"}, map[string]string{api.AnnotationDrain: "false"})
+}

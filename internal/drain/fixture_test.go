@@ -1,0 +1,145 @@
+package drain_test
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/binding/bindingtest"
+	"github.com/podgate/podgate/internal/drain"
+	"github.com/podgate/podgate/internal/kube/topology"
+	tt "github.com/podgate/podgate/internal/kube/topology/topologytest"
+)
+
+var (
+	now   = tt.Epoch.Add(time.Hour)
+	holds = drain.Holds{Hold: 30 * time.Second, NetworkHold: 3 * time.Minute}
+)
+
+type edit = func(*corev1.Pod)
+
+// world is one app, of which the first pod is asked to leave. It is the API server too.
+type world struct {
+	drain.Cluster
+	cache      tt.Cluster
+	request    drain.Request
+	pods       [][]edit
+	deployment appsv1.DeploymentSpec
+	// set is the pod's ReplicaSet or DaemonSet.
+	set    drain.Controller
+	node   corev1.Node
+	access corev1.PersistentVolumeAccessMode
+	// adjust sets the facts that a replica knows by itself.
+	adjust func(*drain.Facts)
+}
+
+// newWorld has three held and healthy pods of a rolling Deployment, and the ReplicaSet's delete.
+func newWorld() *world {
+	return &world{
+		cache: tt.New(), request: drain.Request{By: api.ByOwner}, pods: make([][]edit, 3), adjust: func(*drain.Facts) {},
+		deployment: appsv1.DeploymentSpec{Replicas: new(int32(3))},
+		set:        drain.Controller{Replicas: 2, Owner: &metav1.OwnerReference{Kind: drain.KindDeployment, Name: "web"}},
+	}
+}
+
+// decide goes the webhook's way, and also reports whether that took the API server.
+func (w *world) decide() (v drain.Verdict, confirmed bool) {
+	var whole *corev1.Pod
+	var pods []*topology.Pod
+	for i, edits := range w.pods {
+		keep := func(p *corev1.Pod) {
+			if i == 0 {
+				whole = p
+			}
+		}
+		pods = append(pods, w.cache.Pod(fmt.Sprint("web-", i), fmt.Sprint("10.0.0.", i+1), append(append([]edit{serving}, edits...), keep)...))
+	}
+	w.cache.Service("web")
+	w.cache.Slice("web", pods)
+	if w.cache.Bindings.Get(tt.NS, "web") == nil {
+		w.cache.Ingress("web", "web:80", "web")
+	}
+	w.cache.Deployments.Put(topology.TrimDeployment(&appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: tt.NS, Name: "web"}, Spec: w.deployment}))
+	f := drain.Gather(bindingtest.Registry(w.cache), holds, pods[0], w.request, now)
+	w.adjust(f)
+	if v = drain.Decide(f); v.Action == drain.Pass {
+		return v, false
+	}
+	if err := f.Confirm(context.Background(), w, whole); err != nil {
+		panic(err)
+	}
+	return drain.Decide(f), true
+}
+
+func (w *world) Controller(context.Context, string, metav1.OwnerReference) (*drain.Controller, error) {
+	return &w.set, nil
+}
+
+func (w *world) Node(context.Context, string) (*corev1.Node, error) { return &w.node, nil }
+
+func (w *world) Claim(context.Context, topology.Key) (*corev1.PersistentVolumeClaim, error) {
+	return &corev1.PersistentVolumeClaim{Spec: corev1.PersistentVolumeClaimSpec{AccessModes: []corev1.PersistentVolumeAccessMode{w.access}}}, nil
+}
+
+func sleep(seconds int64) *corev1.Lifecycle {
+	return &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: seconds}}}
+}
+
+func exec(command ...string) *corev1.Lifecycle {
+	return &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Exec: &corev1.ExecAction{Command: command}}}
+}
+
+func serving(p *corev1.Pod) {
+	ownedBy(drain.KindReplicaSet, "old")(p)
+	p.Spec.TerminationGracePeriodSeconds, p.Spec.Containers = new(int64(600)), []corev1.Container{{Lifecycle: sleep(30)}}
+	p.Status.Conditions = append(p.Status.Conditions,
+		corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionTrue},
+		corev1.PodCondition{Type: api.Gate, Status: corev1.ConditionTrue, Reason: string(api.ReasonTargetHealthy)})
+}
+
+func ownedBy(kind, hash string) edit {
+	return func(p *corev1.Pod) {
+		p.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = hash
+		p.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: kind, Name: "web-" + hash, UID: types.UID(hash), Controller: new(true)}}
+	}
+}
+
+func hook(l *corev1.Lifecycle) edit {
+	return func(p *corev1.Pod) { p.Spec.Containers[0].Lifecycle = l }
+}
+
+func ownHook(p *corev1.Pod) { hook(exec("/quit"))(p) }
+
+func noGate(p *corev1.Pod) { p.Spec.ReadinessGates = nil }
+
+func gateClosed(reason api.Reason) edit {
+	return func(p *corev1.Pod) {
+		p.Status.Conditions[1].Status = corev1.ConditionFalse
+		p.Status.Conditions[2].Status, p.Status.Conditions[2].Reason = corev1.ConditionFalse, string(reason)
+	}
+}
+
+func annotated(key, value string) edit {
+	return func(p *corev1.Pod) { metav1.SetMetaDataAnnotation(&p.ObjectMeta, key, value) }
+}
+
+func draining(by api.Caller, phase api.DrainPhase, left time.Duration) edit {
+	return func(p *corev1.Pod) {
+		annotated(api.AnnotationDrainState, (&api.Drain{UID: p.UID, Phase: phase, By: by, Asked: tt.Epoch, Deadline: now.Add(left)}).Encode())(p)
+	}
+}
+
+func claims(p *corev1.Pod) {
+	p.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{}}}}
+}
+
+func rolling(surge, unavailable string) appsv1.DeploymentStrategy {
+	return appsv1.DeploymentStrategy{RollingUpdate: &appsv1.RollingUpdateDeployment{MaxSurge: new(intstr.Parse(surge)), MaxUnavailable: new(intstr.Parse(unavailable))}}
+}

@@ -1,0 +1,23 @@
+package drain
+
+// NewPod is what decides, with the drain on, whether a pod that is being created gets a sleep.
+type NewPod struct {
+	// Kind is that of its controller, and empty for a bare pod.
+	Kind                   string
+	Recreate, SingleWriter bool
+	// Backend is set if a load balancer is known to send to it, and Several if it has peers.
+	Backend, Several bool
+}
+
+// NeedsSleep is false where a sleep would lengthen an outage: the pod's successor cannot start until
+// it has gone, and no peer serves meanwhile. Nothing makes bare pods leave in turn, and a second
+// "kubectl apply" of one would be refused if its grace period had been changed.
+func NeedsSleep(p NewPod) bool {
+	switch {
+	case p.Kind == "" || p.Recreate:
+		return false
+	case (p.Kind == KindReplicaSet || p.Kind == "ReplicationController") && !p.SingleWriter:
+		return true
+	}
+	return p.Backend && p.Several
+}

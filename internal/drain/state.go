@@ -1,0 +1,98 @@
+package drain
+
+import (
+	"context"
+	"encoding/json"
+	"math"
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/kube/topology"
+)
+
+// New returns the drain that a Start begins, from confirmed facts.
+func New(f *Facts, v Verdict, pod *corev1.Pod, user string, timeout time.Duration) api.Drain {
+	d := api.Drain{
+		UID: pod.UID, Phase: api.DrainWaiting, Cause: v.Cause, By: f.By, User: user, Grace: f.Grace,
+		Asked: f.Now.UTC(), Deadline: f.Now.Add(timeout).UTC(),
+		WaitSeconds: int64(v.Wait / time.Second), Parted: v.Part, Successor: v.Successor,
+	}
+	if f.Workload.Emptied {
+		d.Emptied = f.Pod.Controller
+	}
+	return BeforeNodeEnds(d, f.NodeEnd, pod)
+}
+
+// Grace is the grace period that a pod gets from a caller, in seconds.
+func Grace(pod *corev1.Pod, callers *int64) int64 {
+	return ptr.Deref(callers, ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds))
+}
+
+// BeforeNodeEnds brings the deadline forward, to leave the pod its grace period on a node whose end is announced.
+func BeforeNodeEnds(d api.Drain, end time.Time, pod *corev1.Pod) api.Drain {
+	if last := end.Add(-time.Duration(min(Grace(pod, d.Grace), math.MaxInt32)) * time.Second); !end.IsZero() && last.Before(d.Deadline) {
+		d.Deadline = last.UTC()
+	}
+	return d
+}
+
+// patch is a JSON merge patch of one version of a pod, so that no writer undoes another's step.
+type patch struct {
+	Metadata struct {
+		UID             types.UID               `json:"uid"`
+		ResourceVersion string                  `json:"resourceVersion"`
+		Labels          map[string]*string      `json:"labels"`
+		Annotations     map[string]string       `json:"annotations"`
+		Owners          []metav1.OwnerReference `json:"ownerReferences,omitempty"`
+	} `json:"metadata"`
+}
+
+func patchOf(resourceVersion string, d *api.Drain) *patch {
+	p := &patch{}
+	m := &p.Metadata
+	m.UID, m.ResourceVersion = d.UID, resourceVersion
+	m.Labels, m.Annotations = map[string]*string{api.LabelDraining: new(string(d.Phase))}, map[string]string{api.AnnotationDrainState: d.Encode()}
+	for key := range d.Removed {
+		m.Labels[key] = nil
+	}
+	return p
+}
+
+func (p *patch) apply(ctx context.Context, cluster Cluster, key topology.Key, dryRun []string) error {
+	body, _ := json.Marshal(p) // It is plain data, which always encodes.
+	return cluster.PatchPod(ctx, key, body, metav1.PatchOptions{FieldManager: api.Name, DryRun: dryRun})
+}
+
+// Mark starts a drain. Parting hands the pod to its heir: its ReplicaSet then neither counts nor
+// adopts it, though it keeps every label, and "kubectl drain" and budgets still find a controller.
+func Mark(ctx context.Context, cluster Cluster, pod *corev1.Pod, d *api.Drain, w *Workload, dryRun ...string) error {
+	p := patchOf(pod.ResourceVersion, d)
+	switch {
+	case d.Parted:
+		others := slices.DeleteFunc(slices.Clone(pod.OwnerReferences), func(o metav1.OwnerReference) bool {
+			return ptr.Deref(o.Controller, false) || o.UID == w.Heir.UID
+		})
+		p.Metadata.Owners = append(others, *w.Heir)
+	case w.Kind == KindReplicaSet || w.Kind == "ReplicationController":
+		// Each retry of a refused ReplicaSet could otherwise pick another pod.
+		p.Metadata.Annotations[corev1.PodDeletionCost] = strconv.Itoa(math.MinInt32 + 1)
+	}
+	return p.apply(ctx, cluster, topology.Key{Namespace: pod.Namespace, Name: pod.Name}, dryRun)
+}
+
+// Write records a drain's next state, unless the pod has changed since it was read.
+func Write(ctx context.Context, cluster Cluster, p *topology.Pod, d *api.Drain) error {
+	return patchOf(p.ResourceVersion, d).apply(ctx, cluster, p.Key(), nil)
+}
+
+// Delete carries out the request that was put off: for that very pod, with the caller's grace period.
+func Delete(ctx context.Context, cluster Cluster, key topology.Key, d *api.Drain, dryRun ...string) error {
+	return cluster.DeletePod(ctx, key, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &d.UID}, GracePeriodSeconds: d.Grace, DryRun: dryRun})
+}

@@ -1,0 +1,131 @@
+// Package drain is the way into a drain: it answers deletes and evictions of pods. It decides from
+// the cache, calls the API server only to start a drain, and never calls AWS.
+package drain
+
+import (
+	"context"
+	"maps"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/drain"
+	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/metrics"
+)
+
+// Path is where the API server calls, before podgate has added its secret to it.
+const Path = "/drain-pod"
+
+const starting = "podgate is starting, and cannot yet tell whether the pod may go"
+
+// admissionMemory is how long a pod that was let go counts as gone, for a cache that does not show it.
+const admissionMemory = 2 * time.Second
+
+// Options are all required, bar the last two.
+type Options struct {
+	Sources *binding.Registry
+	// Synced reports whether the cache has been filled.
+	Synced  func() bool
+	Cluster drain.Cluster
+	Outlook *drain.Outlook
+	Metrics *metrics.Metrics
+	drain.Holds
+	// Timeout is the longest that a pod is kept.
+	Timeout time.Duration
+	// WriteRate is how many deregistrations the leader may make in a second.
+	WriteRate float64
+	// OtherReplicas is how many more replicas to allow for.
+	OtherReplicas int
+	// Stopping is closed when the process begins to shut down.
+	Stopping <-chan struct{}
+}
+
+// Handler is the [admission.Handler] for deletes and evictions. It believes what it is told, so its
+// caller must make sure that a request is the API server's.
+type Handler struct {
+	Options
+	queue drain.Queue
+
+	mu sync.Mutex
+	// admitted has when each pod was last let go, and refused when Pause first refused it.
+	admitted, refused map[types.UID]time.Time
+}
+
+// New returns a Handler that watches the cache.
+func New(o Options) *Handler {
+	h := &Handler{Options: o, queue: drain.Queue{Rate: o.WriteRate}, admitted: map[types.UID]time.Time{}, refused: map[types.UID]time.Time{}}
+	o.Sources.Store.Pods.Watch(h.countDeparture)
+	return h
+}
+
+// countDeparture is how this replica learns of the deletes that others let pass.
+func (h *Handler) countDeparture(before, after *topology.Pod) {
+	if !topology.IsPodSuitableAsIPTarget(before) || after != nil && after.UID == before.UID && !after.Leaving() {
+		return
+	}
+	h.mu.Lock()
+	at, counted := h.admitted[before.UID]
+	h.mu.Unlock()
+	if counted && time.Since(at) < admissionMemory && (after == nil || after.Drain == nil) {
+		return
+	}
+	for _, svc := range h.Sources.Store.ServicesOf(before) {
+		if h.Sources.FrontOf(svc).Backend {
+			h.queue.Add(svc.Key(), time.Now())
+		}
+	}
+}
+
+// Handle implements [admission.Handler]. A request that it cannot read or act on passes.
+func (h *Handler) Handle(ctx context.Context, req admission.Request) admission.Response {
+	began := time.Now()
+	r, p := h.read(&req)
+	if r.By == api.ByOwner && !h.Synced() {
+		return tryAgain(starting)
+	}
+	if p == nil || h.admit(h.gather(r, p)).Action == drain.Pass {
+		h.Metrics.DrainPassed(time.Since(began))
+		return admission.Allowed("")
+	}
+	return h.putOff(ctx, r, began)
+}
+
+func (h *Handler) gather(r *request, p *topology.Pod) *drain.Facts {
+	f := drain.Gather(h.Sources, h.Holds, p, r.Request, time.Now())
+	f.Late, f.OtherReplicas = h.Outlook.Late(p.Namespace), h.OtherReplicas
+	return f
+}
+
+// admit decides and counts in one step, so that requests which come at once see each other.
+func (h *Handler) admit(f *drain.Facts) drain.Verdict {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	v := h.decide(f)
+	_, counted := h.admitted[f.Pod.UID]
+	if v.Why == drain.Covered && !counted {
+		for _, b := range f.Backends {
+			h.queue.Add(b.Service, f.Now)
+		}
+	}
+	if v.Why == drain.Covered {
+		h.admitted[f.Pod.UID] = f.Now
+	}
+	return v
+}
+
+// decide needs the lock.
+func (h *Handler) decide(f *drain.Facts) drain.Verdict {
+	maps.DeleteFunc(h.admitted, func(_ types.UID, at time.Time) bool { return f.Now.Sub(at) >= admissionMemory })
+	f.Admitted = sets.KeySet(h.admitted)
+	// The API server asks twice about some requests, and a pod must not queue behind itself.
+	if !f.Admitted.Has(f.Pod.UID) {
+		f.Queue = h.queue.Wait(f.Now)
+	}
+	return drain.Decide(f)
+}

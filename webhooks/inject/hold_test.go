@@ -1,0 +1,90 @@
+package inject_test
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"testing"
+
+	jsonpatch "github.com/evanphx/json-patch/v5"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/podgate/podgate/internal/drain"
+	"github.com/podgate/podgate/internal/kube/topology"
+	tt "github.com/podgate/podgate/internal/kube/topology/topologytest"
+)
+
+// workloads answers for every controller alike. A claim's name is its access mode.
+type workloads struct{ controller *drain.Controller }
+
+func (w workloads) Controller(context.Context, string, metav1.OwnerReference) (*drain.Controller, error) {
+	return w.controller, nil
+}
+
+func (workloads) Claim(_ context.Context, key topology.Key) (*corev1.PersistentVolumeClaim, error) {
+	return &corev1.PersistentVolumeClaim{Spec: corev1.PersistentVolumeClaimSpec{AccessModes: []corev1.PersistentVolumeAccessMode{corev1.PersistentVolumeAccessMode(key.Name)}}}, nil
+}
+
+func TestHoldWithTheDrainOn(t *testing.T) {
+	const none, held = "sleeps=[0] grace=30", "sleeps=[30] grace=60"
+	hook := func(handler string) string {
+		return `{"spec":{"containers":[{"ports":[{}],"lifecycle":{"preStop":` + handler + `}}]}}`
+	}
+	claim := func(mode string) string {
+		return `{"spec":{"volumes":[{"persistentVolumeClaim":{"claimName":"` + mode + `"}}]}}`
+	}
+	one, two, recreate := &drain.Controller{Replicas: 1}, &drain.Controller{Replicas: 2}, &drain.Controller{Replicas: 2, Recreate: true}
+	for _, c := range []struct {
+		// pod is a merge patch to webPod, and kind is that of its controller.
+		name, kind, pod string
+		controller      *drain.Controller
+		backend         bool
+		want            string
+	}{
+		{name: "a Deployment's", kind: "ReplicaSet", controller: one, want: held},
+		{name: "a short sleep", kind: "ReplicaSet", pod: hook(`{"sleep":{"seconds":5}}`), want: held},
+		{name: "a short sleep command", kind: "ReplicaSet", pod: hook(`{"exec":{"command":["/bin/sleep","5"]}}`), want: held},
+		{name: "a short sleep in a shell", kind: "ReplicaSet", pod: hook(`{"exec":{"command":["sh","-c"," sleep 2.5s;"]}}`), want: held},
+		{name: "a long sleep in a shell", kind: "ReplicaSet", pod: hook(`{"exec":{"command":["sh","-c","sleep 30"]}}`), want: none},
+		{name: "a hook that does more", kind: "ReplicaSet", pod: hook(`{"exec":{"command":["sh","-c","sleep 5 && nginx -s quit"]}}`), want: none},
+		{name: "a program of its own called sleep", kind: "ReplicaSet", pod: hook(`{"exec":{"command":["/app/sleep","5"]}}`), want: none},
+		{name: "Recreate", kind: "ReplicaSet", controller: recreate, backend: true, want: none},
+		{name: "a single-writer volume", kind: "ReplicaSet", pod: claim("ReadWriteOnce"), controller: one, backend: true, want: none},
+		{name: "a shared volume", kind: "ReplicaSet", pod: claim("ReadWriteMany"), controller: one, want: held},
+		{name: "a database", kind: "StatefulSet", controller: two, want: none},
+		{name: "a StatefulSet's only target", kind: "StatefulSet", controller: one, backend: true, want: none},
+		{name: "one of a StatefulSet's targets", kind: "StatefulSet", controller: two, backend: true, want: held},
+		{name: "an agent", kind: "DaemonSet", want: none},
+		{name: "one of a DaemonSet's targets", kind: "DaemonSet", backend: true, want: held},
+		{name: "an operator's", kind: "Cluster", backend: true, want: none},
+		{name: "a bare pod", pod: `{"spec":{"terminationGracePeriodSeconds":10}}`, backend: true, want: "sleeps=[0] grace=10"},
+		{name: "a bare pod with a hold", pod: `{"metadata":{"annotations":{"podgate.io/hold":"30s"}}}`, want: held},
+		{name: "Recreate, with no drain", kind: "ReplicaSet", pod: `{"metadata":{"annotations":{"podgate.io/drain":"false"}}}`, controller: recreate, want: held},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			cluster, pod := tt.New(), []byte(webPod)
+			injector := newInjector(cluster)
+			if injector.Workloads = (workloads{c.controller}); c.backend {
+				cluster.App("web", 0)
+			}
+			if c.kind != "" {
+				pod, _ = jsonpatch.MergePatch(pod, fmt.Appendf(nil,
+					`{"metadata":{"labels":{"pod-template-hash":"1"},"ownerReferences":[{"kind":%q,"name":"web-1","controller":true}]}}`, c.kind))
+			}
+			if c.pod != "" {
+				pod, _ = jsonpatch.MergePatch(pod, []byte(c.pod))
+			}
+			once, warnings := admit(t, injector, pod)
+			p := decode(t, once)
+			got := fmt.Sprintf("sleeps=%v grace=%d", sleeps(p), ptr.Deref(p.Spec.TerminationGracePeriodSeconds, 30))
+			if got != c.want || len(p.Spec.ReadinessGates) != 1 || len(warnings) > 0 || sleeps(p)[0] > 0 && p.Spec.Containers[0].Lifecycle.PreStop.Exec != nil {
+				t.Errorf("got %s with warnings %q; want the gate and %s", once, warnings, c.want)
+			}
+			if twice, _ := admit(t, injector, once); !bytes.Equal(once, twice) {
+				t.Errorf("%s became %s", once, twice)
+			}
+		})
+	}
+}

@@ -1,0 +1,151 @@
+// Package inject gives new pods their readiness gate and their shutdown hold. It never calls AWS,
+// and never rejects a pod.
+package inject
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/drain"
+	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/problem"
+)
+
+// +kubebuilder:webhookconfiguration:mutating=true,name=podgate
+// +kubebuilder:webhook:path=/mutate-pod,name=pod.podgate.io,mutating=true,groups="",versions=v1,resources=pods,verbs=create,admissionReviewVersions=v1,sideEffects=None,failurePolicy=Ignore,timeoutSeconds=3,reinvocationPolicy=IfNeeded,serviceName=podgate-webhook,serviceNamespace=podgate-system,patch=`{"namespaceSelector":{"matchExpressions":[{"key":"podgate.io/inject","operator":"Exists"},{"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["kube-system","podgate-system"]}]},"objectSelector":{"matchExpressions":[{"key":"podgate.io/inject","operator":"NotIn","values":["disabled"]}]}}`
+// +kubebuilder:rbac:groups="",resources=namespaces,verbs=get
+
+// Path is where the API server calls.
+const Path = "/mutate-pod"
+
+// readTimeout bounds the reads that a cache miss takes, well inside the webhook's own timeout.
+const readTimeout = time.Second
+
+// Namespaces is the part of the client that the Injector calls.
+type Namespaces interface {
+	Get(ctx context.Context, name string, options metav1.GetOptions) (*corev1.Namespace, error)
+}
+
+// Workloads is the part of the client that tells how a pod will be replaced.
+type Workloads interface {
+	drain.Controllers
+	drain.Claims
+}
+
+// Injector is the [admission.Handler] for pod creation.
+type Injector struct {
+	Sources    *binding.Registry
+	Namespaces Namespaces
+	// Workloads is nil with the drain off. Every pod that gets a gate then gets a sleep too.
+	Workloads Workloads
+	// OwnNamespace is podgate's, whose pods must start without it.
+	OwnNamespace string
+	drain.Holds
+	// CanSleep is set if the API server has the preStop sleep action.
+	CanSleep bool
+}
+
+// Preview is what injection does to a pod.
+type Preview struct {
+	// Gate and Hold are set if it adds them.
+	Gate, Hold bool
+	Problems   []problem.Problem
+}
+
+// Handle implements [admission.Handler].
+func (i *Injector) Handle(ctx context.Context, req admission.Request) admission.Response {
+	response := admission.Response{AdmissionResponse: admissionv1.AdmissionResponse{Allowed: true}}
+	if req.Operation != admissionv1.Create || req.SubResource != "" {
+		return response
+	}
+	c := i.change(ctx, req.Namespace, req.Object.Raw)
+	for _, p := range c.Problems {
+		response.Warnings = append(response.Warnings, api.Name+": "+p.Message())
+	}
+	if len(c.operations) > 0 {
+		// The operations are plain data, which always encodes.
+		response.Patch, _ = json.Marshal(c.operations)
+		response.PatchType = new(admissionv1.PatchTypeJSONPatch)
+	}
+	return response
+}
+
+// Preview returns what Handle would do to a pod that was created now.
+func (i *Injector) Preview(ctx context.Context, pod *corev1.Pod) Preview {
+	raw, _ := json.Marshal(pod) // An API type always encodes.
+	return i.change(ctx, pod.Namespace, raw).Preview
+}
+
+func (i *Injector) change(ctx context.Context, namespace string, raw []byte) (c change) {
+	if namespace == i.OwnNamespace || namespace == metav1.NamespaceSystem {
+		return c
+	}
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	var p pod
+	if err := json.Unmarshal(raw, &p); err != nil {
+		c.warn(problem.New(api.ReasonNoHold, "the pod could not be read, so it has no gate and no hold"))
+	} else if ns, err := i.namespace(ctx, namespace); err != nil {
+		c.warn(problem.New(api.ReasonNoHold, "the namespace could not be read, so the pod has no gate and no hold"))
+	} else {
+		i.inject(ctx, &p, ns, &c)
+	}
+	return c
+}
+
+// namespace asks the API server unless the cache has the namespace opted in. The server calls only
+// for labelled namespaces, so the cache may be behind, as when one is applied with its pods.
+func (i *Injector) namespace(ctx context.Context, name string) (*topology.Namespace, error) {
+	if ns := i.Sources.Store.Namespaces.Get("", name); ns != nil && api.InjectMode(ns.Labels[api.LabelInject]).OptedIn() {
+		return ns, nil
+	}
+	ns, err := i.Namespaces.Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	return topology.TrimNamespace(ns), nil
+}
+
+func (i *Injector) inject(ctx context.Context, p *pod, ns *topology.Namespace, c *change) {
+	mode, err := api.ParseInjectMode(ns.Labels)
+	c.warnOfLabel("namespace", err)
+	// Nobody would open the gate of a pod outside this installation's namespaces.
+	if !mode.OptedIn() || !i.Sources.Covers(ns) || p.isExempt() {
+		return
+	}
+	own, err := api.ParseInjectMode(p.Metadata.Labels)
+	if c.warnOfLabel("pod", err); own == api.InjectDisabled {
+		return
+	}
+	settings, errs := api.ParseSettings(p.Metadata.Annotations, ns.Annotations)
+	for _, err := range errs {
+		c.warn(new(problem.Of(err)))
+	}
+	front := i.Sources.Front(ns.Name, p.Metadata.Labels)
+	if mayServe := mode == api.InjectEnabled && (front.Selected || p.declaresPort()); !mayServe && !front.Backend && !p.hasGate() {
+		return
+	}
+	c.addGate(p)
+	drained := i.Workloads != nil && !api.OptsOutOfDrain(p.Metadata.Annotations, p.Metadata.Labels, ns.Annotations, ns.Labels)
+	if _, held := p.injectedHold(); !drained || held || settings.Hold != nil || drain.NeedsSleep(i.describe(ctx, p, ns.Name, front)) {
+		c.addHold(p, i.For(settings, front), holdOptions{canSleep: i.CanSleep, drained: drained})
+	}
+}
+
+func (c *change) warn(p *problem.Problem) { c.Problems = append(c.Problems, *p) }
+
+func (c *change) warnOfLabel(of string, err error) {
+	if err != nil {
+		p := problem.Of(err)
+		p.Cause = of + " " + p.Cause
+		c.warn(&p)
+	}
+}

@@ -1,0 +1,54 @@
+package inject
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/drain"
+	"github.com/podgate/podgate/internal/kube/topology"
+)
+
+// describe finds out how a pod will be replaced. For a Deployment's pod with no volume claim, the
+// cache is enough.
+func (i *Injector) describe(ctx context.Context, p *pod, namespace string, front binding.Front) drain.NewPod {
+	owner := metav1.GetControllerOfNoCopy(&metav1.ObjectMeta{OwnerReferences: p.Metadata.Owners})
+	if owner == nil {
+		return drain.NewPod{}
+	}
+	n := drain.NewPod{Kind: owner.Kind, Backend: front.Backend}
+	var controller *drain.Controller
+	switch name, hashed := strings.CutSuffix(owner.Name, "-"+p.Metadata.Labels[appsv1.DefaultDeploymentUniqueLabelKey]); {
+	case n.Kind == drain.KindReplicaSet && hashed:
+		controller = i.deployment(ctx, namespace, name)
+	case n.Kind == drain.KindStatefulSet && n.Backend:
+		controller, _ = i.Workloads.Controller(ctx, namespace, *owner) // If it cannot be read, the pod's peers decide.
+	}
+	if controller != nil {
+		n.Recreate, n.Several = controller.Recreate, controller.Replicas > 1
+	} else {
+		n.Several = n.Kind == drain.KindDaemonSet || n.Backend && i.hasPeer(p, namespace, owner)
+	}
+	n.SingleWriter = n.Kind == drain.KindReplicaSet && drain.HasSingleWriterVolume(ctx, i.Workloads, namespace, p.volumes())
+	return n
+}
+
+// deployment asks the API server about one that is newer than the cache.
+func (i *Injector) deployment(ctx context.Context, namespace, name string) *drain.Controller {
+	if d := i.Sources.Store.Deployments.Get(namespace, name); d != nil {
+		return &drain.Controller{Replicas: d.Replicas, Recreate: d.Recreate}
+	}
+	controller, _ := i.Workloads.Controller(ctx, namespace, metav1.OwnerReference{APIVersion: "apps/v1", Kind: drain.KindDeployment, Name: name})
+	return controller
+}
+
+func (i *Injector) hasPeer(p *pod, namespace string, owner *metav1.OwnerReference) bool {
+	store := i.Sources.Store
+	return slices.ContainsFunc(store.Selecting(namespace, p.Metadata.Labels), func(svc *topology.Service) bool {
+		return slices.ContainsFunc(store.PodsBehind(svc), func(other *topology.Pod) bool { return other.Controller == owner.UID && !other.Leaving() })
+	})
+}
