@@ -57,7 +57,7 @@ func (r *backendReader) read(ing *ingress, name topology.Backend) *backend {
 	svc, port, missing := r.scope.FindBackend(ing.Namespace, name)
 	if missing != nil {
 		b.unmet = slices.DeleteFunc(b.unmet, func(a api.ForeignAnnotation) bool { return a.Effect == api.Tunes }) // It is too early to tell.
-		return refuse(missing.Reason, "%s", missing.Message)
+		return refuse(missing.Reason, "%s", missing.Message())
 	}
 	b.number = strconv.Itoa(int(port.Port))
 	settings, err := r.settings(ing, b, svc)
