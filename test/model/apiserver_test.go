@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -42,7 +41,7 @@ func (p *process) request(ctx context.Context, what string, sent func(), apply f
 		sent()
 	}
 	there, back := kubeLatency/2, kubeLatency/2
-	m := w.befall(&w.kubeStorm, true, there)
+	m := p.befall(&w.kubeStorm, true, there)
 	if m != none {
 		w.note("%s: %s", what, m)
 	}
@@ -93,10 +92,7 @@ type patch struct {
 	}
 }
 
-func (p *patch) fits(o *object) bool {
-	m := &p.Metadata
-	return (m.UID == "" || m.UID == o.uid) && (m.ResourceVersion == "" || m.ResourceVersion == strconv.Itoa(o.version))
-}
+func (p *patch) fits(o *object) bool { return o.fits(p.Metadata.UID, p.Metadata.ResourceVersion) }
 
 type podClient struct {
 	*process

@@ -16,11 +16,12 @@ const (
 	serviceKind
 	ingressKind
 	bindingKind
+	deploymentKind
 	kinds
 )
 
 func (k kind) String() string {
-	return [...]string{"pods", "slices", "services", "ingresses", "bindings"}[k]
+	return [...]string{"pods", "slices", "services", "ingresses", "bindings", "deployments"}[k]
 }
 
 // change is one event of a watch.
@@ -45,7 +46,11 @@ func (w *world) nextVersion() int { return w.version + 1 }
 func (w *world) publish(k kind, key topology.Key, apply func(*topology.Store)) {
 	w.version++
 	w.watches[k] = append(w.watches[k], change{w.version, time.Now(), key, apply})
-	if p, end := w.process, len(w.watches[k]); p != nil && !p.dead {
+	end := len(w.watches[k])
+	for _, p := range w.replicas() {
+		if p.dead {
+			continue
+		}
 		delay := w.upTo(10 * time.Millisecond)
 		if stall := max(time.Until(w.stalledUntil[k]), time.Until(p.staleUntil[k])); stall > 0 {
 			delay += stall

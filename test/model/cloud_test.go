@@ -158,7 +158,7 @@ func (w *world) onCall(c elbsim.Call) elbsim.Fault {
 		return elbsim.Fault{}
 	}
 	w.calls++
-	m, sample := w.befall(&w.awsStorm, c.IsWrite(), awsLatency/2), w.sampleHealth
+	m, sample := w.process.befall(&w.awsStorm, c.IsWrite(), awsLatency/2), w.sampleHealth
 	switch c.Action {
 	case "RegisterTargets", "DeregisterTargets":
 		g := w.group(c.ARNs[0])

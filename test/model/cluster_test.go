@@ -30,6 +30,9 @@ type cluster struct {
 	ledTo     map[past]bool
 
 	tenancy
+	// app is nil unless the history is about leaving pods. requests counts those that are on their way.
+	app      *workload
+	requests int
 }
 
 type object struct {
@@ -50,6 +53,15 @@ func (o *object) String() string { return o.Key.String() + "/" + string(o.uid) }
 // stamp gives the object its next version. The API server cuts times to the second.
 func (w *world) stamp(o *object) metav1.ObjectMeta {
 	o.version = w.nextVersion()
+	return o.meta()
+}
+
+// fits reports whether the object meets a write's preconditions, either of which may be empty.
+func (o *object) fits(uid types.UID, version string) bool {
+	return (uid == "" || uid == o.uid) && (version == "" || version == strconv.Itoa(o.version))
+}
+
+func (o *object) meta() metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Namespace: o.Namespace, Name: o.Name, UID: o.uid, ResourceVersion: strconv.Itoa(o.version), CreationTimestamp: toSecond(o.created),
 	}
@@ -63,16 +75,21 @@ type service struct {
 	color string
 	// slices are what its two EndpointSlices list.
 	slices [2][]*pod
+	tenant *tenant
 }
 
 func (w *world) buildCluster() {
 	w.ledger, w.ledTo = map[string]ledgerPage{}, map[past]bool{}
+	if w.App.Kind != "" {
+		w.buildApp()
+		return
+	}
 	w.addService(home, "web", "red")
 	w.addService(home, "api", "blue")
 	w.addService(away, "web", "red")
 	w.buildTenants()
 	if w.Companion {
-		w.bindCompanion(w.addGroup(&group{name: "lbc"}))
+		w.bindCompanion(w.services[0], w.addGroup(&group{name: "lbc"}))
 	}
 }
 

@@ -21,8 +21,7 @@ type companion struct {
 	lbcBusy      bool
 }
 
-func (w *world) bindCompanion(g *group) {
-	svc := w.services[0]
+func (w *world) bindCompanion(svc *service, g *group) {
 	g.observed = true
 	w.companionTie = &tie{service: svc, group: g, since: w.nextVersion()}
 	w.notePasts()
@@ -45,7 +44,7 @@ func (w *world) reconcileLBC() {
 	var missing []types.TargetDescription
 	registered := w.sim.Registered(g.arn)
 	for _, p := range w.pods {
-		if p.suitable() && w.companionTie.service.selects(p) && p.ip != refusedByAWS {
+		if p.ready && !p.terminating() && w.companionTie.service.selects(p) && p.ip != refusedByAWS {
 			if wanted = append(wanted, p.address()); !slices.Contains(registered, p.address()) {
 				missing = append(missing, describe(p.ip))
 			}

@@ -44,6 +44,11 @@ func (w *world) onHealthRead(c elbsim.Call, g *group, m mishap) {
 		if w.driftNeeded = true; len(c.Targets) > 0 {
 			return // A reply to a poll that names its targets says nothing of those that it lacks.
 		}
+		for _, p := range w.pods {
+			if g.observed && p.drain.Withdrawn() {
+				p.falseReplies++
+			}
+		}
 		for _, t := range w.sim.Targets(g.arn) {
 			g.unseen[t.Address] = time.Now()
 		}

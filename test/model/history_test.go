@@ -54,6 +54,10 @@ func (h history) setup() setup {
 		s.Drift = min(s.Drift, time.Minute) // The history ends with a wait for the sweep.
 		s.RuleQuota = pick(d, 0, 0, 0, 2)
 	}
+	if d.oneIn(*appShare) {
+		s.App, s.Companion = drawApp(d), s.Companion && !s.Managed || !s.Managed && d.oneIn(8)
+		return s
+	}
 	switch d.IntN(12) {
 	case 0:
 		s.Crowd = true
@@ -80,28 +84,45 @@ func drawTenants(d dice) tenants {
 	return t
 }
 
+// kindsOfStep often leaves the faults out where some invariants hold only without them.
+func (w *world) kindsOfStep(d dice) []step {
+	switch {
+	case w.app != nil:
+		return slices.Concat(appSteps, pick(d, nil, appTroubles, slices.Concat(appTroubles, faults), faults))
+	case w.Healthy > 0:
+		return slices.Concat(steps, tenantSteps, pick(d, faults, nil, nil))
+	}
+	return slices.Concat(steps, faults)
+}
+
+func (w *world) begin(d dice) {
+	if w.app != nil {
+		w.sleep(w.Warmup + longestBackoff)
+		return
+	}
+	w.roll(w.denied)
+	for _, do := range []func(*world, dice){editIngress, addPod, addPod} {
+		do(w, d)
+	}
+	w.sleep(pick(d, 0, w.Warmup+2*time.Second, w.Warmup+2*time.Second))
+}
+
 // run begins with something to break. Each history then leaves some kinds of step out altogether,
 // so that the others meet more often.
 func (h history) run(w *world) {
 	d := dice{rand.New(rand.NewPCG(h.Seed, 2))}
-	kinds := slices.Concat(steps, faults)
-	if w.Healthy > 0 {
-		// A tenant is timed only while no fault reaches everybody.
-		kinds = slices.Concat(pick(d, kinds, steps, steps), tenantSteps)
-		w.roll(w.denied)
-	}
 	var menu []func(*world, dice)
-	for _, s := range kinds {
+	for _, s := range w.kindsOfStep(d) {
 		if s.weight >= alwaysOn || !d.oneIn(3) {
 			for range s.weight {
 				menu = append(menu, s.do)
 			}
 		}
 	}
-	for _, do := range []func(*world, dice){editIngress, addPod, addPod} {
-		do(w, d)
+	w.begin(d)
+	if w.app != nil {
+		h.Steps = h.Steps[:(len(h.Steps)+1)/2] // Each sets off far more than another history's does.
 	}
-	w.sleep(pick(d, 0, w.Warmup+2*time.Second, w.Warmup+2*time.Second))
 	for _, seed := range h.Steps {
 		if w.broken != "" {
 			return

@@ -61,7 +61,7 @@ func (w *world) tiesIn(namespaces ...string) (ties []*tie) {
 			ties = append(ties, ing.ties...)
 		}
 	}
-	if w.companionTie != nil && slices.Contains(namespaces, home) {
+	if w.companionTie != nil && slices.Contains(namespaces, w.companionTie.service.Namespace) {
 		ties = append(ties, w.companionTie)
 	}
 	return ties

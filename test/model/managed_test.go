@@ -19,7 +19,7 @@ func (w *world) managedGroup(s *service) *group {
 	if g := first(w.groups, func(g *group) bool { return g.managedFor == s }); g != nil {
 		return g
 	}
-	return w.addGroup(&group{name: "managed-" + s.Namespace + "-" + s.Name, managedFor: s, exclusive: true}, s.Namespace)
+	return w.addGroup(&group{name: "managed-" + s.Namespace + "-" + s.Name, managedFor: s, tenant: s.tenant, exclusive: true}, s.Namespace)
 }
 
 // discoverManaged finds by its tags which Service a new group is for.

@@ -55,7 +55,7 @@ func TestGroupPassesToATargetGroupBinding(t *testing.T) {
 		w.sleep(10 * time.Second)
 		w.crash(outage{down: time.Second})
 		w.Companion = true
-		w.bindCompanion(g)
+		w.bindCompanion(w.services[0], g)
 		w.deleteIngress(ing, false)
 		w.sleep(10 * time.Second)
 		w.expect(w.has(g, p.address()) && len(w.ledger) == 0, "the target stays and is no longer podgate's")

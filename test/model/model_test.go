@@ -17,7 +17,10 @@ import (
 	"github.com/podgate/podgate/internal/api"
 )
 
-var keepGoing = flag.Bool("model.keep-going", false, "run every history, and show each that fails")
+var (
+	keepGoing = flag.Bool("model.keep-going", false, "run every history, and show each that fails")
+	appShare  = flag.Int("model.drains", 5, "make one history in this many about leaving pods")
+)
 
 func TestMain(m *testing.M) {
 	ctrllog.SetLogger(logr.Discard())
@@ -58,20 +61,35 @@ const (
 	heldByTypo           state = "a gate waits for a mistyped Service name"
 	backupRestored       state = "another cluster's ledger is restored"
 	managedRoute         state = "a managed route is checked"
+
+	deletedByPodgate   state = "podgate deletes a drained pod"
+	leftOnItsHold      state = "a pod leaves on its hold alone"
+	podParted          state = "a pod is parted from its ReplicaSet"
+	successorCameFirst state = "a last target waits for its successor"
+	evictedBesideDrain state = "an eviction is granted while another pod drains"
+	budgetContested    state = "a write of the budget meets another"
+	rolloutPaused      state = "a rollout pauses because no replica answers"
+	dryRunAnswered     state = "a dry run is answered"
 )
 
 func gateReason(r api.Reason) state { return state("a gate says " + r) }
+
+func drainCause(c api.DrainCause) state { return state("a drain starts for " + c) }
+
+func drainOutcome(o api.DrainOutcome) state { return state("a drain ends as " + o) }
 
 // A run of 300 histories must reach the common states, and one of 10,000 the rare ones too.
 var (
 	common = []state{
 		nameReused, addressHandedOver, registeredDraining, openedInTwoGroups, openedInCompanion, unboundRemoved, diedInCall, staleStart, managedRoute,
-		openedInTime, backupRestored,
+		backupRestored, deletedByPodgate, leftOnItsHold, podParted, dryRunAnswered, drainCause(api.CauseShortHold), drainOutcome(api.OutcomeDrained),
 		gateReason(api.ReasonTargetHealthy), gateReason(api.ReasonNotABackend), gateReason(api.ReasonAddressReused), gateReason(api.ReasonGroupNotAllowed),
 	}
 	rare = []state{
 		registeredOutsideVPC, patchMetSuccessor, patchMetOpenGate, removedInTime, unreadyRemoved, lastTargetKept, strangerSwept, writeReplyLost,
-		openedBesideTrouble, openedInManyGroups, heldByTypo,
+		successorCameFirst, evictedBesideDrain, budgetContested, rolloutPaused, drainCause(api.CauseLastTarget), drainCause(api.CauseBacklog),
+		drainOutcome(api.OutcomeTimedOut), drainOutcome(api.OutcomeCutShort), drainOutcome(api.OutcomeUnprotected),
+		openedInTime, openedBesideTrouble, openedInManyGroups, heldByTypo,
 		namedPoll, deletedWhileDown, gateReason(api.ReasonNoLoadBalancer), gateReason(api.ReasonGateTimeout), gateReason(api.ReasonQuotaExceeded),
 		gateReason(api.ReasonZoneNotEnabled), gateReason(api.ReasonLedgerUnavailable),
 	}

@@ -25,6 +25,7 @@ type podSpec struct {
 type pod struct {
 	object
 	podSpec
+	appPod
 	slice int
 	// stopped pods have given their address up. Gone ones are no longer in the API server.
 	ready, failed, stopped, gone bool
@@ -42,7 +43,7 @@ type pod struct {
 	ipAndPort                 string
 }
 
-func (p *pod) leaving() bool   { return !p.deletedAt.IsZero() || p.failed || p.gone }
+func (p *pod) leaving() bool   { return p.terminating() || p.drain.Withdrawn() }
 func (p *pod) suitable() bool  { return p.ready && !p.leaving() }
 func (p *pod) answers() bool   { return p.ready && !p.sick && !p.stopped }
 func (p *pod) open() bool      { return p.gate.Status == corev1.ConditionTrue }
@@ -65,13 +66,22 @@ func first[T any](items []*T, is func(*T) bool) *T {
 }
 
 func (w *world) createPod(spec podSpec) *pod {
+	p := w.newPod(spec)
+	w.admitPod(p)
+	return p
+}
+
+func (w *world) newPod(spec podSpec) *pod {
 	p := &pod{object: w.newObject(spec.namespace, spec.name), podSpec: spec, ipAndPort: spec.ip + ":8080"}
 	p.earned, p.inherited, p.misled = map[*group]bool{}, map[*group]bool{}, map[*group]bool{}
+	return p
+}
+
+func (w *world) admitPod(p *pod) {
 	w.reach(nameReused, slices.ContainsFunc(w.pods, func(old *pod) bool { return old.Key == p.Key }))
 	w.changePod(p, "is created: %+v", func() {
 		w.pods, p.colorSince = append(w.pods, p), w.nextVersion()
-	}, spec)
-	return p
+	}, p.podSpec)
 }
 
 // changePod applies an edit, and tells the load balancer and the API server.
@@ -142,9 +152,12 @@ func (w *world) removePod(p *pod) {
 	}
 }
 
-func (w *world) publishPod(p *pod) {
-	in := &corev1.Pod{ObjectMeta: w.stamp(&p.object)}
-	in.Labels, in.Status.PodIP = map[string]string{"color": p.color}, p.ip
+// describe returns the pod as the API server has it.
+func (p *pod) describe() *corev1.Pod {
+	in := &corev1.Pod{ObjectMeta: p.meta()}
+	if in.Labels, in.Status.PodIP = map[string]string{}, p.ip; p.color != "" {
+		in.Labels["color"] = p.color
+	}
 	switch {
 	case p.requireBackend:
 		in.Annotations = map[string]string{api.AnnotationRequireBackend: "true"}
@@ -165,7 +178,17 @@ func (w *world) publishPod(p *pod) {
 	if !p.deletedAt.IsZero() {
 		in.DeletionTimestamp = new(toSecond(p.deletedAt))
 	}
-	trimmed, gone := topology.TrimPod(in), p.gone
+	if p.template != nil {
+		p.describeAppPod(in)
+	}
+	return in
+}
+
+func (w *world) publishPod(p *pod) {
+	if w.stamp(&p.object); p.template != nil {
+		w.appPodChanged(p)
+	}
+	trimmed, gone := topology.TrimPod(p.describe()), p.gone
 	w.publish(podKind, p.Key, func(store *topology.Store) {
 		if gone {
 			store.Pods.Remove(trimmed.Key())

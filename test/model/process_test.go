@@ -1,7 +1,9 @@
 package model
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,11 +17,13 @@ import (
 	"github.com/podgate/podgate/internal/app/apptest"
 	"github.com/podgate/podgate/internal/aws/account"
 	"github.com/podgate/podgate/internal/aws/throttle"
+	"github.com/podgate/podgate/internal/drain"
 	"github.com/podgate/podgate/internal/gate"
 	"github.com/podgate/podgate/internal/kube/event"
 	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/metrics"
 	"github.com/podgate/podgate/test/lab/elbsim"
+	drainhook "github.com/podgate/podgate/webhooks/drain"
 )
 
 const (
@@ -27,15 +31,20 @@ const (
 	boundClass, managedClass = "podgate", "managed"
 )
 
-// process is one leader: the real controllers, with a cache of their own.
+// process is one replica of podgate, with a cache of its own. The leader runs the real controllers.
 type process struct {
 	w       *world
 	store   *topology.Store
 	elected time.Time
 	// electedAt is the cluster's version at that time.
 	electedAt int
+	ctx       context.Context //nolint:containedctx // the life of the process
 	cancel    context.CancelFunc
 	dead      bool
+	diedAt    time.Time
+
+	handler *drainhook.Handler
+	outlook drain.Outlook
 
 	feeds        [kinds]feed
 	staleUntil   [kinds]time.Time
@@ -45,25 +54,38 @@ type process struct {
 // sharedMetrics saves each process the cost of a registry.
 var sharedMetrics = sync.OnceValue(func() *metrics.Metrics { return metrics.New(prometheus.NewRegistry()) })
 
-// start elects a process whose cache is up to age old.
-func (w *world) start(age time.Duration) {
-	ctx, cancel := context.WithCancel(context.Background())
-	p := &process{w: w, store: topology.NewStore(), elected: time.Now(), electedAt: w.version, cancel: cancel}
-	w.process = p
-	w.note("podgate starts")
+// newProcess starts a replica whose cache is up to age old.
+func (w *world) newProcess(age time.Duration) *process {
+	p := &process{w: w, store: topology.NewStore(), elected: time.Now(), electedAt: w.version}
+	p.ctx, p.cancel = context.WithCancel(context.Background())
 	w.disturb(0)
 	p.addFixtures()
-	p.fill(age)
-	p.fresh.Store(age == 0 && w.dice.IntN(2) == 0)
+	if p.fill(age); w.app != nil {
+		p.serveWebhooks()
+	}
+	return p
+}
 
+func (w *world) options() app.Options {
 	o := app.Defaults()
 	o.Cluster, o.Namespace, o.Companion = clusterName, "podgate-system", w.Companion
-	o.DriftInterval, o.ConcurrentSyncs = w.Drift, 1+int(w.Seed%2)
+	o.DriftInterval, o.ConcurrentSyncs, o.DrainTimeout = w.Drift, 1+int(w.Seed%2), cmp.Or(w.App.Timeout, o.DrainTimeout)
+	return o
+}
+
+// start elects a new process.
+func (w *world) start(age time.Duration) {
+	w.note("podgate starts")
+	p := w.newProcess(age)
+	w.process = p
+	p.fresh.Store(age == 0 && w.dice.IntN(2) == 0)
+
+	o, ctx := w.options(), p.ctx
 	outside := &app.World{
 		Store: p.store, FreshSince: p.freshSince,
 		Pods:       func(namespace string) gate.Pods { return podClient{p, namespace} },
 		Ingresses:  func(namespace string) ingress.Ingresses { return ingressClient{p, namespace} },
-		ConfigMaps: ledgerClient{p}, Dynamic: dynamicClient{p: p},
+		ConfigMaps: ledgerClient{p}, Dynamic: dynamicClient{p: p}, Drains: drainClient{p}, Outlook: &p.outlook,
 		Routes: account.Routes{Region: elbsim.DefaultRegion, Accesses: []account.Access{{API: w.sim, Budget: throttle.New(o.Rates, nil)}}},
 		Events: event.NewRecorder(&record.FakeRecorder{}), Metrics: sharedMetrics(),
 	}
@@ -79,6 +101,7 @@ func (p *process) addFixtures() {
 	for _, name := range []string{home, away, "healthy", "wide", "denied", "missing"} {
 		p.store.Namespaces.Put(&topology.Namespace{Meta: topology.Meta{Name: name}})
 	}
+	p.store.Namespaces.Put(&topology.Namespace{Meta: topology.Meta{Name: appNamespace}, Labels: map[string]string{api.LabelInject: string(api.InjectEnabled)}})
 	p.store.Namespaces.Put(&topology.Namespace{Meta: topology.Meta{Name: "kube-system", UID: clusterID}})
 	p.store.Classes.Put(&topology.IngressClass{Meta: topology.Meta{Name: boundClass}, Controller: api.IngressController})
 	p.store.Classes.Put(&topology.IngressClass{Meta: topology.Meta{Name: foreignClass}, Controller: "example.com/ingress"})
@@ -92,7 +115,7 @@ func (p *process) addFixtures() {
 
 // kill is SIGKILL: nothing that the process does from now on has any effect.
 func (p *process) kill() {
-	p.dead = true
+	p.dead, p.diedAt = true, time.Now()
 	p.cancel()
 }
 
@@ -102,12 +125,23 @@ type outage struct {
 	down, age time.Duration
 }
 
-func (w *world) crash(o outage) {
-	if w.process.dead {
+// crash kills the leader.
+func (w *world) crash(o outage) { w.process.crash(o) }
+
+func (p *process) crash(o outage) {
+	w := p.w
+	if p.dead {
 		return
 	}
-	w.note("podgate dies")
-	w.process.kill()
-	w.disturb(o.down)
-	w.after(o.down, func() { w.start(o.age) })
+	p.kill()
+	if w.disturb(o.down); p == w.process {
+		w.note("podgate dies")
+		w.after(o.down, func() { w.start(o.age) })
+		return
+	}
+	w.note("a follower dies")
+	w.after(o.down, func() {
+		w.followers = slices.DeleteFunc(w.followers, func(other *process) bool { return other == p })
+		w.startFollower(o.age)
+	})
 }

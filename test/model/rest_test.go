@@ -23,6 +23,11 @@ func (w *world) settle() {
 	w.awsStorm, w.kubeStorm, w.trap = storm{}, storm{}, nil
 	w.sim.Update(func(c *elbsim.Config) { c.Quotas = elbsim.Quotas{} })
 	w.sleep(max(time.Until(w.disturbedUntil), time.Second))
+	if w.app != nil {
+		w.await(drainsEnd, mostReplicas*(w.App.Timeout+patience), w.drainsAmiss)
+		w.app.stopped = true
+		w.await(drainsEnd, w.App.Timeout+patience, w.drainsAmiss)
+	}
 	limit := patience + w.Drain
 	if w.driftNeeded {
 		limit += w.Drift

@@ -90,7 +90,7 @@ func (w *world) setGate(p *pod, c corev1.PodCondition, objection string) {
 	p.gate = c
 	w.publishPod(p)
 	w.reach(heldByTypo, !p.open() && slices.ContainsFunc(w.firmTies(p, always), func(t *tie) bool { return t.typo() == serviceTypo && w.showsItsService(t) }))
-	if p.open() && p.tenant != nil {
+	if p.open() && p.tenant != nil && p.template == nil {
 		w.opened(p.tenant)
 	}
 }

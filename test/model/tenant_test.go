@@ -55,17 +55,21 @@ func (w *world) roll(t *tenant) {
 	}
 	if len(t.pods) == 0 {
 		w.selectColor(t.service, "red")
-		var ties []*tie
-		for _, g := range t.groups {
-			ties = append(ties, &tie{service: t.service, group: g, ref: g.name})
-		}
-		w.applyIngress("web", boundClass, ties...)
+		w.bindTenant(t)
 	}
 	n := len(t.pods) + 1
 	p := w.createPod(podSpec{namespace: t.name, name: fmt.Sprintf("web-%d", n), color: "red", ip: fmt.Sprintf("10.%d.0.%d", t.subnet, n), tenant: t})
 	t.pods = append(t.pods, p)
 	w.setReady(p, true)
 	w.expectOpening(p)
+}
+
+func (w *world) bindTenant(t *tenant) {
+	var ties []*tie
+	for _, g := range t.groups {
+		ties = append(ties, &tie{service: t.service, group: g, ref: g.name})
+	}
+	w.applyIngress("web", boundClass, ties...)
 }
 
 func (t *tenant) newest() *pod { return t.pods[len(t.pods)-1] }

@@ -70,15 +70,16 @@ func (w *world) disturb(d time.Duration) {
 func (w *world) calmFor(d time.Duration) bool { return time.Since(w.disturbedUntil) >= d }
 
 // befall decides about one call. A call that takes effect does so within halfway.
-func (w *world) befall(s *storm, write bool, halfway time.Duration) mishap {
+func (p *process) befall(s *storm, write bool, halfway time.Duration) mishap {
+	w := p.w
 	if t := w.trap; t != nil && write {
 		if t.skip--; t.skip < 0 {
 			w.trap = nil
 			w.reach(diedInCall, true)
 			if t.when == diesBefore {
-				w.crash(t.outage)
+				p.crash(t.outage)
 			} else {
-				w.after(halfway+time.Microsecond, func() { w.crash(t.outage) })
+				w.after(halfway+time.Microsecond, func() { p.crash(t.outage) })
 			}
 			return t.when
 		}

@@ -24,8 +24,10 @@ type world struct {
 	cluster
 	cloud
 	weather
-	process *process
-	// running counts the processes that have not returned.
+	// process is the leader.
+	process   *process
+	followers []*process
+	// running counts the processes and requests that have not returned.
 	running sync.WaitGroup
 
 	outcome
@@ -46,6 +48,7 @@ type setup struct {
 	Crowd              bool
 	Companion, Managed bool
 	tenants
+	App appSpec
 }
 
 // outcome is what a history leaves behind.
@@ -73,6 +76,9 @@ func play(t *testing.T, s setup, script func(*world)) (o outcome) {
 		w.buildCloud()
 		w.buildCluster()
 		w.start(0)
+		for range s.App.Followers {
+			w.startFollower(0)
+		}
 		script(w)
 		w.settle()
 		w.tearDown()
@@ -85,7 +91,9 @@ func play(t *testing.T, s setup, script func(*world)) (o outcome) {
 // end leaves the bubble empty, or else synctest reports the goroutines that podgate leaked.
 func (w *world) end() {
 	w.over = true
-	w.process.kill()
+	for _, p := range w.replicas() {
+		p.kill()
+	}
 	w.mu.Unlock()
 	w.running.Wait()
 	time.Sleep(time.Second)

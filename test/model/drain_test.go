@@ -1,0 +1,142 @@
+package model
+
+import (
+	"cmp"
+	"testing"
+	"time"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/test/lab/elbsim"
+)
+
+// scriptedApp plays a history under several seeds, which decide the replica that each request reaches
+// and how stale a cache is. It begins when the workload serves.
+func scriptedApp(t *testing.T, s setup, script func(*world)) {
+	t.Helper()
+	s.App.Kind, s.App.Timeout, s.App.Followers = cmp.Or(s.App.Kind, rollingDeployment), 10*time.Minute, 1
+	for s.Seed = range uint64(6) {
+		scripted(t, s, func(w *world) {
+			w.sleep(time.Minute)
+			script(w)
+		})
+	}
+}
+
+func (w *world) evictOnce(p *pod) { w.evict(&request{key: p.Key, user: person, uid: p.uid}, 0) }
+
+func (w *world) awaitPhase(p *pod, phase api.DrainPhase) {
+	for i := 0; i < 3000 && (p.drain == nil || p.drain.Phase != phase); i++ {
+		w.sleep(20 * time.Millisecond)
+	}
+	w.expect(p.drain != nil && p.drain.Phase == phase, "the drain gets to "+string(phase))
+}
+
+func TestPlainRolloutTakesNoDrain(t *testing.T) {
+	scriptedApp(t, setup{App: appSpec{Replicas: 3, Surge: 1, Hook: heldHook}}, func(w *world) {
+		old := w.app.template
+		w.rollOutApp(heldHook, false)
+		w.sleep(2 * time.Minute)
+		w.expect(len(w.appPods(func(p *pod) bool { return p.template == old })) == 0, "the rollout ends")
+		w.expect(first(w.app.pods, func(p *pod) bool { return p.drain != nil }) == nil, "no pod is marked")
+	})
+}
+
+func TestDrainWaitsAgainIfAStaleLeaderRegistersThePod(t *testing.T) {
+	scriptedApp(t, setup{Quirks: elbsim.Quirks{Reregister: elbsim.Revive}, Drain: time.Minute, App: appSpec{Replicas: 2, Surge: 1, Hook: ownHook}}, func(w *world) {
+		p := w.app.pods[0]
+		w.evictOnce(p)
+		w.awaitPhase(p, api.DrainHolding)
+		w.crash(outage{down: time.Second, age: oldestCache})
+	})
+}
+
+func TestOneEmptyReplyConfirmsNoDeregistration(t *testing.T) {
+	scriptedApp(t, setup{Companion: true, App: appSpec{Replicas: 2, Surge: 1, Hook: ownHook}}, func(w *world) {
+		p := w.app.pods[0]
+		w.lbcBusy = true
+		w.evictOnce(p)
+		w.sleep(3 * time.Second)
+		w.awsStorm = storm{until: time.Now().Add(time.Minute), chance: 1, only: emptyReply}
+		for calls := w.calls; w.calls == calls; {
+			w.sleep(10 * time.Millisecond)
+		}
+		w.awsStorm = storm{}
+		w.sleep(time.Minute)
+		w.lbcBusy = false
+		w.wakeLBC()
+	})
+}
+
+func TestRolloutPausesWhileNoReplicaAnswers(t *testing.T) {
+	scriptedApp(t, setup{App: appSpec{Replicas: 3, Surge: 1, Unavailable: 1, Hook: ownHook}}, func(w *world) {
+		for _, p := range w.replicas() {
+			p.crash(outage{down: time.Minute})
+		}
+		w.rollOutApp(ownHook, false)
+		w.sleep(50 * time.Second)
+		w.expect(first(w.app.pods, (*pod).terminating) == nil, "no pod leaves")
+	})
+}
+
+func TestControllerAsksAgainIfItsCallMetADeadReplica(t *testing.T) {
+	scriptedApp(t, setup{App: appSpec{Replicas: 4, Surge: 1, Hook: ownHook}}, func(w *world) {
+		w.followers[0].crash(outage{down: time.Minute})
+		w.scaleApp(1)
+		w.sleep(10 * time.Second)
+		w.expect(first(w.app.pods, (*pod).terminating) == nil, "no pod leaves without a drain")
+	})
+}
+
+func TestHeldPodIsDrainedWhileAWSFails(t *testing.T) {
+	scriptedApp(t, setup{App: appSpec{Replicas: 4, Surge: 1, Hook: heldHook}}, func(w *world) {
+		w.awsStorm = storm{until: time.Now().Add(3 * time.Minute), chance: 1, only: failed}
+		w.scaleApp(3)
+		w.sleep(20 * time.Second)
+		w.followers[0].outlook.Hear(w.process.outlook.Publish())
+		w.scaleApp(2)
+		w.sleep(2 * time.Minute)
+		w.expect(len(w.appPods(func(p *pod) bool { return p.drain != nil && p.answers() })) == 1, "the pod that leaves in a known outage serves on")
+	})
+}
+
+func TestEvictionsOfAllPodsAtOnceLeaveATarget(t *testing.T) {
+	for replicas := 1; replicas <= mostReplicas; replicas++ {
+		scriptedApp(t, setup{App: appSpec{Replicas: replicas, Surge: 1, Hook: heldHook}}, func(w *world) {
+			for _, p := range w.app.pods {
+				w.evictOnce(p)
+			}
+		})
+	}
+}
+
+func TestReservationOutlastsAnOutage(t *testing.T) {
+	scriptedApp(t, setup{App: appSpec{Kind: statefulSet, Replicas: 3, MinAvailable: 2, Hook: ownHook}}, func(w *world) {
+		w.awsStorm = storm{until: time.Now().Add(4 * time.Minute), chance: 1, only: failed}
+		for _, p := range w.app.pods {
+			w.evict(&request{key: p.Key, user: person, uid: p.uid}, 50)
+		}
+		w.sleep(4 * time.Minute)
+	})
+}
+
+func TestLateDeleteSparesTheNextPodOfThatName(t *testing.T) {
+	scriptedApp(t, setup{App: appSpec{Kind: statefulSet, Replicas: 2, Hook: ownHook}}, func(w *world) {
+		p := w.app.pods[0]
+		w.evictOnce(p)
+		w.awaitPhase(p, api.DrainHolding)
+		w.process.staleUntil[podKind] = time.Now().Add(time.Minute)
+		w.send(&request{key: p.Key, user: garbageCollector}, nil)
+		w.sleep(time.Minute)
+	})
+}
+
+func TestDrainTimesOutIfNoSuccessorTurnsHealthy(t *testing.T) {
+	scriptedApp(t, setup{App: appSpec{Replicas: 1, Surge: 1, Hook: heldHook}}, func(w *world) {
+		p := w.app.pods[0]
+		w.app.template.sick, w.app.rough = true, true
+		w.evictOnce(p)
+		w.sleep(w.App.Timeout - time.Second)
+		w.expect(w.has(w.app.groups[0], p.address()), "the last target serves until the timeout")
+		w.sleep(10 * time.Second)
+	})
+}
