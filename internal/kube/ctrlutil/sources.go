@@ -91,8 +91,5 @@ func (w Wakes) Start(ctx context.Context, q workqueue.TypedRateLimitingInterface
 	return nil
 }
 
-// String keeps the watches out of controller-runtime's log.
-func (Wakes) String() string { return "podgate's cache" }
-
 // Own is the map function of a controller's own kind.
 func Own[T interface{ Key() topology.Key }](object T) []topology.Key { return topology.Keys(object) }
