@@ -86,6 +86,14 @@ func (e *earliest) reached(now, at time.Time) bool {
 	return !at.After(now)
 }
 
+// signal wakes the reader of a channel that has room for one.
+func signal(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}
+
 func earlier(a, b time.Time) time.Time {
 	if b.Before(a) {
 		return b

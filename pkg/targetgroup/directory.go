@@ -130,10 +130,7 @@ func (d *Directory) current(g Group, since time.Time, onRead func()) (Group, boo
 
 func (d *Directory) signal() {
 	for i := range d.workers {
-		select {
-		case d.workers[i].wake <- struct{}{}:
-		default:
-		}
+		signal(d.workers[i].wake)
 	}
 }
 

@@ -154,7 +154,7 @@ func (g *group) keep(e *entry, now time.Time) {
 // endTenure records that the address is out of the group.
 func (g *group) endTenure(e *entry, now time.Time) {
 	if e.fate == Leaving && e.owner != "" && !e.untouched && !e.goneAlready {
-		g.m.opts.Notify(Event{Kind: Deregistered, ARN: g.info.ARN, Owner: e.owner, Claimant: e.claimant})
+		g.m.notify(Event{Kind: Deregistered, ARN: g.info.ARN, Owner: e.owner, Claimant: e.claimant})
 	}
 	if e.removing() && !e.untouched && !e.goneAlready {
 		g.m.pace.newestDone = later(g.m.pace.newestDone, e.removeAt)
@@ -227,7 +227,7 @@ func (g *group) report() {
 		now := told{owner: e.want.Owner, state: s.State, shifted: s.ZonalShift, reason: string(s.Reason), fault: faultKind(s.Err)}
 		if now != e.told {
 			e.told = now
-			g.m.opts.Notify(Event{Kind: StatusChanged, ARN: g.info.ARN, Owner: now.owner, Claimant: e.wantedBy})
+			g.m.notify(Event{Kind: StatusChanged, ARN: g.info.ARN, Owner: now.owner, Claimant: e.wantedBy})
 		}
 	}
 }

@@ -180,6 +180,6 @@ func (g *group) retire(now time.Time, next *earliest) {
 	for claimant := range g.withdrawn {
 		delete(g.withdrawn, claimant)
 		g.m.unlink(claimant, g)
-		g.m.opts.Notify(Event{Kind: Cleaned, ARN: g.info.ARN, Claimant: claimant})
+		g.m.notify(Event{Kind: Cleaned, ARN: g.info.ARN, Claimant: claimant})
 	}
 }

@@ -10,8 +10,7 @@ import (
 	"github.com/go-logr/logr"
 )
 
-// Options configures a [Manager]. Only API is required. Notify is called with the
-// Manager's lock held: it must be quick and must not call the Manager.
+// Options configures a [Manager]. Only API is required. Its functions are called with no lock held.
 type Options struct {
 	API    TargetAPI
 	Budget Budget
@@ -31,7 +30,8 @@ type Options struct {
 	// Fate is Decide for one target at a time, and is asked again every second.
 	//
 	// Deprecated: Use Decide.
-	Fate   func(Unclaimed) Fate
+	Fate func(Unclaimed) Fate
+	// Notify is called by Run, with one event at a time and in order. It should be quick.
 	Notify func(Event)
 	Logger logr.Logger
 }
@@ -55,6 +55,9 @@ type Manager struct {
 	pace                 pace
 	polls                pollState
 	writes, reads, saves outcomes
+	// events wait for Run to deliver them, and news wakes it.
+	events []Event
+	news   chan struct{}
 }
 
 // New returns a Manager that accepts declarations but calls nothing until Run.
@@ -71,7 +74,7 @@ func New(opts Options) *Manager {
 	}
 	m := &Manager{
 		opts: opts, started: time.Now().Truncate(time.Second), recheckInterval: opts.DriftInterval,
-		tenants: map[string]*tenant{}, withUnclaimed: map[*group]bool{},
+		tenants: map[string]*tenant{}, withUnclaimed: map[*group]bool{}, news: make(chan struct{}, 1),
 		groups: map[string]*group{}, claimed: map[string]map[*group]bool{},
 		pace:  pace{behind: map[*group]bool{}, reserved: map[string]time.Time{}},
 		polls: pollState{waiting: map[*tenant]int{}, latest: map[profile][]tenantSample{}},
@@ -91,7 +94,13 @@ func (m *Manager) Run(ctx context.Context) {
 	}
 	m.mu.Unlock()
 
-	<-ctx.Done()
+	for ctx.Err() == nil {
+		select {
+		case <-ctx.Done():
+		case <-m.news:
+			m.deliver()
+		}
+	}
 	m.mu.Lock()
 	m.ctx = nil
 	for _, g := range m.groups {
@@ -99,6 +108,22 @@ func (m *Manager) Run(ctx context.Context) {
 	}
 	m.mu.Unlock()
 	m.calls.Wait()
+	m.deliver()
+}
+
+func (m *Manager) notify(e Event) {
+	m.events = append(m.events, e)
+	signal(m.news)
+}
+
+func (m *Manager) deliver() {
+	m.mu.Lock()
+	events := m.events
+	m.events = nil
+	m.mu.Unlock()
+	for _, e := range events {
+		m.opts.Notify(e)
+	}
 }
 
 // Declare replaces what a claimant wants. A Declaration with no claims withdraws it. The Manager

@@ -58,7 +58,7 @@ func (g *group) judge(now time.Time, next *earliest) {
 		}
 	}
 	if spared != nil && !g.keptLast && g.wanted == 0 {
-		g.m.opts.Notify(Event{Kind: LastTargetsKept, ARN: g.info.ARN, Claimant: spared.claimant})
+		g.m.notify(Event{Kind: LastTargetsKept, ARN: g.info.ARN, Claimant: spared.claimant})
 	}
 	g.keptLast = spared != nil && g.wanted == 0
 }

@@ -50,7 +50,7 @@ func (g *group) planZoneCheck(now time.Time) {
 			g.start(&z.reader, PriorityDrift, false, g.readCrossZone)
 			continue
 		case z.crossZoneOff && len(g.claimants) > 0:
-			g.m.opts.Notify(Event{Kind: ZoneEmptied, ARN: g.info.ARN, Claimant: cmp.Or(claimant, g.claimants[0]), Zone: zone})
+			g.m.notify(Event{Kind: ZoneEmptied, ARN: g.info.ARN, Claimant: cmp.Or(claimant, g.claimants[0]), Zone: zone})
 		}
 		delete(z.vacated, zone)
 	}

@@ -1,0 +1,34 @@
+package targetgroup_test
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/podgate/podgate/pkg/targetgroup"
+	"github.com/podgate/podgate/test/lab/elbsim"
+)
+
+func TestCallbacksMayCallTheManager(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var r *rig
+		groups := make(chan int, 1)
+		r = newRig(t, elbsim.Fast(), func(o *targetgroup.Options) {
+			o.Decide = func(u []targetgroup.Unclaimed) []targetgroup.Decision {
+				r.GroupsOf(u[0].Owner)
+				return []targetgroup.Decision{targetgroup.Leaving}
+			}
+			o.Notify = func(e targetgroup.Event) {
+				if e.Kind == targetgroup.Deregistered {
+					groups <- len(r.GroupsOf(e.Owner))
+				}
+			}
+		})
+		g := r.newGroup("web")
+		r.declare(g, r.newTarget())
+		time.Sleep(time.Second)
+		if r.declare(g); <-groups != 0 {
+			t.Error("the event came before the removal")
+		}
+	})
+}
