@@ -13,12 +13,12 @@ import (
 // atRest reports whether no step has anything to do for the entry until a claim, a read or a save
 // changes it.
 func (e *entry) atRest() bool {
-	if e.inFlight || !e.verifyAt.IsZero() || !e.droppedAt.IsZero() || e.told != (told{}) {
+	if e.inFlight || !e.verifyAt.IsZero() || e.phase >= unclaimed || e.told != (told{}) {
 		return false
 	}
-	vacant := e.want == nil && e.owner == "" && !e.present
-	settled := e.held() && !e.want.Waiting && e.present && e.ours == e.writable && !e.inherited && e.claimant == e.wantedBy
-	return (vacant || settled) && e.saved == e.record()
+	empty := e.want == nil && e.owner == "" && !e.present()
+	settled := e.held() && !e.want.Waiting && e.present() && e.ours() == e.writable && !e.inherited() && e.claimant == e.wantedBy
+	return (empty || settled) && e.saved == e.record()
 }
 
 func (g *group) stir(e *entry) {

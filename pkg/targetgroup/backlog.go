@@ -25,7 +25,7 @@ func (m *Manager) Backlog(late time.Duration) Backlog {
 	b := Backlog{Failing: m.writes.failing(now) || m.reads.failing(now), Late: map[string]int{}}
 	for g := range m.pace.behind {
 		if slices.ContainsFunc(g.active, func(e *entry) bool {
-			return e.removing() && e.fate == Leaving && (now.Sub(e.removeAt) > late || IsRefusal(g.remover.err) || e.refusal.failures > 0)
+			return e.phase == removing && e.fate == Leaving && (now.Sub(e.removeAt) > late || IsRefusal(g.remover.err) || e.refusal.failures > 0)
 		}) {
 			b.Late[g.tenant.name]++
 		}

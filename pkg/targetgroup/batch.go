@@ -108,7 +108,7 @@ func (g *group) refused(batch []*entry, now time.Time, err error) {
 	aboutZone := strings.Contains(strings.ToLower(err.Error()), "zone")
 	for _, e := range batch {
 		switch {
-		case aboutZone && e.zonesTried < int(zoneSteps) && !e.present && (e.zone == "" || len(batch) == 1):
+		case aboutZone && e.zonesTried < int(zoneSteps) && !e.present() && (e.zone == "" || len(batch) == 1):
 			// Usually the whole batch is on one side of the VPC's edge, so all try a zone together.
 			// A target gives one up only when refused alone: a refused batch may be applied in part,
 			// and a removal may need the zone of the registration.

@@ -78,8 +78,8 @@ func trimCommon(a, b []Target) (restOfA, restOfB []Target) {
 
 // claim copies the target, or each entry could keep another declaration's whole list in memory.
 func (e *entry) claim(t *Target, claimant string, c *claim) {
-	e.claimed = *t
-	e.want, e.writable, e.wantedBy = &e.claimed, !c.Observe, claimant
+	e.target = *t
+	e.want, e.writable, e.wantedBy = &e.target, !c.Observe, claimant
 }
 
 func (g *group) dropClaim(d *Declaration) {
@@ -120,7 +120,7 @@ func (g *group) mergeClaims() {
 				e.claim(t, claimant, c)
 			case t.Owner == e.want.Owner:
 				if e.writable = e.writable || !c.Observe; t.Waiting {
-					e.claimed = *t
+					e.target = *t
 				}
 			}
 		}

@@ -54,7 +54,7 @@ func (m *Manager) Recheck(ownerPrefix string) {
 	}
 }
 
-func (e *entry) unclaimed() bool { return !e.held() && !e.droppedAt.IsZero() }
+func (e *entry) unclaimed() bool { return !e.held() && e.phase >= unclaimed }
 
 // planDecision queues the group for Options.Decide if a question is due. Each tenant has its own
 // goroutine for that, so that no removal waits for the decisions about another tenant.
@@ -105,7 +105,7 @@ func (m *Manager) decide(groups ...*group) {
 		for _, e := range g.active {
 			if e.unclaimed() {
 				questions = append(questions, question{g, e})
-				targets = append(targets, Unclaimed{ARN: g.info.ARN, Address: e.addr, Owner: e.owner, Claimants: claimants, Inherited: e.inherited || e.owner == ""})
+				targets = append(targets, Unclaimed{ARN: g.info.ARN, Address: e.addr, Owner: e.owner, Claimants: claimants, Inherited: e.inherited() || e.owner == ""})
 			}
 		}
 	}

@@ -89,7 +89,7 @@ func (g *group) advance() {
 	}
 	now := time.Now()
 	var next earliest
-	g.assign(now)
+	g.applyClaims(now)
 	g.judge(now, &next)
 	g.planDecision(now, &next)
 	g.planRemoval(now, &next)
@@ -159,7 +159,7 @@ func (g *group) retire(now time.Time, next *earliest) {
 	if len(g.withdrawn) == 0 && len(g.claims) > 0 {
 		return
 	}
-	if g.anyEntry(func(e *entry) bool { return e.ours && (e.removing() || len(g.claims) == 0) }) {
+	if g.anyEntry(func(e *entry) bool { return e.ours() && (e.phase == removing || len(g.claims) == 0) }) {
 		return
 	}
 	if len(g.claims) == 0 {

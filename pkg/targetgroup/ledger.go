@@ -52,13 +52,7 @@ func (m *Manager) Restore(r Record) {
 		g.setClaim(claimant, &claim{frozen: true, restored: true})
 	}
 	for _, t := range r.Targets {
-		e := g.entry(t.Address)
-		e.tenure = tenure{owner: t.Owner, ours: true, inherited: true, attempt: attempt{zone: t.Zone}}
-		e.saved, e.present = t, true
-		if t.Doubted {
-			// The earlier owner may have been removed just now, and this one not yet registered.
-			e.doubtSince, e.vacatedAt, e.verifyAt = now, now, now.Add(readLag)
-		}
+		g.entry(t.Address).restore(t, now)
 	}
 	g.stored, g.staleSince = true, time.Time{}
 	g.stirAll()
@@ -67,10 +61,10 @@ func (m *Manager) Restore(r Record) {
 
 // record is the entry as the ledger should have it; the zero value stands for "not ours".
 func (e *entry) record() RecordedTarget {
-	if !e.ours {
+	if !e.ours() {
 		return RecordedTarget{}
 	}
-	return RecordedTarget{Address: e.addr, Owner: e.owner, Zone: e.zone, Doubted: !e.doubtSince.IsZero()}
+	return RecordedTarget{Address: e.addr, Owner: e.owner, Zone: e.zone, Doubted: e.trust != trusted}
 }
 
 func (g *group) markStale(now time.Time) {
@@ -87,13 +81,13 @@ func (g *group) planSave(now time.Time, next *earliest) {
 	for _, e := range g.active {
 		switch {
 		case e.saved == e.record():
-		case e.ours && (e.saved.Owner != e.owner || !e.present && e.held()):
-			due.offer(e.claimedAt.Add(registerBatchDelay))
+		case e.ours() && (e.saved.Owner != e.owner || !e.present() && e.held()):
+			due.offer(e.since.Add(registerBatchDelay))
 		default:
 			g.markStale(now)
 		}
 	}
-	needed := g.mayWrite() || slices.ContainsFunc(g.active, func(e *entry) bool { return e.ours }) // With no writer, none rests.
+	needed := g.mayWrite() || slices.ContainsFunc(g.active, (*entry).ours) // With no writer, none rests.
 	switch {
 	case !needed && !g.stored:
 		g.staleSince = time.Time{}
@@ -173,7 +167,7 @@ func (g *group) snapshot() Record {
 	}
 	r.Targets = slices.Grow(r.Targets, g.wanted)
 	for _, e := range g.entries {
-		if e.ours {
+		if e.ours() {
 			r.Targets = append(r.Targets, e.record())
 		}
 	}

@@ -107,7 +107,7 @@ func (m *Manager) tenantOf(arn string) string {
 func (g *group) oldestRemoval(now time.Time) (since time.Time, outstanding bool) {
 	var oldest earliest
 	for _, e := range g.active {
-		if e.removing() && now.Sub(e.removeAt) < backlogLimit && (e.condemned() || !e.seen.UnhealthyDraining) {
+		if e.phase == removing && now.Sub(e.removeAt) < backlogLimit && (e.condemned() || !e.seen.UnhealthyDraining) {
 			oldest.offer(e.removeAt)
 		}
 	}

@@ -66,9 +66,9 @@ func (p *pollState) takeScout(now time.Time) bool {
 // isPolled reports whether somebody waits for news of the entry.
 func (g *group) isPolled(e *entry) bool {
 	if !e.held() {
-		return e.removing() && !e.condemned()
+		return e.phase == removing && !e.condemned()
 	}
-	return (e.want.Waiting || g.needsHealthy) && (e.present || !e.writable)
+	return (e.want.Waiting || g.needsHealthy) && (e.present() || !e.writable)
 }
 
 func (g *group) planRead(now time.Time, next *earliest) {
@@ -88,8 +88,8 @@ func (g *group) planRead(now time.Time, next *earliest) {
 		if g.listedAt.IsZero() && e.want != nil && (e.want.Waiting || !e.held()) {
 			ask(now, g.priorityOf(e, PriorityPoll))
 		}
-		if g.listedAt.IsZero() && e.inherited && e.removing() {
-			ask(now, PriorityPoll) // The removal does not wait for it; see goneAlready.
+		if g.listedAt.IsZero() && e.inherited() && e.phase == removing {
+			ask(now, PriorityPoll) // The removal does not wait for it; see restoredAbsent.
 		}
 		if !e.verifyAt.IsZero() {
 			ask(later(e.verifyAt, g.polledAt.Add(fastPoll)), PriorityBacklog)
@@ -97,7 +97,7 @@ func (g *group) planRead(now time.Time, next *earliest) {
 		if g.isPolled(e) {
 			at, p := g.nextPoll(e, w, interval)
 			expected := e.clock.running() && now.Sub(e.clock.presentAt) < w.closes
-			if !expected && at.Sub(g.polledAt) >= slowPoll && now.Sub(later(e.claimedAt, e.removeAt)) > stuckTarget {
+			if !expected && at.Sub(g.polledAt) >= slowPoll && now.Sub(later(e.since, e.removeAt)) > stuckTarget {
 				p = max(p, PriorityBacklog)
 			}
 			ask(later(at, g.m.started), g.priorityOf(e, p))
@@ -136,7 +136,7 @@ func (g *group) priorityOf(e *entry, p Priority) Priority {
 // nextPoll returns when the entry is next worth a read.
 func (g *group) nextPoll(e *entry, w window, interval time.Duration) (time.Time, Priority) {
 	priority := PriorityBulkPoll
-	if interval == fastPoll || e.clock.scout {
+	if interval == fastPoll || e.clock.sampled {
 		interval, priority = fastPoll, PriorityPoll
 	}
 	last := g.polledAt
@@ -149,21 +149,21 @@ func (g *group) nextPoll(e *entry, w window, interval time.Duration) (time.Time,
 		return backOff(e.removeAt), priority
 	case e.healthy():
 		return last.Add(slowPoll), PriorityBacklog
-	case !e.present && priority == PriorityBulkPoll:
-		return backOff(e.claimedAt), PriorityBacklog
-	case !e.present:
-		return backOff(e.claimedAt), priority
-	case e.seen.State == Unknown && (!e.doubtSince.IsZero() || g.info.LoadBalancer == "" || !e.clock.running()):
+	case !e.present() && priority == PriorityBulkPoll:
+		return backOff(e.since), PriorityBacklog
+	case !e.present():
+		return backOff(e.since), priority
+	case e.seen.State == Unknown && (e.trust != trusted || g.info.LoadBalancer == "" || !e.clock.running()):
 		// The first answer matters at once: it may dispel a doubt or show that nothing will check.
-		if last.Before(later(e.writtenAt, e.claimedAt)) {
+		if last.Before(later(e.writtenAt, e.since)) {
 			return last, priority
 		}
 		return last.Add(interval), priority
 	case e.seen.State == Healthy:
-		believed := e.doubtSince.Add(g.info.Check.TimeToUnhealthy() + readLag)
+		believed := e.probationSince.Add(g.info.Check.TimeToUnhealthy() + readLag)
 		return last.Add(min(max(interval, believed.Sub(last)), slowPoll)), priority
 	case !e.clock.running() || e.seen.NotInUse():
-		return backOff(later(e.claimedAt, e.notInUseAt)), priority
+		return backOff(later(e.since, e.notInUseAt)), priority
 	}
 	return e.clock.nextPoll(last, interval, w), priority
 }

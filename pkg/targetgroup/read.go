@@ -60,7 +60,7 @@ func (g *group) pollTargets(now time.Time) (named []*entry) {
 	}
 	for e := range g.pollable() {
 		if g.isPolled(e) || !e.verifyAt.IsZero() {
-			if !e.present || !e.ours || len(named) == maxBatch {
+			if !e.present() || !e.ours() || len(named) == maxBatch {
 				return nil
 			}
 			named = append(named, e)
@@ -102,68 +102,28 @@ func (g *group) absorb(reply []types.TargetHealthDescription, named []*entry, be
 // observe applies what a read that began at the given time said of one address.
 func (g *group) observe(e *entry, s Status, at time.Time) {
 	gone := s.State == Unregistered || s.State == Draining
-	if e.inherited && e.writtenAt.IsZero() {
-		e.goneAlready = gone
+	if e.inherited() && e.writtenAt.IsZero() {
+		e.checkRestored(gone)
 	}
 	switch {
 	case e.inFlight || at.Before(e.writtenAt):
 		return
-	case gone == e.present && at.Before(e.writtenAt.Add(readLag)):
+	case gone == e.present() && at.Before(e.writtenAt.Add(readLag)):
 		return // It contradicts our last write, which it may not show yet.
 	}
 	if !at.Before(e.verifyAt) {
 		e.verifyAt = time.Time{}
 	}
-	if gone {
-		g.observeGone(e, s, at)
-	} else {
-		g.observePresent(e, s, at)
-	}
-}
-
-func (g *group) observeGone(e *entry, s Status, at time.Time) {
-	settled := !at.Before(e.vacatedAt.Add(readLag))
 	switch {
-	case e.removing() && g.seenToLeave(e, at):
-		g.endTenure(e, at)
-		settled = false
-	case e.removing():
-		return
-	case s.State == Draining && e.redrained:
-		// Our registration did not end the drain. It is repeated once the address is free.
-		e.seen, e.verifyAt = s, at.Add(slowPoll/2)
-		e.extendDoubt(at)
-		return
-	}
-	e.present, e.seen, e.redrained = false, s, false
-	e.clock = healthClock{absentAt: at}
-	if s.State == Draining {
-		e.extendDoubt(at)
-	} else if settled && !e.reappearing(at) {
-		e.vacatedAt, e.doubtSince = time.Time{}, time.Time{}
-	}
-}
-
-// reappearing covers a reply that leaves out a doubted target by mistake: absence clears the doubt
-// only when it has been seen twice, or when nothing says that the target should be there.
-func (e *entry) reappearing(at time.Time) bool {
-	if e.doubtSince.IsZero() || e.absentBefore {
-		return false
-	}
-	e.absentBefore, e.doubtSince = true, at
-	return true
-}
-
-// seenToLeave reports whether a read proves that a target on its way out is gone. For one that we
-// registered it does not, unless AWS has refused to remove it: a reply may be partial, and a call
-// that removes nothing does no harm.
-func (g *group) seenToLeave(e *entry, at time.Time) bool {
-	return at.After(e.removeAt) && (!e.ours || e.refusal.failures > 0)
-}
-
-func (e *entry) extendDoubt(at time.Time) {
-	if !e.doubtSince.IsZero() {
-		e.doubtSince = at
+	case !gone:
+		g.observePresent(e, s, at)
+	case e.phase != removing:
+		e.foundGone(s, at)
+	case at.After(e.removeAt) && (!e.ours() || e.refusal.failures > 0):
+		// A read proves that a target of ours is gone only if AWS has refused to remove it: a reply
+		// may be partial, and a call that removes nothing does no harm.
+		g.removed(e, at)
+		e.foundGone(s, at)
 	}
 }
 
@@ -174,27 +134,10 @@ func (g *group) observePresent(e *entry, s Status, at time.Time) {
 	if s.NotInUse() && !e.seen.NotInUse() {
 		e.notInUseAt = at
 	}
-	if !e.present && e.owner != "" {
-		e.clock.presentAt, e.untouched = at, false
-		e.extendDoubt(at)
-	}
 	if e.owner == "" && s.Zone == allZones {
 		e.zone = allZones
 	}
-	e.present, e.seen, e.redrained, e.absentBefore = true, s, false, false
-	if !e.doubtSince.IsZero() && g.dispelsDoubt(e, s, at) {
-		e.doubtSince = time.Time{}
-	}
-	if e.held() {
+	if e.foundPresent(s, at, g.info.Check); e.held() {
 		g.timeHealth(e, at)
 	}
-}
-
-// dispelsDoubt reports whether any "healthy" from now on must be the present owner's: because the
-// target has been seen to start over, or because an earlier owner's health would have run out.
-func (g *group) dispelsDoubt(e *entry, s Status, at time.Time) bool {
-	if s.State == Initial || s.State == Unhealthy {
-		return !at.Before(e.vacatedAt.Add(readLag))
-	}
-	return s.State == Healthy && e.held() && at.Sub(e.doubtSince) >= g.info.Check.TimeToUnhealthy()+readLag
 }

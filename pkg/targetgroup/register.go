@@ -12,7 +12,7 @@ const registerBatchDelay = 80 * time.Millisecond
 
 // missing reports whether the entry needs a register call that the ledger already allows.
 func (e *entry) missing() bool {
-	return e.held() && e.writable && !e.present && !e.inFlight && e.saved == e.record()
+	return e.held() && e.writable && !e.present() && !e.inFlight && e.saved == e.record()
 }
 
 // registerFrom keeps a registration clear of the address's last removal, so that no read after it
@@ -26,7 +26,7 @@ func (g *group) planRegistration(now time.Time, next *earliest) {
 	priority, hopeless := PriorityBackfill, true
 	for _, e := range g.active {
 		if e.missing() {
-			due.offer(later(e.registerFrom(), e.claimedAt))
+			due.offer(later(e.registerFrom(), e.since))
 			hopeless = hopeless && e.refusal.hopeless
 			if g.m.isLive(e.want) && e.refusal.failures == 0 {
 				priority = PriorityRegister
@@ -51,7 +51,7 @@ func (g *group) register(ctx context.Context) {
 		return
 	}
 	for _, e := range batch {
-		e.untouched = false
+		e.mayBeSent()
 	}
 	in := &elbv2.RegisterTargetsInput{TargetGroupArn: new(g.info.ARN), Targets: describeAll(batch)}
 	err := g.write(ctx, batch, func(ctx context.Context) error {
@@ -63,9 +63,10 @@ func (g *group) register(ctx context.Context) {
 	switch {
 	case err == nil:
 		g.succeeded(&g.adder, now)
-		scout := g.m.polls.takeScout(now)
+		sampled := g.m.polls.takeScout(now)
 		for _, e := range batch {
-			g.registered(e, now, scout)
+			g.zoneStep = stepOf(e.zone)
+			e.wasRegistered(now, sampled)
 		}
 	case IsInvalid(err) || IsQuota(err):
 		g.adder.backoff = backoff{}
@@ -74,19 +75,4 @@ func (g *group) register(ctx context.Context) {
 		g.vanished(now, err)
 		g.failed(&g.adder, now, err, g.hasWaiter())
 	}
-}
-
-func (g *group) registered(e *entry, now time.Time, scout bool) {
-	// Registering a draining address may restart it, revive its old health, or do nothing.
-	e.redrained = !e.vacatedAt.IsZero() || e.seen.State == Draining
-	if e.redrained {
-		e.verifyAt = now.Add(readLag)
-	}
-	if !e.doubtSince.IsZero() {
-		e.doubtSince = now
-	}
-	e.present, e.seen = true, Status{}
-	e.clock = healthClock{absentAt: now, presentAt: now, scout: scout}
-	g.zoneStep = stepOf(e.zone)
-	e.attempt = attempt{zone: e.zone}
 }

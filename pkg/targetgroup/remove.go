@@ -27,31 +27,32 @@ func (g *group) judge(now time.Time, next *earliest) {
 		if e.held() || e.inFlight {
 			continue
 		}
-		if intruder := exclusive && e.present && e.want == nil; e.owner == "" && !intruder {
-			e.tenure = tenure{}
+		if intruder := exclusive && e.present() && e.want == nil; e.owner == "" && !intruder {
+			e.abandon(now)
 			continue
 		}
-		if e.droppedAt.IsZero() {
-			e.droppedAt, e.fate, g.askAt = now, Undecided, now
+		if e.phase <= claimed {
+			e.drop(now)
+			g.askAt = now
 		}
 		switch {
 		case e.fate == Undecided:
-			e.removeAt = time.Time{}
-		case !e.ours && e.owner != "":
+			e.cancelRemoval()
+		case !e.ours() && e.owner != "":
 			g.follow(e, now)
-		case e.fate != Keep && e.untouched:
-			g.endTenure(e, now)
+		case e.fate != Keep && e.presence == neverSent:
+			e.vacate(now)
 			next.offer(now)
 		case g.mustGo(e, now, next) && !g.sparesStranger(e, now):
-			if !e.removing() {
-				e.removeAt, e.attempt = now, attempt{zone: e.zone}
+			if e.phase != removing {
+				e.startRemoval(now)
 				g.remover.hurry()
 			}
 		default:
-			e.removeAt = time.Time{}
+			e.cancelRemoval()
 			if e.fate != Keep && g.servingSince.IsZero() {
 				g.needsHealthy = true
-				if e.fate == Unready && next.reached(now, e.droppedAt.Add(unreadyDelay)) {
+				if e.fate == Unready && next.reached(now, e.since.Add(unreadyDelay)) {
 					spared = e
 				}
 			}
@@ -84,9 +85,9 @@ func (g *group) mustGo(e *entry, now time.Time, next *earliest) bool {
 	case e.fate == Leaving, e.want != nil:
 		return true
 	case e.fate == Unready:
-		return serving && next.reached(now, later(e.droppedAt, g.servingSince).Add(unreadyDelay))
+		return serving && next.reached(now, later(e.since, g.servingSince).Add(unreadyDelay))
 	}
-	return serving || len(g.claims) == 0 || !g.hasSuccessor(e) || next.reached(now, e.droppedAt.Add(handoverLimit))
+	return serving || len(g.claims) == 0 || !g.hasSuccessor(e) || next.reached(now, e.since.Add(handoverLimit))
 }
 
 // hasSuccessor reports whether a Superseded target has anything to wait for. A stranger waits even
@@ -101,21 +102,21 @@ func (g *group) hasSuccessor(e *entry) bool {
 // follow tracks a target that somebody else registered for our owner, until they remove it.
 func (g *group) follow(e *entry, now time.Time) {
 	switch {
-	case e.fate != Leaving || now.Sub(e.droppedAt) > backlogLimit:
-		e.tenure, e.vacatedAt = tenure{}, now
-	case !e.removing():
-		e.removeAt, e.untouched = now, false
+	case e.fate != Leaving || now.Sub(e.since) > backlogLimit:
+		e.abandon(now)
+	case e.phase != removing:
+		e.startRemoval(now)
 	}
 }
 
 // condemned reports whether a deregister call of ours is owed for the entry.
-func (e *entry) condemned() bool { return e.removing() && (e.ours || e.owner == "") }
+func (e *entry) condemned() bool { return e.phase == removing && (e.ours() || e.owner == "") }
 
 func (g *group) planRemoval(now time.Time, next *earliest) {
 	var due earliest
 	behind, hopeless := false, true
 	for _, e := range g.active {
-		behind = behind || e.removing()
+		behind = behind || e.phase == removing
 		if e.condemned() {
 			due.offer(later(e.removeAt.Add(removalBatchDelay), e.refusal.until))
 			hopeless = hopeless && e.refusal.hopeless
@@ -149,7 +150,7 @@ func (g *group) deregister(ctx context.Context) {
 	case err == nil || g.vanished(now, err):
 		g.succeeded(&g.remover, now)
 		for _, e := range batch {
-			g.endTenure(e, now)
+			g.removed(e, now)
 		}
 		g.madeRoom()
 	case IsInvalid(err):
@@ -160,9 +161,8 @@ func (g *group) deregister(ctx context.Context) {
 	default:
 		g.failed(&g.remover, now, err, !IsRefusal(err) && now.Sub(g.remover.since) < longestOutage)
 		for _, e := range batch {
-			if e.ours && !IsRefusal(err) && !IsThrottled(err) {
-				// The call may have been applied. If the owner comes back, it registers anew.
-				e.present, e.vacatedAt = false, now
+			if e.ours() && !IsRefusal(err) && !IsThrottled(err) {
+				e.mayBeRemoved(now)
 			}
 		}
 	}

@@ -21,7 +21,7 @@ type strangers struct {
 }
 
 func (e *entry) isLiveStranger() bool {
-	return e.owner == "" && e.want == nil && e.present && (e.seen.State == Healthy || e.seen.State == Initial)
+	return e.owner == "" && e.want == nil && e.present() && (e.seen.State == Healthy || e.seen.State == Initial)
 }
 
 // sparesStranger reports whether a target that is due for removal must stay for now.
@@ -46,7 +46,7 @@ func (g *group) followFirstStranger(now time.Time) {
 	s := &g.strangers
 	switch {
 	case s.first == nil || s.first.inFlight:
-	case s.backBy.IsZero() && !s.first.present && !s.first.writtenAt.Before(s.chosenAt):
+	case s.backBy.IsZero() && !s.first.present() && !s.first.writtenAt.Before(s.chosenAt):
 		s.backBy = now.Add(g.m.opts.DriftInterval + returnMargin)
 	case s.backBy.IsZero():
 		if !s.first.isLiveStranger() {
@@ -55,7 +55,7 @@ func (g *group) followFirstStranger(now time.Time) {
 	case !s.shared && s.first.isLiveStranger():
 		s.shared = true
 		for _, claimant := range g.claimants {
-			g.m.opts.Notify(Event{Kind: GroupShared, ARN: g.info.ARN, Claimant: claimant})
+			g.m.notify(Event{Kind: GroupShared, ARN: g.info.ARN, Claimant: claimant})
 		}
 	case !s.shared && s.first.seen.State == Draining:
 		s.backBy = later(s.backBy, g.listedAt.Add(returnMargin)) // AWS may not take it back while it drains.

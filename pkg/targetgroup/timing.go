@@ -11,7 +11,7 @@ type healthClock struct {
 	absentAt, presentAt time.Time
 	// waitingAt is the last read that found it registered and not healthy.
 	waitingAt, healthyAt time.Time
-	scout                bool
+	sampled              bool
 }
 
 func (c healthClock) running() bool {

@@ -30,7 +30,7 @@ type zoneWatch struct {
 	crossZoneOff bool
 }
 
-func (e *entry) locatedIn() string { return cmp.Or(e.seen.Zone, e.claimed.Zone) }
+func (e *entry) locatedIn() string { return cmp.Or(e.seen.Zone, e.target.Zone) }
 
 func (z *zoneWatch) left(e *entry) {
 	if zone := e.locatedIn(); zone != "" && zone != allZones && !e.seen.NotInUse() && !e.seen.ZonalShift {
@@ -60,7 +60,7 @@ func (g *group) planZoneCheck(now time.Time) {
 func (g *group) mayServeIn(zone string) bool {
 	return g.anyEntry(func(e *entry) bool {
 		in := e.locatedIn()
-		return e.present && (in == zone || in == "" || in == allZones) && (e.seen.State != Initial || e.want == nil || !e.want.Waiting)
+		return e.present() && (in == zone || in == "" || in == allZones) && (e.seen.State != Initial || e.want == nil || !e.want.Waiting)
 	})
 }
 

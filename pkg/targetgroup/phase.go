@@ -1,0 +1,195 @@
+package targetgroup
+
+import "time"
+
+// Every change to a target's phase, presence, custody or trust is made in this file.
+
+// phase is where an address stands between being claimed and being removed.
+//
+//	vacant    → claimed    assign: an owner is wanted there, and the group has been read
+//	claimed   → unclaimed  drop: no claim names it any more. So start a stranger and a restored target
+//	unclaimed → removing   startRemoval: its Decision has it go
+//	removing  → unclaimed  cancelRemoval: its Decision has changed
+//	both      → claimed    confirmClaim: the same owner is claimed again
+//	both      → vacant     vacate: it is out of the group; abandon: it is no concern of ours
+type phase uint8
+
+const (
+	vacant phase = iota
+	claimed
+	unclaimed
+	removing
+)
+
+// presence is what the group is believed to have at an address.
+type presence uint8
+
+const (
+	absent presence = iota
+	// neverSent is absent, and no call of ours has tried to register its owner.
+	neverSent
+	registered
+	// reregistered is registered by us while it may have been draining, which may have had no effect.
+	reregistered
+)
+
+// custody says whether a target is ours to remove.
+type custody uint8
+
+const (
+	foreign custody = iota
+	// ours is a target that we registered, adopted or are about to register.
+	ours
+	// restored is ours by the ledger, and has not been claimed since.
+	restored
+	// restoredAbsent was missing from a read before any write of ours. The ledger lags removals, so
+	// its last writer may have removed it.
+	restoredAbsent
+)
+
+// trust says whether a "healthy" is the owner's own, or may be that of an earlier owner of the address.
+type trust uint8
+
+const (
+	trusted trust = iota
+	onProbation
+	// missedOnProbation has been left out of one read, which may have been partial.
+	missedOnProbation
+)
+
+// assign gives the address to the owner that is wanted there. It needs a complete read of the
+// group, which is the only way to know whether the address has a past.
+func (e *entry) assign(now time.Time) {
+	if e.owner != "" {
+		e.vacatedAt = now // An observed target was replaced before it was seen to leave.
+	}
+	// Where somebody else registers, anything may have happened since the last read.
+	hasPast := !e.writable || !e.vacatedAt.IsZero() || e.seen.State == Draining || e.present() && e.seen.State != Initial
+	e.ownership = ownership{owner: e.want.Owner, phase: claimed, since: now, notInUseAt: now}
+	if hasPast {
+		e.trust, e.probationSince = onProbation, now
+	}
+	if e.present() {
+		e.presence, e.verifyAt = registered, now.Add(readLag)
+	} else {
+		e.presence, e.clock.absentAt = neverSent, now
+	}
+}
+
+func (e *entry) restore(t RecordedTarget, now time.Time) {
+	e.ownership = ownership{owner: t.Owner, custody: restored, attempt: attempt{zone: t.Zone}}
+	e.saved, e.presence = t, registered
+	if e.drop(now); t.Doubted {
+		// The earlier owner may have been removed just now, and this one not yet registered.
+		e.trust, e.probationSince, e.vacatedAt, e.verifyAt = onProbation, now, now, now.Add(readLag)
+	}
+}
+
+func (g *group) confirmClaim(e *entry, now time.Time) {
+	if e.phase != claimed {
+		if !e.inherited() {
+			e.seen, e.attempt = Status{}, attempt{zone: e.zone} // Its health is from before it dropped out.
+		}
+		e.phase, e.since, e.removeAt = claimed, now, time.Time{}
+	}
+	switch e.claimant = e.wantedBy; {
+	case e.writable && !e.ours():
+		e.custody, e.zone = ours, g.zoneStep.zone(e.want)
+		if e.present() && e.seen.Zone == allZones {
+			e.zone = allZones
+		}
+	case e.ours() && !g.mayWrite():
+		e.custody = foreign // Only observers are left, so the target has passed to whoever they observe.
+	case e.ours():
+		e.custody = ours
+	}
+}
+
+func (e *entry) drop(now time.Time) { e.phase, e.since, e.fate = unclaimed, now, Undecided }
+
+func (e *entry) startRemoval(now time.Time) {
+	e.phase, e.removeAt, e.attempt = removing, now, attempt{zone: e.zone}
+	e.mayBeSent()
+}
+
+func (e *entry) cancelRemoval() { e.phase, e.removeAt = unclaimed, time.Time{} }
+
+func (e *entry) vacate(now time.Time) {
+	if e.presence != neverSent || e.trust != trusted {
+		e.vacatedAt = now
+	}
+	e.ownership, e.presence, e.seen = ownership{}, absent, Status{}
+}
+
+// abandon leaves a registration as it is, with no owner.
+func (e *entry) abandon(now time.Time) {
+	if e.owner != "" {
+		e.vacatedAt = now
+	}
+	if e.mayBeSent(); e.present() {
+		e.presence = registered
+	}
+	e.ownership = ownership{}
+}
+
+func (e *entry) mayBeSent() {
+	if e.presence == neverSent {
+		e.presence = absent
+	}
+}
+
+// mayBeRemoved follows a removal with no answer. If the owner comes back, it is registered anew.
+func (e *entry) mayBeRemoved(now time.Time) { e.presence, e.vacatedAt = absent, now }
+
+func (e *entry) wasRegistered(now time.Time, sampled bool) {
+	// Registering a draining address may restart it, revive its old health, or do nothing.
+	if e.presence = registered; !e.vacatedAt.IsZero() || e.seen.State == Draining {
+		e.presence, e.verifyAt = reregistered, now.Add(readLag)
+	}
+	e.probationSince, e.seen, e.attempt = now, Status{}, attempt{zone: e.zone}
+	e.clock = healthClock{absentAt: now, presentAt: now, sampled: sampled}
+}
+
+// checkRestored takes in a read of a restored target that we have not written.
+func (e *entry) checkRestored(gone bool) {
+	if e.custody = restored; gone {
+		e.custody = restoredAbsent
+	}
+}
+
+// foundGone takes in a read that has the address unregistered or draining.
+func (e *entry) foundGone(s Status, at time.Time) {
+	if e.seen = s; s.State == Draining && e.presence == reregistered {
+		// Our registration did not end the drain. It is repeated once the address is free.
+		e.verifyAt, e.probationSince = at.Add(slowPoll/2), at
+		return
+	}
+	if e.clock = (healthClock{absentAt: at}); e.present() {
+		e.presence = absent
+	}
+	switch {
+	case s.State == Draining:
+		e.probationSince = at
+	case at.Before(e.vacatedAt.Add(readLag)):
+	case e.trust == onProbation:
+		e.trust, e.probationSince = missedOnProbation, at
+	default:
+		e.trust, e.vacatedAt = trusted, time.Time{}
+	}
+}
+
+// foundPresent takes in a read that has the address registered. Probation ends once the target has
+// been seen to start over, or once an earlier owner's health would have run out.
+func (e *entry) foundPresent(s Status, at time.Time, check HealthCheck) {
+	if !e.present() && e.owner != "" {
+		e.clock.presentAt, e.probationSince = at, at
+	}
+	e.presence, e.seen = registered, s
+	startedOver := (s.State == Initial || s.State == Unhealthy) && !at.Before(e.vacatedAt.Add(readLag))
+	outlasted := s.State == Healthy && e.held() && at.Sub(e.probationSince) >= check.TimeToUnhealthy()+readLag
+	if startedOver || outlasted {
+		e.trust = trusted
+	} else if e.trust == missedOnProbation {
+		e.trust = onProbation
+	}
+}
