@@ -137,7 +137,7 @@ func load(ctx context.Context, book *ledger.Ledger) (records []targetgroup.Recor
 func restore(targets *account.Targets, records []targetgroup.Record) (objects []binding.Object) {
 	for _, r := range records {
 		targets.Restore(r)
-		for _, name := range r.Claimants {
+		for _, name := range r.Requesters {
 			objects = append(objects, binding.ParseObject(name))
 		}
 	}

@@ -28,7 +28,7 @@ func warnOfSharedGroups(sources *binding.Registry, targets *account.Targets, eve
 		if e.Kind != targetgroup.GroupShared {
 			return
 		}
-		if subject := sources.Plan(binding.ParseObject(e.Claimant)).Subject; subject != (event.Subject{}) {
+		if subject := sources.Plan(binding.ParseObject(e.Requester)).Subject; subject != (event.Subject{}) {
 			events.Warn(subject, *problem.New(api.ReasonGroupShared,
 				"a target that podgate removed from %s, which is exclusive, has come back, so healthy strangers now stay", binding.GroupLabel(e.ARN),
 			).WithFix("look for another cluster of this name, and rename one"))

@@ -37,8 +37,8 @@ func remember(r *binding.Registry) []topology.Key {
 	return waiting
 }
 
-func unclaimed(p *topology.Pod, claimants ...string) targetgroup.Unclaimed {
-	return targetgroup.Unclaimed{ARN: bindingtest.ARN("web"), Address: targetgroup.Address{ID: p.IPs[0], Port: 8080}, Owner: p.Owner, Claimants: claimants}
+func unclaimed(p *topology.Pod, requesters ...string) targetgroup.Unclaimed {
+	return targetgroup.Unclaimed{ARN: bindingtest.ARN("web"), Address: targetgroup.Address{ID: p.IPs[0], Port: 8080}, Owner: p.Owner, Requesters: requesters}
 }
 
 func fresh() bool { return true }
@@ -84,7 +84,7 @@ func TestMistakesFreezeAndOtherEditsDoNot(t *testing.T) {
 			c.change(cluster)
 			if restarted {
 				r = bindingtest.Registry(cluster)
-				r.Restore([]targetgroup.Record{{ARN: bindingtest.ARN("web"), Claimants: []string{web.String()}, Targets: []targetgroup.RecordedTarget{{Owner: old.Owner}}}})
+				r.Restore([]targetgroup.Record{{ARN: bindingtest.ARN("web"), Requesters: []string{web.String()}, Targets: []targetgroup.RecordedTarget{{Owner: old.Owner}}}})
 			}
 			next, database := cluster.Pod("web-1", "10.0.1.1", revision("b")), cluster.Pod("database-0", "10.0.1.2", revision("a"))
 			for range 3 { // Before the object's first reconcile, and after any.
@@ -92,7 +92,7 @@ func TestMistakesFreezeAndOtherEditsDoNot(t *testing.T) {
 				for _, b := range r.Frozen(next, nil) {
 					got = b.Problem.Reason
 				}
-				kept := r.Fate(unclaimed(old, web.String()), fresh) == targetgroup.Keep
+				kept := r.Decide(unclaimed(old, web.String()), fresh) == targetgroup.Keep
 				if got != c.want || kept != (c.want != "") || len(r.Frozen(database, nil)) > 0 {
 					t.Errorf("%s (restarted: %t): the successor waits for %q, the target is kept: %t", c.name, restarted, got, kept)
 				}
@@ -112,7 +112,7 @@ func TestRelabelledLastPodIsNotKept(t *testing.T) {
 	remember(r)
 	p := cluster.Pod("web-0", "10.0.0.1", func(p *corev1.Pod) { p.Labels["app"] = "follower" })
 	remember(r)
-	if got := r.Fate(unclaimed(p, web.String()), fresh); got != targetgroup.Superseded || len(r.Frozen(p, nil)) > 0 {
+	if got := r.Decide(unclaimed(p, web.String()), fresh); got != targetgroup.Superseded || len(r.Frozen(p, nil)) > 0 {
 		t.Errorf("got %v", got)
 	}
 }
@@ -121,7 +121,7 @@ func TestAMistakeKeepsNoOtherNamespacesTarget(t *testing.T) {
 	cluster := tt.New()
 	cluster.Ingress("web", "wbe:80", "web")
 	p := cluster.Pod("web-0", "10.0.0.1", func(p *corev1.Pod) { p.Namespace = "bank" })
-	if got := bindingtest.Registry(cluster).Fate(unclaimed(p, web.String()), fresh); got != targetgroup.Superseded {
+	if got := bindingtest.Registry(cluster).Decide(unclaimed(p, web.String()), fresh); got != targetgroup.Superseded {
 		t.Errorf("got %v", got)
 	}
 }
@@ -148,7 +148,7 @@ func TestALargeIngressIsPlannedOnceForAllItsPods(t *testing.T) {
 	for i, change := range []func(){put, put, func() { cluster.Service("s1") }, func() { r.Forget(web.Key) }} {
 		change()
 		for _, p := range pods {
-			if r.Fate(unclaimed(p, web.String()), fresh) != targetgroup.Keep || len(r.BindingsOf(cluster.ServicesOf(p))) != 1 {
+			if r.Decide(unclaimed(p, web.String()), fresh) != targetgroup.Keep || len(r.BindingsOf(cluster.ServicesOf(p))) != 1 {
 				t.Fatalf("%s is not bound", p.Name)
 			}
 		}

@@ -13,38 +13,38 @@ import (
 func (r *Registry) DecideAll(targets []targetgroup.Unclaimed, fresh func() bool) []targetgroup.Decision {
 	decisions := make([]targetgroup.Decision, len(targets))
 	for i, u := range targets {
-		decisions[i] = r.Fate(u, fresh)
+		decisions[i] = r.Decide(u, fresh)
 	}
 	return decisions
 }
 
-// Fate decides about a registered target that no claim names. Claims lag behind the cache, and
+// Decide says what becomes of a registered target that no claim names. Claims lag behind the cache, and
 // the cache's kinds behind each other, so a missing claim alone never condemns a target.
 //
 // fresh reports whether the cache has all that happened before this process took over. It is asked
 // only about a target that an earlier leader registered, which a stale cache might not know.
-func (r *Registry) Fate(u targetgroup.Unclaimed, fresh func() bool) targetgroup.Fate {
+func (r *Registry) Decide(u targetgroup.Unclaimed, fresh func() bool) targetgroup.Decision {
 	key, uid := topology.ParseOwner(u.Owner)
-	var fate targetgroup.Fate
+	var decision targetgroup.Decision
 	switch p := r.Store.Pods.Get(key.Namespace, key.Name); {
 	case u.Owner == "":
-		fate = r.fateOfStranger(u)
+		decision = r.decideAboutStranger(u)
 	case key.Namespace == "":
-		fate = r.fateOfNode(u, key.Name)
+		decision = r.decideAboutNode(u, key.Name)
 	case p == nil || p.UID != uid:
-		fate = targetgroup.Leaving
+		decision = targetgroup.Leaving
 	case p.Leaving():
 		return targetgroup.Leaving
 	default:
-		fate = r.fateOfPod(u, p)
+		decision = r.decideAboutPod(u, p)
 	}
-	if fate != targetgroup.Keep && u.Inherited && !fresh() {
+	if decision != targetgroup.Keep && u.Inherited && !fresh() {
 		return targetgroup.Undecided
 	}
-	return fate
+	return decision
 }
 
-func (r *Registry) fateOfPod(u targetgroup.Unclaimed, p *topology.Pod) targetgroup.Fate {
+func (r *Registry) decideAboutPod(u targetgroup.Unclaimed, p *topology.Pod) targetgroup.Decision {
 	// Bindings that have not been declared yet count too, such as that of a renamed Ingress, or a
 	// TargetGroupBinding that takes the group over.
 	var wanting []*Binding
@@ -63,7 +63,7 @@ func (r *Registry) fateOfPod(u targetgroup.Unclaimed, p *topology.Pod) targetgro
 	if lasts := r.unlisted.lasts(u.ARN, u.Owner, missing); missing && !lasts {
 		return targetgroup.Undecided
 	}
-	return fateOf(len(wanting) > 0 || frozen, able && !missing)
+	return decisionFor(len(wanting) > 0 || frozen, able && !missing)
 }
 
 func (r *Registry) wants(b *Binding, u targetgroup.Unclaimed, p *topology.Pod) bool {
@@ -84,20 +84,20 @@ func (r *Registry) mayAnswerAt(b *Binding, p *topology.Pod, address targetgroup.
 	return len(endpoints) == 0 || slices.ContainsFunc(endpoints, func(e topology.Endpoint) bool { return Target(e).Address == address })
 }
 
-func (r *Registry) fateOfNode(u targetgroup.Unclaimed, name string) targetgroup.Fate {
+func (r *Registry) decideAboutNode(u targetgroup.Unclaimed, name string) targetgroup.Decision {
 	wanted := r.frozen(u, "", everyone) || r.claimedBy(u, func(b *Binding) bool { return b.Port.NodePort == u.Port })
 	if !r.Nodes {
-		return fateOf(wanted, true) // Nodes are not watched, so none is known to be gone.
+		return decisionFor(wanted, true) // Nodes are not watched, so none is known to be gone.
 	}
 	n := r.Store.Nodes.Get("", name)
 	if n == nil || n.Owner != u.Owner || n.Deleting() {
 		return targetgroup.Leaving
 	}
-	return fateOf(wanted, n.Eligible)
+	return decisionFor(wanted, n.Eligible)
 }
 
-// fateOfStranger spares an address that a claimant is about to claim.
-func (r *Registry) fateOfStranger(u targetgroup.Unclaimed) targetgroup.Fate {
+// decideAboutStranger spares an address that a requester is about to claim.
+func (r *Registry) decideAboutStranger(u targetgroup.Unclaimed) targetgroup.Decision {
 	wanted := r.frozen(u, "", everyone) || r.claimedBy(u, func(b *Binding) bool {
 		if b.Instance {
 			return b.Port.NodePort == u.Port && slices.ContainsFunc(r.Store.Nodes.All(), func(n *topology.Node) bool { return n.Eligible && n.InstanceID == u.ID })
@@ -106,10 +106,10 @@ func (r *Registry) fateOfStranger(u targetgroup.Unclaimed) targetgroup.Fate {
 			return slices.Contains(p.IPs, u.ID) && topology.IsPodSuitableAsIPTarget(p) && r.Store.Has(b.Service, p) && r.mayAnswerAt(b, p, u.Address)
 		})
 	})
-	return fateOf(wanted, true)
+	return decisionFor(wanted, true)
 }
 
-func fateOf(wanted, able bool) targetgroup.Fate {
+func decisionFor(wanted, able bool) targetgroup.Decision {
 	switch {
 	case !wanted:
 		return targetgroup.Superseded
@@ -121,20 +121,20 @@ func fateOf(wanted, able bool) targetgroup.Fate {
 
 func everyone(*Binding) bool { return true }
 
-// claimedBy reports whether a claimant has a usable binding to the group for which wants holds.
+// claimedBy reports whether a requester has a usable binding to the group for which wants holds.
 func (r *Registry) claimedBy(u targetgroup.Unclaimed, wants func(*Binding) bool) bool {
-	return slices.ContainsFunc(u.Claimants, func(claimant string) bool {
-		return slices.ContainsFunc(r.planned(ParseObject(claimant)).byGroup[GroupName(u.ARN)], func(b *Binding) bool {
+	return slices.ContainsFunc(u.Requesters, func(requester string) bool {
+		return slices.ContainsFunc(r.planned(ParseObject(requester)).byGroup[GroupName(u.ARN)], func(b *Binding) bool {
 			return b.Problem == nil && b.Group.ARN == u.ARN && wants(b)
 		})
 	})
 }
 
-// frozen reports whether a claimant has a broken binding that may stand for the target. A pod's
+// frozen reports whether a requester has a broken binding that may stand for the target. A pod's
 // namespace is given, since a mistake in another says nothing about it.
 func (r *Registry) frozen(u targetgroup.Unclaimed, namespace string, member func(*Binding) bool) bool {
-	return slices.ContainsFunc(u.Claimants, func(claimant string) bool {
-		object := ParseObject(claimant)
+	return slices.ContainsFunc(u.Requesters, func(requester string) bool {
+		object := ParseObject(requester)
 		return (namespace == "" || object.Namespace == namespace) && r.planned(object).anyFor(GroupName(u.ARN), func(b *Binding) bool {
 			return b.Problem != nil && !b.Observed && (b.Group.ARN == "" || b.Group.ARN == u.ARN) && (b.Service == nil || member(b))
 		})
@@ -144,8 +144,8 @@ func (r *Registry) frozen(u targetgroup.Unclaimed, namespace string, member func
 // unselected reports whether a pod was behind the group until its Service came to select nothing.
 func (r *Registry) unselected(u targetgroup.Unclaimed, p *topology.Pod) bool {
 	name := GroupName(u.ARN)
-	return slices.ContainsFunc(u.Claimants, func(claimant string) bool {
-		object := ParseObject(claimant)
+	return slices.ContainsFunc(u.Requesters, func(requester string) bool {
+		object := ParseObject(requester)
 		old := r.history.of(object)[name]
 		return object.Namespace == p.Namespace && old.has(p) && r.planned(object).anyFor(name, func(b *Binding) bool { return !b.Observed && r.lostItsPods(b, old) })
 	})

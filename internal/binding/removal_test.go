@@ -13,7 +13,7 @@ import (
 	"github.com/podgate/podgate/pkg/targetgroup"
 )
 
-func TestFateOfAnUnclaimedPod(t *testing.T) {
+func TestDecisionAboutAnUnclaimedPod(t *testing.T) {
 	key := func(name string) topology.Key { return topology.Key{Namespace: tt.NS, Name: name} }
 	annotate := func(groups string) func(tt.Cluster) { return func(c tt.Cluster) { c.Ingress("web", "web:80", groups) } }
 	change := func(edit func(*corev1.Pod)) func(tt.Cluster) {
@@ -25,7 +25,7 @@ func TestFateOfAnUnclaimedPod(t *testing.T) {
 		name   string
 		change func(tt.Cluster)
 		stale  bool
-		want   targetgroup.Fate
+		want   targetgroup.Decision
 	}{
 		{"gone", gone, false, targetgroup.Leaving},
 		{"replaced under its name", change(func(p *corev1.Pod) { p.UID = "next" }), false, targetgroup.Leaving},
@@ -51,9 +51,9 @@ func TestFateOfAnUnclaimedPod(t *testing.T) {
 		c.change(cluster)
 		u := targetgroup.Unclaimed{
 			ARN: bindingtest.ARN("web"), Address: targetgroup.Address{ID: "10.0.0.1", Port: 8080},
-			Owner: p.Owner, Claimants: []string{ingress.Object(key("web")).String()}, Inherited: true,
+			Owner: p.Owner, Requesters: []string{ingress.Object(key("web")).String()}, Inherited: true,
 		}
-		if got := bindingtest.Registry(cluster).Fate(u, func() bool { return !c.stale }); got != c.want {
+		if got := bindingtest.Registry(cluster).Decide(u, func() bool { return !c.stale }); got != c.want {
 			t.Errorf("%s: got %d, want %d", c.name, got, c.want)
 		}
 	}

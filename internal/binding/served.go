@@ -106,8 +106,8 @@ func (r *Registry) Restore(records []targetgroup.Record) {
 		for _, t := range record.Targets {
 			key, uid := topology.ParseOwner(t.Owner)
 			p := r.Store.Pods.Get(key.Namespace, key.Name)
-			for _, claimant := range record.Claimants {
-				if object := ParseObject(claimant); p != nil && p.UID == uid && object.Namespace == p.Namespace {
+			for _, requester := range record.Requesters {
+				if object := ParseObject(requester); p != nil && p.UID == uid && object.Namespace == p.Namespace {
 					add(object, GroupName(record.ARN), p)
 				}
 			}

@@ -51,7 +51,7 @@ func (s *Syncer) warnOfTargets(e targetgroup.Event) {
 	default:
 		return
 	}
-	for _, key := range s.keys(binding.ParseObject(e.Claimant)) {
+	for _, key := range s.keys(binding.ParseObject(e.Requester)) {
 		if subject := s.Sources.Plan(binding.Object{Kind: s.kinds[0], Key: key}).Subject; subject != (event.Subject{}) {
 			s.Events.Warn(subject, *found)
 		}

@@ -85,7 +85,7 @@ func (s *Syncer) Plan(key topology.Key) *binding.Plan {
 }
 
 // RegisterAndDeregister declares the plan's suitable pods. Package targetgroup then registers those
-// that are missing, and deregisters the others as [binding.Registry.Fate] allows.
+// that are missing, and deregisters the others as [binding.Registry.Decide] allows.
 func (s *Syncer) RegisterAndDeregister(plan *binding.Plan) *binding.Declaration {
 	d := s.Sources.PodClaims(plan)
 	notices, waiting := s.Sources.Remember(plan)

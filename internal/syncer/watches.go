@@ -47,7 +47,7 @@ func (s *Syncer) Cleaned() ctrlutil.Watch {
 		if e.Kind != targetgroup.Cleaned {
 			return nil
 		}
-		return s.keys(binding.ParseObject(e.Claimant))
+		return s.keys(binding.ParseObject(e.Requester))
 	})
 }
 

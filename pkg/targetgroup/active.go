@@ -7,39 +7,39 @@ import (
 	"time"
 )
 
-// Nearly all of a large group is at rest, so each step of advance looks only at the active entries.
-// Whatever changes another entry must stir it.
+// Nearly all entries of a large group are idle, so each step of advance looks only at the active
+// ones. Code that changes an idle entry must activate it.
 
-// atRest reports whether no step has anything to do for the entry until a claim, a read or a save
+// idle reports whether no step has anything to do for the entry until a claim, a read or a save
 // changes it.
-func (e *entry) atRest() bool {
-	if e.inFlight || !e.verifyAt.IsZero() || e.phase >= unclaimed || e.told != (told{}) {
+func (e *entry) idle() bool {
+	if e.inFlight || !e.verifyAt.IsZero() || e.phase >= unclaimed || e.reported != (reported{}) {
 		return false
 	}
 	empty := e.want == nil && e.owner == "" && !e.present()
-	settled := e.held() && !e.want.Waiting && e.present() && e.ours() == e.writable && !e.inherited() && e.claimant == e.wantedBy
+	settled := e.isWanted() && !e.want.Waiting && e.present() && e.ours() == e.writable && !e.inherited() && e.requester == e.wantedBy
 	return (empty || settled) && e.saved == e.record()
 }
 
-func (g *group) stir(e *entry) {
-	if !e.active && !e.atRest() {
+func (g *group) activate(e *entry) {
+	if !e.active && !e.idle() {
 		e.active, g.active = true, append(g.active, e)
 	}
 }
 
-// stirAll follows a change to any number of entries, and forgets the addresses of no interest.
-func (g *group) stirAll() {
+// activateAll activates every entry that needs it, and deletes those that can be forgotten.
+func (g *group) activateAll() {
 	now := time.Now()
 	for addr, e := range g.entries {
-		if g.stir(e); !e.active && e.want == nil && e.forgettable(now) {
+		if g.activate(e); !e.active && e.want == nil && e.forgettable(now) {
 			delete(g.entries, addr)
 		}
 	}
 }
 
-func (g *group) rest() {
+func (g *group) deactivateIdle() {
 	g.active = slices.DeleteFunc(g.active, func(e *entry) bool {
-		e.active = !e.atRest()
+		e.active = !e.idle()
 		return !e.active
 	})
 }
@@ -50,13 +50,4 @@ func (g *group) pollable() iter.Seq[*entry] {
 		return maps.Values(g.entries)
 	}
 	return slices.Values(g.active)
-}
-
-func (g *group) anyEntry(is func(*entry) bool) bool {
-	for _, e := range g.entries {
-		if is(e) {
-			return true
-		}
-	}
-	return false
 }

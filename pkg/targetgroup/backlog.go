@@ -25,7 +25,7 @@ func (m *Manager) Backlog(late time.Duration) Backlog {
 	b := Backlog{Failing: m.writes.failing(now) || m.reads.failing(now), Late: map[string]int{}}
 	for g := range m.pace.behind {
 		if slices.ContainsFunc(g.active, func(e *entry) bool {
-			return e.phase == removing && e.fate == Leaving && (now.Sub(e.removeAt) > late || IsRefusal(g.remover.err) || e.refusal.failures > 0)
+			return e.phase == removing && e.decision == Leaving && (now.Sub(e.removeAt) > late || IsRefusal(g.remover.err) || e.refusal.failures > 0)
 		}) {
 			b.Late[g.tenant.name]++
 		}
@@ -62,7 +62,7 @@ func (m *Manager) GroupsOf(owner string) (arns []string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for arn, g := range m.groups {
-		if g.anyEntry(func(e *entry) bool { return e.owner == owner || e.want != nil && e.want.Owner == owner }) {
+		if anyValue(g.entries, func(e *entry) bool { return e.owner == owner || e.want != nil && e.want.Owner == owner }) {
 			arns = append(arns, arn)
 		}
 	}

@@ -2,6 +2,7 @@ package targetgroup
 
 import (
 	"math/rand/v2"
+	"slices"
 	"time"
 )
 
@@ -106,10 +107,5 @@ func (g *group) succeeded(t *task, now time.Time) {
 
 // hasWaiter reports whether the caller waits for the health of any target.
 func (g *group) hasWaiter() bool {
-	for _, e := range g.active {
-		if e.want != nil && e.want.Waiting {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(g.active, func(e *entry) bool { return e.want != nil && e.want.Waiting })
 }

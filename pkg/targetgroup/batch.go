@@ -129,7 +129,7 @@ func (g *group) refused(batch []*entry, now time.Time, err error) {
 	}
 }
 
-// full spares the other missing targets the call that would only tell them the same.
+// full makes the other missing targets share the refusal, since their calls would get it too.
 func (g *group) full(refused *entry) {
 	for _, e := range g.active {
 		if e.missing() {

@@ -7,23 +7,23 @@ import (
 
 type claim struct {
 	Claim
-	// frozen is set for a claimant that has not said what it wants here, or cannot.
+	// frozen is set for a requester that has not said what it wants here, or cannot.
 	frozen bool
-	// restored is set if the ledger had the claimant, and unconfirmed while only a provisional
+	// restored is set if the ledger had the requester, and unconfirmed while only a provisional
 	// declaration has given the group up.
 	restored, unconfirmed bool
 }
 
 func (c *claim) isUnconfirmed() bool { return c != nil && c.unconfirmed }
 
-func (g *group) setClaim(claimant string, c *claim) {
-	old := g.claims[claimant]
-	g.claims[claimant] = c
-	delete(g.withdrawn, claimant)
+func (g *group) setClaim(requester string, c *claim) {
+	old := g.claims[requester]
+	g.claims[requester] = c
+	delete(g.withdrawn, requester)
 	if old == nil {
-		i, _ := slices.BinarySearch(g.claimants, claimant)
-		g.claimants = slices.Insert(g.claimants, i, claimant)
-		g.m.link(claimant, g)
+		i, _ := slices.BinarySearch(g.requesters, requester)
+		g.requesters = slices.Insert(g.requesters, i, requester)
+		g.m.link(requester, g)
 		if !c.Observe {
 			g.markStale(time.Now())
 		}
@@ -35,14 +35,14 @@ func (g *group) setClaim(claimant string, c *claim) {
 			t.hurry()
 		}
 	}
-	if old == nil || old.Observe != c.Observe || !g.amend(claimant, old, c) {
+	if old == nil || old.Observe != c.Observe || !g.amend(requester, old, c) {
 		g.mergeClaims()
 	}
 }
 
 // amend is mergeClaims for the usual case, at the cost of what changed: each address is claimed once,
 // before and after. Otherwise it returns false, and the claims must be merged anew.
-func (g *group) amend(claimant string, old, c *claim) bool {
+func (g *group) amend(requester string, old, c *claim) bool {
 	if g.contested {
 		return false
 	}
@@ -51,16 +51,16 @@ func (g *group) amend(claimant string, old, c *claim) bool {
 		e := g.entries[dropped[i].Address]
 		e.want, e.writable = nil, false
 		g.wanted--
-		g.stir(e)
+		g.activate(e)
 	}
 	for i := range added {
 		e := g.entry(added[i].Address)
 		if e.want != nil {
 			return false
 		}
-		e.claim(&added[i], claimant, c)
+		e.claim(&added[i], requester, c)
 		g.wanted++
-		g.stir(e)
+		g.activate(e)
 	}
 	return true
 }
@@ -77,23 +77,23 @@ func trimCommon(a, b []Target) (restOfA, restOfB []Target) {
 }
 
 // claim copies the target, or each entry could keep another declaration's whole list in memory.
-func (e *entry) claim(t *Target, claimant string, c *claim) {
+func (e *entry) claim(t *Target, requester string, c *claim) {
 	e.target = *t
-	e.want, e.writable, e.wantedBy = &e.target, !c.Observe, claimant
+	e.want, e.writable, e.wantedBy = &e.target, !c.Observe, requester
 }
 
 func (g *group) dropClaim(d *Declaration) {
-	claimant := d.Claimant
-	old := g.claims[claimant]
+	requester := d.Requester
+	old := g.claims[requester]
 	switch {
 	case old == nil:
 		return
 	case d.Partial || d.Provisional && old.restored:
-		g.claims[claimant] = &claim{Claim: Claim{Observe: old.Observe}, frozen: true, restored: old.restored, unconfirmed: !d.Partial}
+		g.claims[requester] = &claim{Claim: Claim{Observe: old.Observe}, frozen: true, restored: old.restored, unconfirmed: !d.Partial}
 	default:
-		delete(g.claims, claimant)
-		g.claimants = slices.DeleteFunc(g.claimants, func(c string) bool { return c == claimant })
-		g.withdrawn[claimant] = true
+		delete(g.claims, requester)
+		g.requesters = slices.DeleteFunc(g.requesters, func(c string) bool { return c == requester })
+		g.withdrawn[requester] = true
 		g.markStale(time.Now())
 	}
 	g.mergeClaims()
@@ -105,8 +105,8 @@ func (g *group) mergeClaims() {
 		e.want, e.writable = nil, false
 	}
 	g.wanted, g.contested = 0, false
-	for _, claimant := range g.claimants {
-		c := g.claims[claimant]
+	for _, requester := range g.requesters {
+		c := g.claims[requester]
 		for i := range c.Targets {
 			t := &c.Targets[i]
 			e := g.entry(t.Address)
@@ -117,7 +117,7 @@ func (g *group) mergeClaims() {
 			}
 			switch {
 			case e.want == nil || t.Owner != e.want.Owner && t.Since.After(e.want.Since):
-				e.claim(t, claimant, c)
+				e.claim(t, requester, c)
 			case t.Owner == e.want.Owner:
 				if e.writable = e.writable || !c.Observe; t.Waiting {
 					e.target = *t
@@ -125,23 +125,23 @@ func (g *group) mergeClaims() {
 			}
 		}
 	}
-	g.stirAll()
+	g.activateAll()
 }
 
-// mayWrite reports whether any claimant has this Manager register targets here.
+// mayWrite reports whether any requester has this Manager register targets here.
 func (g *group) mayWrite() bool {
-	return g.anyClaim(func(c *claim) bool { return !c.Observe })
+	return anyValue(g.claims, func(c *claim) bool { return !c.Observe })
 }
 
-// exclusive reports whether strangers may be removed, which needs every claimant to have spoken.
+// exclusive reports whether strangers may be removed, which needs every requester to have declared its targets.
 func (g *group) exclusive() bool {
-	return g.anyClaim(func(c *claim) bool { return c.Exclusive && !c.Observe }) &&
-		!g.anyClaim(func(c *claim) bool { return c.frozen })
+	return anyValue(g.claims, func(c *claim) bool { return c.Exclusive && !c.Observe }) &&
+		!anyValue(g.claims, func(c *claim) bool { return c.frozen })
 }
 
-func (g *group) anyClaim(is func(*claim) bool) bool {
-	for _, c := range g.claims {
-		if is(c) {
+func anyValue[K comparable, V any](m map[K]V, is func(V) bool) bool {
+	for _, v := range m {
+		if is(v) {
 			return true
 		}
 	}

@@ -18,7 +18,7 @@ const (
 	// Unready targets may come back. They are removed only while a claimed target is healthy, so
 	// that a load balancer with nothing better can still fail open to them.
 	Unready
-	// Superseded targets still serve but are no longer wanted. While their claimant remains, they
+	// Superseded targets still serve but are no longer wanted. While their requester remains, they
 	// stay until a claimed target is healthy, for a minute at most.
 	Superseded
 	// Undecided leaves the target alone, and has the Manager ask again in a second.
@@ -31,7 +31,9 @@ type Unclaimed struct {
 	Address
 	// Owner is empty for a stranger in an exclusive group.
 	Owner string
-	// Claimants are those of the group.
+	// Requesters are those of the group.
+	Requesters []string
+	// Deprecated: Use Requesters.
 	Claimants []string
 	// Inherited is true when no claim made to this Manager ever named the target.
 	Inherited bool
@@ -54,7 +56,7 @@ func (m *Manager) Recheck(ownerPrefix string) {
 	}
 }
 
-func (e *entry) unclaimed() bool { return !e.held() && e.phase >= unclaimed }
+func (e *entry) unclaimed() bool { return !e.isWanted() && e.phase >= unclaimed }
 
 // planDecision queues the group for Options.Decide if a question is due. Each tenant has its own
 // goroutine for that, so that no removal waits for the decisions about another tenant.
@@ -101,11 +103,11 @@ func (m *Manager) decide(groups ...*group) {
 	var questions []question
 	var targets []Unclaimed
 	for _, g := range groups {
-		claimants := slices.Clone(g.claimants)
+		requesters := slices.Clone(g.requesters)
 		for _, e := range g.active {
 			if e.unclaimed() {
 				questions = append(questions, question{g, e})
-				targets = append(targets, Unclaimed{ARN: g.info.ARN, Address: e.addr, Owner: e.owner, Claimants: claimants, Inherited: e.inherited() || e.owner == ""})
+				targets = append(targets, Unclaimed{ARN: g.info.ARN, Address: e.addr, Owner: e.owner, Requesters: requesters, Inherited: e.inherited() || e.owner == ""})
 			}
 		}
 	}
@@ -117,7 +119,7 @@ func (m *Manager) decide(groups ...*group) {
 	m.mu.Lock()
 	for i, q := range questions {
 		if q.e.unclaimed() && q.e.owner == targets[i].Owner {
-			if q.e.fate = decisions[i]; q.e.fate == Undecided {
+			if q.e.decision = decisions[i]; q.e.decision == Undecided {
 				q.g.askAt = earlier(q.g.askAt, time.Now().Add(askAgain))
 			}
 		}

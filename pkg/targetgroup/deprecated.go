@@ -1,6 +1,10 @@
 package targetgroup
 
-import "sync"
+import (
+	"cmp"
+	"slices"
+	"sync"
+)
 
 // Fate is the former name of [Decision].
 //
@@ -17,6 +21,30 @@ func (m *Manager) Release(arn string) bool { return m.ReserveRemovals(arn) }
 // Deprecated: Use [Directory.Subscribe].
 func (d *Directory) Watch(watcher string, refs []string, urgent bool) {
 	d.Subscribe(Subscription{Watcher: watcher, Tenant: watcher, Refs: refs, Urgent: urgent})
+}
+
+func (d *Declaration) forwardClaimant() { d.Requester = cmp.Or(d.Requester, d.Claimant) }
+
+func (e Event) withDeprecated() Event {
+	e.Claimant = e.Requester
+	return e
+}
+
+// withDeprecated lets a Ledger store either name of a field, and fromDeprecated takes either back.
+func (r Record) withDeprecated() Record {
+	r.Claimants, r.Targets = r.Requesters, slices.Clone(r.Targets)
+	for i, t := range r.Targets {
+		r.Targets[i].Doubted = t.OnProbation
+	}
+	return r
+}
+
+func (r Record) fromDeprecated() Record {
+	r.Requesters, r.Targets = slices.Concat(r.Requesters, r.Claimants), slices.Clone(r.Targets)
+	for i, t := range r.Targets {
+		r.Targets[i].OnProbation, r.Targets[i].Doubted = t.OnProbation || t.Doubted, false
+	}
+	return r
 }
 
 // forwardFate serves Options.Fate. Its callers never call Recheck, and rely on Fate and Notify
@@ -37,6 +65,7 @@ func (m *Manager) forwardFate() {
 		serial.Lock()
 		defer serial.Unlock()
 		for _, u := range targets {
+			u.Claimants = u.Requesters
 			decisions = append(decisions, fate(u))
 		}
 		return decisions

@@ -27,19 +27,19 @@ type entry struct {
 	// with it for as long as it drains.
 	vacatedAt time.Time
 	// saved is this address in the stored ledger record.
-	saved RecordedTarget
-	told  told
+	saved    RecordedTarget
+	reported reported
 	// active is set while the entry is in its group's list of that name.
 	active bool
 }
 
 // ownership is the part of an entry that belongs to one owner and ends with it; see phase.go.
 type ownership struct {
-	owner, claimant string
-	phase           phase
-	custody         custody
-	trust           trust
-	fate            Decision
+	owner, requester string
+	phase            phase
+	custody          custody
+	trust            trust
+	decision         Decision
 	// since is when the owner was last claimed or dropped, and removeAt when its removal began.
 	since, removeAt time.Time
 	// probationSince is the time since which the address has surely been registered for this owner.
@@ -52,8 +52,8 @@ type ownership struct {
 	attempt
 }
 
-// told is what the caller last heard of an entry.
-type told struct {
+// reported is what the caller last heard of an entry.
+type reported struct {
 	owner, reason, fault string
 	state                State
 	shifted              bool
@@ -71,8 +71,8 @@ func (g *group) entry(addr Address) *entry {
 	return e
 }
 
-// held reports whether the address is held for the owner that is wanted there.
-func (e *entry) held() bool { return e.want != nil && e.want.Owner == e.owner }
+// isWanted reports whether the address is assigned to the owner that a claim names.
+func (e *entry) isWanted() bool { return e.want != nil && e.want.Owner == e.owner }
 
 func (e *entry) present() bool   { return e.presence >= registered }
 func (e *entry) ours() bool      { return e.custody != foreign }
@@ -85,10 +85,10 @@ func (e *entry) serving() bool { return e.healthy() && !e.seen.ZonalShift }
 // applyClaims gives free addresses to the owners wanted there.
 func (g *group) applyClaims(now time.Time) {
 	for _, e := range g.active {
-		if !e.inFlight && e.want != nil && !e.held() && !e.ours() && !g.listedAt.IsZero() {
+		if !e.inFlight && e.want != nil && !e.isWanted() && !e.ours() && !g.listedAt.IsZero() {
 			e.assign(now)
 		}
-		if !e.inFlight && e.held() {
+		if !e.inFlight && e.isWanted() {
 			g.confirmClaim(e, now)
 		}
 	}
@@ -97,8 +97,8 @@ func (g *group) applyClaims(now time.Time) {
 // removed records that the address is out of the group.
 func (g *group) removed(e *entry, now time.Time) {
 	if e.custody != restoredAbsent {
-		if e.fate == Leaving && e.owner != "" {
-			g.m.notify(Event{Kind: Deregistered, ARN: g.info.ARN, Owner: e.owner, Claimant: e.claimant})
+		if e.decision == Leaving && e.owner != "" {
+			g.m.notify(Event{Kind: Deregistered, ARN: g.info.ARN, Owner: e.owner, Requester: e.requester})
 		}
 		g.m.pace.newestDone = later(g.m.pace.newestDone, e.removeAt)
 		g.zones.left(e)
@@ -108,7 +108,7 @@ func (g *group) removed(e *entry, now time.Time) {
 
 func (g *group) status(e *entry) Status {
 	var s Status
-	if e.held() {
+	if e.isWanted() {
 		s = e.seen
 		s.Registered, s.HealthyAt = e.clock.presentAt, e.clock.healthyAt
 	}
@@ -143,7 +143,7 @@ func (g *group) explainNotInUse(e *entry, s Status) Status {
 func (g *group) obstacle(e *entry) error {
 	tasks := []*backoff{&g.reader.backoff}
 	switch {
-	case !e.held():
+	case !e.isWanted():
 		tasks = append(tasks, &g.remover.backoff)
 	case !e.present() && e.writable:
 		tasks = []*backoff{&e.refusal, &g.saver.backoff, &g.adder.backoff, &g.reader.backoff}
@@ -160,14 +160,14 @@ func (g *group) obstacle(e *entry) error {
 func (g *group) report() {
 	for _, e := range g.active {
 		if e.want == nil || !e.want.Waiting {
-			e.told = told{}
+			e.reported = reported{}
 			continue
 		}
 		s := g.status(e)
-		now := told{owner: e.want.Owner, state: s.State, shifted: s.ZonalShift, reason: string(s.Reason), fault: faultKind(s.Err)}
-		if now != e.told {
-			e.told = now
-			g.m.notify(Event{Kind: StatusChanged, ARN: g.info.ARN, Owner: now.owner, Claimant: e.wantedBy})
+		now := reported{owner: e.want.Owner, state: s.State, shifted: s.ZonalShift, reason: string(s.Reason), fault: faultKind(s.Err)}
+		if now != e.reported {
+			e.reported = now
+			g.m.notify(Event{Kind: StatusChanged, ARN: g.info.ARN, Owner: now.owner, Requester: e.wantedBy})
 		}
 	}
 }

@@ -31,13 +31,13 @@ func Example() {
 	go manager.Run(ctx)
 
 	target := targetgroup.Target{Address: targetgroup.NewAddress("10.0.0.7", 8080), Owner: "server-1", Waiting: true}
-	manager.Declare(targetgroup.Declaration{Claimant: "me", Claims: []targetgroup.Claim{{Group: group, Targets: []targetgroup.Target{target}}}})
+	manager.Declare(targetgroup.Declaration{Requester: "me", Claims: []targetgroup.Claim{{Group: group, Targets: []targetgroup.Target{target}}}})
 	for manager.Status(group.ARN, target).State != targetgroup.Healthy {
 		<-events
 	}
 	fmt.Println("healthy:", aws.Healthy(group.ARN))
 
-	manager.Declare(targetgroup.Declaration{Claimant: "me"})
+	manager.Declare(targetgroup.Declaration{Requester: "me"})
 	for manager.Cleaning("me") {
 		<-events
 	}

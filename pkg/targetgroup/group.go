@@ -13,15 +13,15 @@ type group struct {
 	timer  *time.Timer
 
 	claims map[string]*claim
-	// claimants lists the keys of claims, sorted.
-	claimants  []string
+	// requesters lists the keys of claims, sorted.
+	requesters []string
 	restoredAt time.Time
 	// Options.Decide was last asked about the group at askedAt, and is next asked at askAt.
 	askedAt, askAt time.Time
-	// withdrawn are former claimants whose targets are not all removed yet.
+	// withdrawn are former requesters whose targets are not all removed yet.
 	withdrawn map[string]bool
 	entries   map[Address]*entry
-	// active has every entry that is not at rest, and wanted counts those that are claimed.
+	// active has every entry that is not idle, and wanted counts those that are claimed.
 	active []*entry
 	wanted int
 	// contested is set if some address is claimed more than once.
@@ -90,7 +90,7 @@ func (g *group) advance() {
 	now := time.Now()
 	var next earliest
 	g.applyClaims(now)
-	g.judge(now, &next)
+	g.applyDecisions(now, &next)
 	g.planDecision(now, &next)
 	g.planRemoval(now, &next)
 	g.planSave(now, &next)
@@ -99,7 +99,7 @@ func (g *group) advance() {
 	g.planZoneCheck(now)
 	g.report()
 	g.retire(now, &next)
-	g.rest()
+	g.deactivateIdle()
 	if next.at.IsZero() {
 		g.timer.Stop()
 	} else {
@@ -154,12 +154,12 @@ func (t *task) stop() {
 	}
 }
 
-// retire lets go of former claimants whose targets are gone, and of a group with nothing left.
+// retire forgets former requesters whose targets are gone, and a group that has nothing left.
 func (g *group) retire(now time.Time, next *earliest) {
 	if len(g.withdrawn) == 0 && len(g.claims) > 0 {
 		return
 	}
-	if g.anyEntry(func(e *entry) bool { return e.ours() && (e.phase == removing || len(g.claims) == 0) }) {
+	if anyValue(g.entries, func(e *entry) bool { return e.ours() && (e.phase == removing || len(g.claims) == 0) }) {
 		return
 	}
 	if len(g.claims) == 0 {
@@ -177,9 +177,9 @@ func (g *group) retire(now time.Time, next *earliest) {
 			g.zones.reader.stop()
 		}
 	}
-	for claimant := range g.withdrawn {
-		delete(g.withdrawn, claimant)
-		g.m.unlink(claimant, g)
-		g.m.notify(Event{Kind: Cleaned, ARN: g.info.ARN, Claimant: claimant})
+	for requester := range g.withdrawn {
+		delete(g.withdrawn, requester)
+		g.m.unlink(requester, g)
+		g.m.notify(Event{Kind: Cleaned, ARN: g.info.ARN, Requester: requester})
 	}
 }

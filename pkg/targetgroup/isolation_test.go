@@ -35,7 +35,7 @@ func (r *rig) newGroups(prefix string, n int) (groups []targetgroup.Group) {
 
 // declareAs makes a tenant's one declaration, with the same targets in each group.
 func (r *rig) declareAs(tenant string, groups []targetgroup.Group, observe bool, targets ...targetgroup.Target) {
-	d := targetgroup.Declaration{Claimant: tenant, Tenant: tenant}
+	d := targetgroup.Declaration{Requester: tenant, Tenant: tenant}
 	for _, g := range groups {
 		d.Claims = append(d.Claims, targetgroup.Claim{Group: g, Targets: targets, Observe: observe})
 	}
@@ -125,7 +125,7 @@ func TestADeletedGroupThatIAMDeniesIsGivenUp(t *testing.T) {
 		r.roll(g, 1)
 		r.aws.RemoveGroup(g.ARN)
 		r.aws.SetHook(elbsim.Always(elbsim.Fault{Code: "AccessDenied"}).On("DeregisterTargets"))
-		r.Declare(targetgroup.Declaration{Claimant: g.Name})
+		r.Declare(targetgroup.Declaration{Requester: g.Name})
 		if time.Sleep(10 * time.Second); r.Cleaning(g.Name) {
 			t.Error("the removal is still being tried")
 		}

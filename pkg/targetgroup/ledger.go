@@ -17,7 +17,9 @@ type Ledger interface {
 
 // Record is what must be remembered of one group. Its slices are sorted.
 type Record struct {
-	ARN       string
+	ARN        string
+	Requesters []string
+	// Deprecated: Use Requesters.
 	Claimants []string
 	Targets   []RecordedTarget
 }
@@ -28,7 +30,9 @@ type RecordedTarget struct {
 	Owner string
 	// Zone is the availability zone that it was registered with, if any.
 	Zone string
-	// Doubted is set while its health may be that of an earlier owner of the address.
+	// OnProbation is set while its health may be that of an earlier owner of the address.
+	OnProbation bool
+	// Deprecated: Use OnProbation.
 	Doubted bool
 }
 
@@ -41,21 +45,22 @@ func (noLedger) Delete(context.Context, string) error { return nil }
 const lazySaveDelay = 5 * time.Second
 
 // Restore takes back a stored record. Call it before the group is first declared. The record's
-// claimants count as Partial until each declares or withdraws, and [Options.Decide] is asked about
+// requesters count as Partial until each declares or withdraws, and [Options.Decide] is asked about
 // its targets from the start, so that a target known to be leaving waits for nobody.
 func (m *Manager) Restore(r Record) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	g, now := m.group(r.ARN), time.Now()
+	r = r.fromDeprecated()
 	g.restoredAt = now
-	for _, claimant := range r.Claimants {
-		g.setClaim(claimant, &claim{frozen: true, restored: true})
+	for _, requester := range r.Requesters {
+		g.setClaim(requester, &claim{frozen: true, restored: true})
 	}
 	for _, t := range r.Targets {
 		g.entry(t.Address).restore(t, now)
 	}
 	g.stored, g.staleSince = true, time.Time{}
-	g.stirAll()
+	g.activateAll()
 	g.advance()
 }
 
@@ -64,7 +69,7 @@ func (e *entry) record() RecordedTarget {
 	if !e.ours() {
 		return RecordedTarget{}
 	}
-	return RecordedTarget{Address: e.addr, Owner: e.owner, Zone: e.zone, Doubted: e.trust != trusted}
+	return RecordedTarget{Address: e.addr, Owner: e.owner, Zone: e.zone, OnProbation: e.trust != trusted}
 }
 
 func (g *group) markStale(now time.Time) {
@@ -81,13 +86,13 @@ func (g *group) planSave(now time.Time, next *earliest) {
 	for _, e := range g.active {
 		switch {
 		case e.saved == e.record():
-		case e.ours() && (e.saved.Owner != e.owner || !e.present() && e.held()):
+		case e.ours() && (e.saved.Owner != e.owner || !e.present() && e.isWanted()):
 			due.offer(e.since.Add(registerBatchDelay))
 		default:
 			g.markStale(now)
 		}
 	}
-	needed := g.mayWrite() || slices.ContainsFunc(g.active, (*entry).ours) // With no writer, none rests.
+	needed := g.mayWrite() || slices.ContainsFunc(g.active, (*entry).ours) // With no writer, none is idle.
 	switch {
 	case !needed && !g.stored:
 		g.staleSince = time.Time{}
@@ -126,7 +131,7 @@ func (g *group) save(needed bool) {
 			if !needed {
 				return g.m.opts.Ledger.Delete(ctx, r.ARN)
 			}
-			return g.m.opts.Ledger.Save(ctx, r)
+			return g.m.opts.Ledger.Save(ctx, r.withDeprecated())
 		})
 		g.saver.running = false
 		if ctx.Err() != nil {
@@ -139,7 +144,7 @@ func (g *group) save(needed bool) {
 			g.succeeded(&g.saver, time.Now())
 			g.remember(r)
 		}
-		g.stirAll()
+		g.activateAll()
 		g.advance()
 	})
 }
@@ -160,9 +165,9 @@ func (g *group) remember(r Record) {
 
 func (g *group) snapshot() Record {
 	r := Record{ARN: g.info.ARN}
-	for _, claimant := range g.claimants {
-		if !g.claims[claimant].Observe {
-			r.Claimants = append(r.Claimants, claimant)
+	for _, requester := range g.requesters {
+		if !g.claims[requester].Observe {
+			r.Requesters = append(r.Requesters, requester)
 		}
 	}
 	r.Targets = slices.Grow(r.Targets, g.wanted)

@@ -25,7 +25,7 @@ func TestOnlyARestoredTargetThatWasStillThereIsAnnounced(t *testing.T) {
 				announced = append(announced, e.Owner)
 			}
 		}})
-		m.Restore(targetgroup.Record{ARN: arn, Claimants: []string{"web"}, Targets: []targetgroup.RecordedTarget{
+		m.Restore(targetgroup.Record{ARN: arn, Requesters: []string{"web"}, Targets: []targetgroup.RecordedTarget{
 			{Address: targetgroup.NewAddress("10.0.0.1", 80), Owner: "still there"},
 			{Address: targetgroup.NewAddress("10.0.0.2", 80), Owner: "removed already"},
 		}})
@@ -65,7 +65,7 @@ func TestATargetThatASaveIsDroppingIsNotRegistered(t *testing.T) {
 		})
 		m := targetgroup.New(targetgroup.Options{API: aws, Ledger: ledger})
 		claim := func(targets ...targetgroup.Target) {
-			m.Declare(targetgroup.Declaration{Claimant: "web", Claims: []targetgroup.Claim{{Group: group, Targets: targets}}})
+			m.Declare(targetgroup.Declaration{Requester: "web", Claims: []targetgroup.Claim{{Group: group, Targets: targets}}})
 		}
 		target := targetgroup.Target{Address: targetgroup.NewAddress("10.0.0.1", 80), Owner: "flapping"}
 		go m.Run(t.Context())
@@ -98,15 +98,15 @@ func TestAProvisionalDeclarationGivesUpNoRestoredGroup(t *testing.T) {
 		ledger := &lastRecord{}
 		r := newRig(t, elbsim.Fast(), func(o *targetgroup.Options) { o.Ledger = ledger })
 		g := r.newGroup("web")
-		r.Restore(targetgroup.Record{ARN: g.ARN, Claimants: []string{"other", "web"}})
-		r.Declare(targetgroup.Declaration{Claimant: "other", Provisional: true})
+		r.Restore(targetgroup.Record{ARN: g.ARN, Requesters: []string{"other", "web"}})
+		r.Declare(targetgroup.Declaration{Requester: "other", Provisional: true})
 		r.roll(g, 1)
-		if got := ledger.Load().Claimants; len(got) != 2 || !r.AwaitsConfirmation("other") || !r.Cleaning("other") {
+		if got := ledger.Load().Requesters; len(got) != 2 || !r.AwaitsConfirmation("other") || !r.Cleaning("other") {
 			t.Errorf("the record has %v, or the caller is not told to declare again", got)
 		}
-		r.Declare(targetgroup.Declaration{Claimant: "other"})
+		r.Declare(targetgroup.Declaration{Requester: "other"})
 		time.Sleep(time.Minute)
-		if got := ledger.Load().Claimants; len(got) != 1 || r.AwaitsConfirmation("other") || r.Cleaning("other") {
+		if got := ledger.Load().Requesters; len(got) != 1 || r.AwaitsConfirmation("other") || r.Cleaning("other") {
 			t.Errorf("the record has %v, or the withdrawal is not done", got)
 		}
 	})

@@ -46,9 +46,10 @@ type Manager struct {
 
 	mu sync.Mutex
 	// ctx is nil before Run and after it.
-	ctx     context.Context //nolint:containedctx // the life of the calls that Declare sets off
-	groups  map[string]*group
-	claimed map[string]map[*group]bool
+	ctx    context.Context //nolint:containedctx // the life of the calls that Declare sets off
+	groups map[string]*group
+	// claimed has the groups of each requester, by ARN.
+	claimed map[string]map[string]*group
 	tenants map[string]*tenant
 	// withUnclaimed are the groups that have a target which no claim names.
 	withUnclaimed        map[*group]bool
@@ -75,7 +76,7 @@ func New(opts Options) *Manager {
 	m := &Manager{
 		opts: opts, started: time.Now().Truncate(time.Second), recheckInterval: opts.DriftInterval,
 		tenants: map[string]*tenant{}, withUnclaimed: map[*group]bool{}, news: make(chan struct{}, 1),
-		groups: map[string]*group{}, claimed: map[string]map[*group]bool{},
+		groups: map[string]*group{}, claimed: map[string]map[string]*group{},
 		pace:  pace{behind: map[*group]bool{}, reserved: map[string]time.Time{}},
 		polls: pollState{waiting: map[*tenant]int{}, latest: map[profile][]tenantSample{}},
 	}
@@ -122,21 +123,22 @@ func (m *Manager) deliver() {
 	m.events = nil
 	m.mu.Unlock()
 	for _, e := range events {
-		m.opts.Notify(e)
+		m.opts.Notify(e.withDeprecated())
 	}
 }
 
-// Declare replaces what a claimant wants. A Declaration with no claims withdraws it. The Manager
+// Declare replaces what a requester wants. A Declaration with no claims withdraws it. The Manager
 // keeps the slices in d, which must not be changed afterwards.
 func (m *Manager) Declare(d Declaration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	d.forwardClaimant()
 	named := make(map[string]bool, len(d.Claims))
 	for i := range d.Claims {
 		named[d.Claims[i].Group.ARN] = true
 	}
-	for g := range m.claimed[d.Claimant] {
-		if !named[g.info.ARN] {
+	for arn, g := range m.claimed[d.Requester] {
+		if !named[arn] {
 			g.dropClaim(&d)
 			g.declared(&d)
 		}
@@ -144,30 +146,25 @@ func (m *Manager) Declare(d Declaration) {
 	for _, c := range d.Claims {
 		g := m.group(c.Group.ARN)
 		g.info = c.Group
-		g.setClaim(d.Claimant, &claim{Claim: c})
+		g.setClaim(d.Requester, &claim{Claim: c})
 		g.declared(&d)
 	}
 }
 
 func (g *group) declared(d *Declaration) {
-	if g.claims[d.Claimant] != nil || g.tenant.name == "" {
+	if g.claims[d.Requester] != nil || g.tenant.name == "" {
 		g.chargeTo(d.Tenant)
 	}
 	g.askAt = time.Time{}
 	g.advance()
 }
 
-// AwaitsConfirmation reports whether the claimant's last Declaration would have given up a group,
-// had it not been Provisional. The claimant should bring its view up to date and declare again.
-func (m *Manager) AwaitsConfirmation(claimant string) bool {
+// AwaitsConfirmation reports whether the requester's last Declaration would have given up a group,
+// had it not been Provisional. The requester should bring its view up to date and declare again.
+func (m *Manager) AwaitsConfirmation(requester string) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for g := range m.claimed[claimant] {
-		if g.claims[claimant].isUnconfirmed() {
-			return true
-		}
-	}
-	return false
+	return anyValue(m.claimed[requester], func(g *group) bool { return g.claims[requester].isUnconfirmed() })
 }
 
 // Status returns what is known of a claimed target, by its Address and Owner.
@@ -182,17 +179,12 @@ func (m *Manager) Status(arn string, t Target) Status {
 	return Status{}
 }
 
-// Cleaning reports whether targets are still to be removed from a group that claimant gave up.
+// Cleaning reports whether targets are still to be removed from a group that requester gave up.
 // A Cleaned event follows when one such group is done.
-func (m *Manager) Cleaning(claimant string) bool {
+func (m *Manager) Cleaning(requester string) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for g := range m.claimed[claimant] {
-		if g.withdrawn[claimant] || g.claims[claimant].isUnconfirmed() {
-			return true
-		}
-	}
-	return false
+	return anyValue(m.claimed[requester], func(g *group) bool { return g.withdrawn[requester] || g.claims[requester].isUnconfirmed() })
 }
 
 func (m *Manager) group(arn string) *group {
@@ -204,16 +196,16 @@ func (m *Manager) group(arn string) *group {
 	return g
 }
 
-func (m *Manager) link(claimant string, g *group) {
-	if m.claimed[claimant] == nil {
-		m.claimed[claimant] = map[*group]bool{}
+func (m *Manager) link(requester string, g *group) {
+	if m.claimed[requester] == nil {
+		m.claimed[requester] = map[string]*group{}
 	}
-	m.claimed[claimant][g] = true
+	m.claimed[requester][g.info.ARN] = g
 }
 
-func (m *Manager) unlink(claimant string, g *group) {
-	if delete(m.claimed[claimant], g); len(m.claimed[claimant]) == 0 {
-		delete(m.claimed, claimant)
+func (m *Manager) unlink(requester string, g *group) {
+	if delete(m.claimed[requester], g.info.ARN); len(m.claimed[requester]) == 0 {
+		delete(m.claimed, requester)
 	}
 }
 

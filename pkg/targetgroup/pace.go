@@ -29,14 +29,6 @@ type pace struct {
 	newestDone time.Time
 }
 
-func (p *pace) note(g *group, behind bool) {
-	if behind {
-		p.behind[g] = true
-	} else {
-		delete(p.behind, g)
-	}
-}
-
 // ReserveRemovals reports whether the caller may now do something that makes an old target leave
 // each of these groups, and reserves a removal in all of them or in none. It says no while removals
 // are behind, in one of the groups or across the account, so that old targets never leave faster
@@ -107,7 +99,7 @@ func (m *Manager) tenantOf(arn string) string {
 func (g *group) oldestRemoval(now time.Time) (since time.Time, outstanding bool) {
 	var oldest earliest
 	for _, e := range g.active {
-		if e.phase == removing && now.Sub(e.removeAt) < backlogLimit && (e.condemned() || !e.seen.UnhealthyDraining) {
+		if e.phase == removing && now.Sub(e.removeAt) < backlogLimit && (e.isOursToRemove() || !e.seen.UnhealthyDraining) {
 			oldest.offer(e.removeAt)
 		}
 	}

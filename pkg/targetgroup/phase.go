@@ -79,7 +79,7 @@ func (e *entry) assign(now time.Time) {
 func (e *entry) restore(t RecordedTarget, now time.Time) {
 	e.ownership = ownership{owner: t.Owner, custody: restored, attempt: attempt{zone: t.Zone}}
 	e.saved, e.presence = t, registered
-	if e.drop(now); t.Doubted {
+	if e.drop(now); t.OnProbation {
 		// The earlier owner may have been removed just now, and this one not yet registered.
 		e.trust, e.probationSince, e.vacatedAt, e.verifyAt = onProbation, now, now, now.Add(readLag)
 	}
@@ -92,7 +92,7 @@ func (g *group) confirmClaim(e *entry, now time.Time) {
 		}
 		e.phase, e.since, e.removeAt = claimed, now, time.Time{}
 	}
-	switch e.claimant = e.wantedBy; {
+	switch e.requester = e.wantedBy; {
 	case e.writable && !e.ours():
 		e.custody, e.zone = ours, g.zoneStep.zone(e.want)
 		if e.present() && e.seen.Zone == allZones {
@@ -105,7 +105,7 @@ func (g *group) confirmClaim(e *entry, now time.Time) {
 	}
 }
 
-func (e *entry) drop(now time.Time) { e.phase, e.since, e.fate = unclaimed, now, Undecided }
+func (e *entry) drop(now time.Time) { e.phase, e.since, e.decision = unclaimed, now, Undecided }
 
 func (e *entry) startRemoval(now time.Time) {
 	e.phase, e.removeAt, e.attempt = removing, now, attempt{zone: e.zone}
@@ -186,7 +186,7 @@ func (e *entry) foundPresent(s Status, at time.Time, check HealthCheck) {
 	}
 	e.presence, e.seen = registered, s
 	startedOver := (s.State == Initial || s.State == Unhealthy) && !at.Before(e.vacatedAt.Add(readLag))
-	outlasted := s.State == Healthy && e.held() && at.Sub(e.probationSince) >= check.TimeToUnhealthy()+readLag
+	outlasted := s.State == Healthy && e.isWanted() && at.Sub(e.probationSince) >= check.TimeToUnhealthy()+readLag
 	if startedOver || outlasted {
 		e.trust = trusted
 	} else if e.trust == missedOnProbation {

@@ -14,8 +14,8 @@ const (
 	// stuckTarget is how long a target has been waited for when its polls give way to all others.
 	stuckTarget = time.Minute
 	// In a crowd, a registration is still polled fast this often. Only fast polls measure the time
-	// to healthy, so scouts are what keeps it current. The wider the window, the more each costs.
-	minScoutGap, maxScoutGap = 5 * time.Second, 20 * time.Second
+	// to healthy, so these samples keep it current. The wider the window, the more each costs.
+	minSampleGap, maxSampleGap = 5 * time.Second, 20 * time.Second
 )
 
 // pollState is what the groups of one Manager share about polling.
@@ -23,8 +23,8 @@ type pollState struct {
 	// waiting counts each tenant's groups that are polled fast.
 	waiting map[*tenant]int
 	// latest has the last time to healthy of each tenant that has had one lately.
-	latest    map[profile][]tenantSample
-	lastScout time.Time
+	latest     map[profile][]tenantSample
+	lastSample time.Time
 	// width is that of the window which was polled in last.
 	width time.Duration
 }
@@ -55,18 +55,18 @@ func (g *group) setPolling(polling bool) {
 	g.polling = polling
 }
 
-func (p *pollState) takeScout(now time.Time) bool {
-	if now.Sub(p.lastScout) < min(max(minScoutGap, p.width/2), maxScoutGap) {
+func (p *pollState) takeSample(now time.Time) bool {
+	if now.Sub(p.lastSample) < min(max(minSampleGap, p.width/2), maxSampleGap) {
 		return false
 	}
-	p.lastScout = now
+	p.lastSample = now
 	return true
 }
 
 // isPolled reports whether somebody waits for news of the entry.
 func (g *group) isPolled(e *entry) bool {
-	if !e.held() {
-		return e.phase == removing && !e.condemned()
+	if !e.isWanted() {
+		return e.phase == removing && !e.isOursToRemove()
 	}
 	return (e.want.Waiting || g.needsHealthy) && (e.present() || !e.writable)
 }
@@ -80,12 +80,12 @@ func (g *group) planRead(now time.Time, next *earliest) {
 			priority = min(priority, p)
 		}
 	}
-	if g.anyClaim(func(c *claim) bool { return !c.frozen && (!c.Observe || g.listedAt.IsZero()) }) {
+	if anyValue(g.claims, func(c *claim) bool { return !c.frozen && (!c.Observe || g.listedAt.IsZero()) }) {
 		ask(later(g.driftAt, g.m.started), PriorityDrift)
 	}
 	w, interval, waiting := g.window(), g.m.polls.interval(g.tenant), false
 	for e := range g.pollable() {
-		if g.listedAt.IsZero() && e.want != nil && (e.want.Waiting || !e.held()) {
+		if g.listedAt.IsZero() && e.want != nil && (e.want.Waiting || !e.isWanted()) {
 			ask(now, g.priorityOf(e, PriorityPoll))
 		}
 		if g.listedAt.IsZero() && e.inherited() && e.phase == removing {
@@ -145,7 +145,7 @@ func (g *group) nextPoll(e *entry, w window, interval time.Duration) (time.Time,
 		return later(last, from).Add(min(max(interval, last.Sub(from)/4), slowPoll))
 	}
 	switch {
-	case !e.held():
+	case !e.isWanted():
 		return backOff(e.removeAt), priority
 	case e.healthy():
 		return last.Add(slowPoll), PriorityBacklog
@@ -154,7 +154,7 @@ func (g *group) nextPoll(e *entry, w window, interval time.Duration) (time.Time,
 	case !e.present():
 		return backOff(e.since), priority
 	case e.seen.State == Unknown && (e.trust != trusted || g.info.LoadBalancer == "" || !e.clock.running()):
-		// The first answer matters at once: it may dispel a doubt or show that nothing will check.
+		// The first answer matters at once: it may end a probation or show that nothing will check.
 		if last.Before(later(e.writtenAt, e.since)) {
 			return last, priority
 		}

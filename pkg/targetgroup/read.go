@@ -80,7 +80,7 @@ func (g *group) absorb(reply []types.TargetHealthDescription, named []*entry, be
 		listed[e] = true
 		if d.TargetHealth != nil {
 			g.observe(e, StatusOf(d), began)
-			g.stir(e)
+			g.activate(e)
 		}
 	}
 	if len(named) == 0 {
@@ -89,7 +89,7 @@ func (g *group) absorb(reply []types.TargetHealthDescription, named []*entry, be
 				g.observe(e, Status{State: Unregistered}, began)
 			}
 		}
-		g.stirAll()
+		g.activateAll()
 		return
 	}
 	for _, e := range named {
@@ -137,7 +137,7 @@ func (g *group) observePresent(e *entry, s Status, at time.Time) {
 	if e.owner == "" && s.Zone == allZones {
 		e.zone = allZones
 	}
-	if e.foundPresent(s, at, g.info.Check); e.held() {
+	if e.foundPresent(s, at, g.info.Check); e.isWanted() {
 		g.timeHealth(e, at)
 	}
 }

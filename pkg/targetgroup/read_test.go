@@ -33,7 +33,7 @@ func TestHealthThatAnotherWriterLeftIsNotBelievedAtOnce(t *testing.T) {
 		r := newRig(t, elbsim.Reference())
 		g, target := r.newGroup("web"), r.newTarget()
 		observe := func(targets ...targetgroup.Target) {
-			r.Declare(targetgroup.Declaration{Claimant: "web", Claims: []targetgroup.Claim{{Group: g, Targets: targets, Observe: true}}})
+			r.Declare(targetgroup.Declaration{Requester: "web", Claims: []targetgroup.Claim{{Group: g, Targets: targets, Observe: true}}})
 		}
 		observe()
 		time.Sleep(time.Second)
@@ -49,7 +49,7 @@ func TestHealthThatAnotherWriterLeftIsNotBelievedAtOnce(t *testing.T) {
 	})
 }
 
-func TestADrainingAddressIsStillDoubtedAfterAnOwnerThatNeverRegistered(t *testing.T) {
+func TestADrainingAddressIsStillOnProbationAfterAnOwnerThatNeverRegistered(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cfg := elbsim.Reference()
 		cfg.Quirks.Reregister = elbsim.Revive
@@ -57,7 +57,7 @@ func TestADrainingAddressIsStillDoubtedAfterAnOwnerThatNeverRegistered(t *testin
 		g, target := r.newGroup("web"), r.newTarget()
 		r.declare(g, target)
 		r.await(g, target)
-		r.Declare(targetgroup.Declaration{Claimant: g.Name}) // The Manager forgets the group.
+		r.Declare(targetgroup.Declaration{Requester: g.Name}) // The Manager forgets the group.
 		time.Sleep(3 * time.Second)
 		r.declare(g)
 		time.Sleep(time.Second)
@@ -81,7 +81,7 @@ func TestAGroupThatIsClaimedAgainAtOnceRemembersItsRemovals(t *testing.T) {
 		g, target := r.newGroup("web"), r.newTarget()
 		r.declare(g, target)
 		time.Sleep(4 * time.Second)
-		r.Declare(targetgroup.Declaration{Claimant: g.Name})
+		r.Declare(targetgroup.Declaration{Requester: g.Name})
 		time.Sleep(200 * time.Millisecond)
 
 		target.Owner = "next"

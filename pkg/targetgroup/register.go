@@ -12,7 +12,7 @@ const registerBatchDelay = 80 * time.Millisecond
 
 // missing reports whether the entry needs a register call that the ledger already allows.
 func (e *entry) missing() bool {
-	return e.held() && e.writable && !e.present() && !e.inFlight && e.saved == e.record()
+	return e.isWanted() && e.writable && !e.present() && !e.inFlight && e.saved == e.record()
 }
 
 // registerFrom keeps a registration clear of the address's last removal, so that no read after it
@@ -63,7 +63,7 @@ func (g *group) register(ctx context.Context) {
 	switch {
 	case err == nil:
 		g.succeeded(&g.adder, now)
-		sampled := g.m.polls.takeScout(now)
+		sampled := g.m.polls.takeSample(now)
 		for _, e := range batch {
 			g.zoneStep = stepOf(e.zone)
 			e.wasRegistered(now, sampled)

@@ -16,18 +16,18 @@ const (
 	removalBatchDelay = 60 * time.Millisecond
 )
 
-// judge decides which unclaimed targets are to be removed.
-func (g *group) judge(now time.Time, next *earliest) {
+// applyDecisions decides which unclaimed targets are to be removed.
+func (g *group) applyDecisions(now time.Time, next *earliest) {
 	g.noteServing(now)
 	g.followFirstStranger(now)
 	exclusive := g.exclusive()
 	g.needsHealthy = false
 	var spared *entry
 	for _, e := range g.active {
-		if e.held() || e.inFlight {
+		if e.isWanted() || e.inFlight {
 			continue
 		}
-		if intruder := exclusive && e.present() && e.want == nil; e.owner == "" && !intruder {
+		if stranger := exclusive && e.present() && e.want == nil; e.owner == "" && !stranger {
 			e.abandon(now)
 			continue
 		}
@@ -36,11 +36,11 @@ func (g *group) judge(now time.Time, next *earliest) {
 			g.askAt = now
 		}
 		switch {
-		case e.fate == Undecided:
+		case e.decision == Undecided:
 			e.cancelRemoval()
 		case !e.ours() && e.owner != "":
 			g.follow(e, now)
-		case e.fate != Keep && e.presence == neverSent:
+		case e.decision != Keep && e.presence == neverSent:
 			e.vacate(now)
 			next.offer(now)
 		case g.mustGo(e, now, next) && !g.sparesStranger(e, now):
@@ -50,24 +50,24 @@ func (g *group) judge(now time.Time, next *earliest) {
 			}
 		default:
 			e.cancelRemoval()
-			if e.fate != Keep && g.servingSince.IsZero() {
+			if e.decision != Keep && g.servingSince.IsZero() {
 				g.needsHealthy = true
-				if e.fate == Unready && next.reached(now, e.since.Add(unreadyDelay)) {
+				if e.decision == Unready && next.reached(now, e.since.Add(unreadyDelay)) {
 					spared = e
 				}
 			}
 		}
 	}
 	if spared != nil && !g.keptLast && g.wanted == 0 {
-		g.m.notify(Event{Kind: LastTargetsKept, ARN: g.info.ARN, Claimant: spared.claimant})
+		g.m.notify(Event{Kind: LastTargetsKept, ARN: g.info.ARN, Requester: spared.requester})
 	}
 	g.keptLast = spared != nil && g.wanted == 0
 }
 
 func (g *group) noteServing(now time.Time) {
 	// A group that no load balancer uses has nothing to hand over.
-	serving := g.anyEntry(func(e *entry) bool {
-		return e.held() && (e.serving() || e.seen.NotInUse() && g.info.LoadBalancer == "")
+	serving := anyValue(g.entries, func(e *entry) bool {
+		return e.isWanted() && (e.serving() || e.seen.NotInUse() && g.info.LoadBalancer == "")
 	})
 	switch {
 	case !serving:
@@ -80,11 +80,11 @@ func (g *group) noteServing(now time.Time) {
 func (g *group) mustGo(e *entry, now time.Time, next *earliest) bool {
 	serving := !g.servingSince.IsZero()
 	switch {
-	case e.fate == Keep:
+	case e.decision == Keep:
 		return false
-	case e.fate == Leaving, e.want != nil:
+	case e.decision == Leaving, e.want != nil:
 		return true
-	case e.fate == Unready:
+	case e.decision == Unready:
 		return serving && next.reached(now, later(e.since, g.servingSince).Add(unreadyDelay))
 	}
 	return serving || len(g.claims) == 0 || !g.hasSuccessor(e) || next.reached(now, e.since.Add(handoverLimit))
@@ -93,36 +93,38 @@ func (g *group) mustGo(e *entry, now time.Time, next *earliest) bool {
 // hasSuccessor reports whether a Superseded target has anything to wait for. A stranger waits even
 // with nothing claimed yet, since a claim often comes before its first target.
 func (g *group) hasSuccessor(e *entry) bool {
-	if c := g.claims[e.claimant]; c != nil {
+	if c := g.claims[e.requester]; c != nil {
 		return !c.frozen
 	}
-	return e.owner == "" || e.claimant == "" && g.wanted > 0
+	return e.owner == "" || e.requester == "" && g.wanted > 0
 }
 
 // follow tracks a target that somebody else registered for our owner, until they remove it.
 func (g *group) follow(e *entry, now time.Time) {
 	switch {
-	case e.fate != Leaving || now.Sub(e.since) > backlogLimit:
+	case e.decision != Leaving || now.Sub(e.since) > backlogLimit:
 		e.abandon(now)
 	case e.phase != removing:
 		e.startRemoval(now)
 	}
 }
 
-// condemned reports whether a deregister call of ours is owed for the entry.
-func (e *entry) condemned() bool { return e.phase == removing && (e.ours() || e.owner == "") }
+// isOursToRemove reports whether a deregister call of ours is owed for the entry.
+func (e *entry) isOursToRemove() bool { return e.phase == removing && (e.ours() || e.owner == "") }
 
 func (g *group) planRemoval(now time.Time, next *earliest) {
 	var due earliest
-	behind, hopeless := false, true
+	hopeless := true
+	delete(g.m.pace.behind, g)
 	for _, e := range g.active {
-		behind = behind || e.phase == removing
-		if e.condemned() {
+		if e.phase == removing {
+			g.m.pace.behind[g] = true
+		}
+		if e.isOursToRemove() {
 			due.offer(later(e.removeAt.Add(removalBatchDelay), e.refusal.until))
 			hopeless = hopeless && e.refusal.hopeless
 		}
 	}
-	g.m.pace.note(g, behind)
 	switch {
 	case due.at.IsZero():
 		g.remover.stop()
@@ -134,8 +136,8 @@ func (g *group) planRemoval(now time.Time, next *earliest) {
 
 func (g *group) deregister(ctx context.Context) {
 	g.m.decide(g) // The wait for the budget may have been long.
-	g.judge(time.Now(), &earliest{})
-	batch := g.takeBatch((*entry).condemned)
+	g.applyDecisions(time.Now(), &earliest{})
+	batch := g.takeBatch((*entry).isOursToRemove)
 	if len(batch) == 0 {
 		return
 	}

@@ -95,25 +95,27 @@ type EventKind int
 const (
 	// StatusChanged says that [Manager.Status] of Owner's target has a new State, Reason, ZonalShift or Err.
 	StatusChanged EventKind = iota
-	// Deregistered says that the target of a Leaving Owner is out of the group. Claimant last claimed it.
+	// Deregistered says that the target of a Leaving Owner is out of the group. Requester last claimed it.
 	// It is not sent for a target from the ledger that a read found gone already.
 	Deregistered
-	// Cleaned says that a group that Claimant gave up is rid of its targets; see [Manager.Cleaning].
+	// Cleaned says that a group that Requester gave up is rid of its targets; see [Manager.Cleaning].
 	Cleaned
-	// LastTargetsKept says that Claimant's group holds Unready targets because it has no healthy one.
+	// LastTargetsKept says that Requester's group holds Unready targets because it has no healthy one.
 	LastTargetsKept
-	// ZoneEmptied says that the last target in Zone has left Claimant's group, and that cross-zone
+	// ZoneEmptied says that the last target in Zone has left Requester's group, and that cross-zone
 	// load balancing is off, so that what reaches the load balancer in that zone fails.
 	ZoneEmptied
-	// GroupShared says that a stranger came back to Claimant's exclusive group, so that healthy ones now stay.
+	// GroupShared says that a stranger came back to Requester's exclusive group, so that healthy ones now stay.
 	GroupShared
 )
 
 // Event tells the caller that something changed in a group.
 type Event struct {
-	Kind     EventKind
-	ARN      string
-	Owner    string
+	Kind      EventKind
+	ARN       string
+	Owner     string
+	Requester string
+	// Deprecated: Use Requester.
 	Claimant string
 	Zone     string
 }

@@ -54,8 +54,8 @@ func (g *group) followFirstStranger(now time.Time) {
 		}
 	case !s.shared && s.first.isLiveStranger():
 		s.shared = true
-		for _, claimant := range g.claimants {
-			g.m.notify(Event{Kind: GroupShared, ARN: g.info.ARN, Claimant: claimant})
+		for _, requester := range g.requesters {
+			g.m.notify(Event{Kind: GroupShared, ARN: g.info.ARN, Requester: requester})
 		}
 	case !s.shared && s.first.seen.State == Draining:
 		s.backBy = later(s.backBy, g.listedAt.Add(returnMargin)) // AWS may not take it back while it drains.

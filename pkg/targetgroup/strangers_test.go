@@ -23,7 +23,7 @@ func claimAlone(t *testing.T, aws *elbsim.Sim, arn string, subnet int) {
 		claim.Targets = append(claim.Targets, targetgroup.Target{Address: targetgroup.NewAddress(ip, 80), Owner: ip})
 	}
 	m := targetgroup.New(targetgroup.Options{API: aws})
-	m.Declare(targetgroup.Declaration{Claimant: "web", Claims: []targetgroup.Claim{claim}})
+	m.Declare(targetgroup.Declaration{Requester: "web", Claims: []targetgroup.Claim{claim}})
 	go m.Run(t.Context())
 }
 

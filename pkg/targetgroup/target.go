@@ -44,7 +44,7 @@ type Target struct {
 	Waiting bool
 }
 
-// Claim is what one claimant wants of one group.
+// Claim is what one requester wants of one group.
 type Claim struct {
 	Group   Group
 	Targets []Target
@@ -55,17 +55,19 @@ type Claim struct {
 	Exclusive bool
 }
 
-// Declaration is everything that one claimant wants. It replaces that claimant's last one.
+// Declaration is everything that one requester wants. It replaces that requester's last one.
 type Declaration struct {
+	Requester string
+	// Deprecated: Use Requester.
 	Claimant string
 	// Tenant is the unit of fairness, in the [Budget] and in all else that groups share.
 	Tenant string
 	// Claims has at most one Claim for each group.
 	Claims []Claim
-	// Partial says that the claimant could not work out all its claims. It then stays a claimant,
+	// Partial says that the requester could not work out all its claims. It then stays a requester,
 	// with no targets, of the groups that it had; [Options.Decide] says what becomes of theirs.
 	Partial bool
-	// Provisional says that the claimant's view may be older than the records that were restored. It
+	// Provisional says that the requester's view may be older than the records that were restored. It
 	// then gives up none of the groups that they name it for; see [Manager.AwaitsConfirmation].
 	Provisional bool
 }

@@ -57,7 +57,7 @@ func (r *rig) newTarget() targetgroup.Target {
 }
 
 func (r *rig) declare(g targetgroup.Group, targets ...targetgroup.Target) {
-	r.Declare(targetgroup.Declaration{Claimant: g.Name, Claims: []targetgroup.Claim{{Group: g, Targets: targets}}})
+	r.Declare(targetgroup.Declaration{Requester: g.Name, Claims: []targetgroup.Claim{{Group: g, Targets: targets}}})
 }
 
 func (r *rig) await(g targetgroup.Group, t targetgroup.Target) {
@@ -132,7 +132,7 @@ func TestAStuckTargetIsPolledSlowlyAndASettledOneNotAtAll(t *testing.T) {
 	})
 }
 
-func TestReleasesWaitWhileRemovalsAreBehind(t *testing.T) {
+func TestReservationsWaitWhileRemovalsAreBehind(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, elbsim.Fast())
 		bystander := r.newGroup("bystander")
@@ -144,17 +144,17 @@ func TestReleasesWaitWhileRemovalsAreBehind(t *testing.T) {
 			time.Sleep(2 * time.Second)
 			if i == 5 {
 				time.Sleep(5 * time.Second)
-				if r.Release(g.ARN) || !r.Release(bystander.ARN) {
+				if r.ReserveRemovals(g.ARN) || !r.ReserveRemovals(bystander.ARN) {
 					t.Error("a late removal must hold back its own group, and a few of them no other")
 				}
 			}
 		}
-		if r.Release(bystander.ARN) {
+		if r.ReserveRemovals(bystander.ARN) {
 			t.Error("released with 20 groups behind")
 		}
 		r.aws.SetHook(nil)
 		time.Sleep(5 * time.Second)
-		if !r.Release(bystander.ARN) {
+		if !r.ReserveRemovals(bystander.ARN) {
 			t.Error("not released after the removals went through")
 		}
 	})

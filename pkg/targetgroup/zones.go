@@ -23,7 +23,7 @@ const (
 
 // zoneWatch notices that a zone has lost its last target. Only then is the attribute read.
 type zoneWatch struct {
-	// vacated has the zones that a target has just left, each with that target's claimant.
+	// vacated has the zones that a target has just left, each with that target's requester.
 	vacated      map[string]string
 	reader       task
 	readAt       time.Time
@@ -37,20 +37,20 @@ func (z *zoneWatch) left(e *entry) {
 		if z.vacated == nil {
 			z.vacated = map[string]string{}
 		}
-		z.vacated[zone] = e.claimant
+		z.vacated[zone] = e.requester
 	}
 }
 
 func (g *group) planZoneCheck(now time.Time) {
 	z := &g.zones
-	for zone, claimant := range z.vacated {
+	for zone, requester := range z.vacated {
 		switch {
 		case g.m.opts.Attributes == nil || g.wanted == 0 || g.info.LoadBalancer == "" || g.mayServeIn(zone):
 		case now.Sub(z.readAt) > crossZoneLife:
 			g.start(&z.reader, PriorityDrift, false, g.readCrossZone)
 			continue
-		case z.crossZoneOff && len(g.claimants) > 0:
-			g.m.notify(Event{Kind: ZoneEmptied, ARN: g.info.ARN, Claimant: cmp.Or(claimant, g.claimants[0]), Zone: zone})
+		case z.crossZoneOff && len(g.requesters) > 0:
+			g.m.notify(Event{Kind: ZoneEmptied, ARN: g.info.ARN, Requester: cmp.Or(requester, g.requesters[0]), Zone: zone})
 		}
 		delete(z.vacated, zone)
 	}
@@ -58,7 +58,7 @@ func (g *group) planZoneCheck(now time.Time) {
 
 // mayServeIn counts a target whose zone or health is not known, so that no warning is false.
 func (g *group) mayServeIn(zone string) bool {
-	return g.anyEntry(func(e *entry) bool {
+	return anyValue(g.entries, func(e *entry) bool {
 		in := e.locatedIn()
 		return e.present() && (in == zone || in == "" || in == allZones) && (e.seen.State != Initial || e.want == nil || !e.want.Waiting)
 	})

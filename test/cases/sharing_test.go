@@ -79,7 +79,7 @@ func TestIngressesMayShareAGroup(t *testing.T) {
 	e.awaitCleaned(group)
 }
 
-// A new leader has cold caches, and then knows only one of a group's claimants: it removes nothing live.
+// A new leader has cold caches, and then knows only one of a group's requesters: it removes nothing live.
 func TestNewLeaderWithColdCachesRemovesNothing(t *testing.T) {
 	e := newEnv(t, labtest.Podgate(elected))
 	group := e.expose("web", exclusive)

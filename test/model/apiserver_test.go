@@ -194,7 +194,7 @@ func (c ledgerClient) put(ctx context.Context, cm *corev1.ConfigMap, manager str
 			return apierrors.NewAlreadyExists(schema.GroupResource{}, cm.Name)
 		}
 		record := c.w.storePage(cm, manager)
-		c.w.note("  ledger of %s: %v %v", c.w.group(record.ARN), record.Claimants, recorded(record.Targets))
+		c.w.note("  ledger of %s: %v %v", c.w.group(record.ARN), record.Requesters, recorded(record.Targets))
 		return nil
 	})
 }
@@ -215,7 +215,7 @@ type recorded []targetgroup.RecordedTarget
 
 func (r recorded) String() (text string) {
 	for _, t := range r {
-		if text += " " + t.ID + "=" + t.Owner; t.Doubted {
+		if text += " " + t.ID + "=" + t.Owner; t.OnProbation {
 			text += "?"
 		}
 	}

@@ -203,7 +203,7 @@ func TestPodOfAFormerBackendIsJudgedWhenTheIngressVanishes(t *testing.T) {
 	})
 }
 
-func TestStaleLeaderPassesTheLedgersClaimantsOn(t *testing.T) {
+func TestStaleLeaderPassesTheLedgersRequestersOn(t *testing.T) {
 	for seed := range uint64(10) {
 		scripted(t, setup{Seed: seed}, func(w *world) {
 			g, p := w.bound[0], w.readyPod("p", "10.0.0.1")

@@ -123,7 +123,7 @@ func (w *world) checkRegistration(g *group, address string) {
 	w.reach(registeredDraining, health == elbsim.Draining)
 	w.reach(registeredOutsideVPC, p.ip == outsideVPC)
 	for _, t := range w.firmTies(p, w.process.knows) {
-		if t.group == g && t.sound() && slices.Contains(w.ledger[ledger.Name(g.arn)].Claimants, "ingress/"+t.ingress.Key.String()) {
+		if t.group == g && t.sound() && slices.Contains(w.ledger[ledger.Name(g.arn)].Requesters, "ingress/"+t.ingress.Key.String()) {
 			t.served = append(t.served, p)
 		}
 	}

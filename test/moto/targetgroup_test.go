@@ -44,7 +44,7 @@ func TestTargetGroupLibrary(t *testing.T) {
 	t.Cleanup(running.Wait)
 
 	var group targetgroup.Group
-	directory.Watch("test", []string{"web", "missing"}, true)
+	directory.Subscribe(targetgroup.Subscription{Watcher: "test", Refs: []string{"web", "missing"}, Urgent: true})
 	m.must(lab.Eventually(t.Context(), func() (err error) {
 		if _, err = directory.Get("missing"); !targetgroup.IsNotFound(err) {
 			return fmt.Errorf("a missing group gives: %w", err)
@@ -62,7 +62,7 @@ func TestTargetGroupLibrary(t *testing.T) {
 			want = append(want, ip+":8080")
 		}
 		want = slices.Sorted(slices.Values(append(want, "10.0.1.99:8080")))
-		manager.Declare(targetgroup.Declaration{Claimant: "test", Claims: []targetgroup.Claim{claim}})
+		manager.Declare(targetgroup.Declaration{Requester: "test", Claims: []targetgroup.Claim{claim}})
 		m.must(lab.Eventually(t.Context(), func() error {
 			for _, target := range claim.Targets {
 				if status := manager.Status(arn, target); status.State != targetgroup.Healthy {

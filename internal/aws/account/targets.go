@@ -42,7 +42,7 @@ func (t *Targets) Start(ctx context.Context) error { return runAll(ctx, t.manage
 func (t *Targets) Restore(r targetgroup.Record) {
 	if i, err := t.routes.Find(binding.Ref{Group: r.ARN}); err == nil {
 		t.managers[i].Restore(r)
-		for _, name := range r.Claimants {
+		for _, name := range r.Requesters {
 			t.provisional.Store(name, true)
 		}
 	}
@@ -56,7 +56,7 @@ func (t *Targets) Share(arn string) { t.shared[arn] = true }
 func (t *Targets) Declare(d *binding.Declaration) {
 	_, provisional := t.provisional.Load(d.Object.String())
 	for i, manager := range t.managers {
-		own := targetgroup.Declaration{Claimant: d.Object.String(), Tenant: d.Object.Namespace, Partial: d.Partial, Provisional: provisional}
+		own := targetgroup.Declaration{Requester: d.Object.String(), Tenant: d.Object.Namespace, Partial: d.Partial, Provisional: provisional}
 		for j := range d.Claims {
 			if t.routes.leads(d.Claims[j].Ref, i) {
 				c := d.Claims[j].Claim

@@ -18,28 +18,28 @@ const MaxTargets = 5000
 const maxBytes = 1000 << 10
 
 type document struct {
-	Version   int      `json:"version"`
-	ARN       string   `json:"arn"`
-	Writer    Identity `json:"writer,omitzero"`
-	Claimants []string `json:"claimants,omitempty"`
-	Targets   []target `json:"targets,omitempty"`
+	Version    int      `json:"version"`
+	ARN        string   `json:"arn"`
+	Writer     Identity `json:"writer,omitzero"`
+	Requesters []string `json:"claimants,omitempty"`
+	Targets    []target `json:"targets,omitempty"`
 }
 
 type target struct {
-	ID      string `json:"id"`
-	Port    int32  `json:"port"`
-	Owner   string `json:"owner"`
-	Zone    string `json:"zone,omitempty"`
-	Doubted bool   `json:"doubted,omitempty"`
+	ID          string `json:"id"`
+	Port        int32  `json:"port"`
+	Owner       string `json:"owner"`
+	Zone        string `json:"zone,omitempty"`
+	OnProbation bool   `json:"doubted,omitempty"`
 }
 
 func encode(r targetgroup.Record, writer Identity) (string, error) {
 	if len(r.Targets) > MaxTargets {
 		return "", fmt.Errorf("the group has %d targets and the limit is %d: split it", len(r.Targets), MaxTargets)
 	}
-	doc := document{Version: Version, ARN: r.ARN, Writer: writer, Claimants: r.Claimants, Targets: make([]target, len(r.Targets))}
+	doc := document{Version: Version, ARN: r.ARN, Writer: writer, Requesters: r.Requesters, Targets: make([]target, len(r.Targets))}
 	for i, t := range r.Targets {
-		doc.Targets[i] = target{ID: t.ID, Port: t.Port, Owner: t.Owner, Zone: t.Zone, Doubted: t.Doubted}
+		doc.Targets[i] = target{ID: t.ID, Port: t.Port, Owner: t.Owner, Zone: t.Zone, OnProbation: t.OnProbation}
 	}
 	text, err := json.Marshal(doc)
 	if len(text) > maxBytes {
@@ -63,9 +63,9 @@ func decode(data map[string]string) (targetgroup.Record, Identity, error) {
 	case err != nil || doc.Version < 1 || doc.ARN == "":
 		return targetgroup.Record{}, Identity{}, fmt.Errorf("its key %s is not a ledger record: restore it, or delete the ConfigMap and restart podgate", dataKey)
 	}
-	r := targetgroup.Record{ARN: doc.ARN, Claimants: doc.Claimants}
+	r := targetgroup.Record{ARN: doc.ARN, Requesters: doc.Requesters}
 	for _, t := range doc.Targets {
-		r.Targets = append(r.Targets, targetgroup.RecordedTarget{Address: targetgroup.NewAddress(t.ID, t.Port), Owner: t.Owner, Zone: t.Zone, Doubted: t.Doubted})
+		r.Targets = append(r.Targets, targetgroup.RecordedTarget{Address: targetgroup.NewAddress(t.ID, t.Port), Owner: t.Owner, Zone: t.Zone, OnProbation: t.OnProbation})
 	}
 	return r, doc.Writer, nil
 }

@@ -27,9 +27,9 @@ const (
 		`{"id":"10.0.0.1","port":8080,"owner":"shop/web-0/u0"},{"id":"2001:db8::1","port":80,"owner":"shop/web-1/u1","zone":"all","doubted":true}]}`
 )
 
-var record = targetgroup.Record{ARN: arn, Claimants: []string{"ingress/shop/web", "nodes/shop/web"}, Targets: []targetgroup.RecordedTarget{
+var record = targetgroup.Record{ARN: arn, Requesters: []string{"ingress/shop/web", "nodes/shop/web"}, Targets: []targetgroup.RecordedTarget{
 	{Address: targetgroup.Address{ID: "10.0.0.1", Port: 8080}, Owner: "shop/web-0/u0"},
-	{Address: targetgroup.Address{ID: "2001:db8::1", Port: 80}, Owner: "shop/web-1/u1", Zone: "all", Doubted: true},
+	{Address: targetgroup.Address{ID: "2001:db8::1", Port: 80}, Owner: "shop/web-1/u1", Zone: "all", OnProbation: true},
 }}
 
 func open(t *testing.T, stored string) (*labtest.Env, typedcorev1.ConfigMapInterface, *ledger.Ledger, []targetgroup.Record) {

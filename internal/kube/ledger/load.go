@@ -99,8 +99,8 @@ func merge(newer, older targetgroup.Record) targetgroup.Record {
 	targets := slices.Concat(newer.Targets, older.Targets)
 	slices.SortStableFunc(targets, byAddress)
 	return targetgroup.Record{
-		ARN:       older.ARN,
-		Claimants: slices.Compact(slices.Sorted(slices.Values(slices.Concat(newer.Claimants, older.Claimants)))),
-		Targets:   slices.CompactFunc(targets, func(a, b targetgroup.RecordedTarget) bool { return a.Address == b.Address }),
+		ARN:        older.ARN,
+		Requesters: slices.Compact(slices.Sorted(slices.Values(slices.Concat(newer.Requesters, older.Requesters)))),
+		Targets:    slices.CompactFunc(targets, func(a, b targetgroup.RecordedTarget) bool { return a.Address == b.Address }),
 	}
 }

@@ -115,7 +115,7 @@ func TestARecordThatWasSetAsideCanBeTakenOver(t *testing.T) {
 
 	book = ledger.New(client, here(succeeds("there")))
 	records, foreign, err := book.Load(e.Ctx)
-	want := targetgroup.Record{ARN: arn, Claimants: record.Claimants, Targets: []targetgroup.RecordedTarget{own, record.Targets[1]}}
+	want := targetgroup.Record{ARN: arn, Requesters: record.Requesters, Targets: []targetgroup.RecordedTarget{own, record.Targets[1]}}
 	if e.Must(err); !reflect.DeepEqual(records, []targetgroup.Record{want}) || len(foreign) > 0 {
 		t.Fatalf("ours are %+v, and others' %+v", records, foreign)
 	}
