@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/podgate/podgate/internal/aws/throttle"
 	"github.com/podgate/podgate/internal/managed/inventory"
 	"github.com/podgate/podgate/pkg/targetgroup"
 )
@@ -101,7 +102,7 @@ func (p *pass) change(r *reading, s step, call func(context.Context) error) erro
 	}
 	p.takeTurn(s.namespace)
 	p.wakeAt(time.Now()) // One change may allow another that the pass has already gone by.
-	if err := call(p.opts.ForTenant(p.ctx, s.namespace)); err != nil {
+	if err := call(throttle.WithTenant(p.ctx, s.namespace)); err != nil {
 		p.log.Error(err, "Cannot change AWS", "action", s.action, "subject", s.subject)
 		p.recordFailure(s, err)
 		p.learnFrom(err, r)

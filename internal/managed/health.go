@@ -3,6 +3,7 @@ package managed
 import (
 	"time"
 
+	"github.com/podgate/podgate/internal/aws/throttle"
 	"github.com/podgate/podgate/internal/managed/group"
 	"github.com/podgate/podgate/internal/managed/inventory"
 )
@@ -39,7 +40,7 @@ func (p *pass) health(arn string) *poll {
 	}
 	if mayRead && now.Sub(h.at) >= interval {
 		p.reads[namespace]++
-		h.Health, h.err = p.aws.ReadHealth(p.opts.ForTenant(p.ctx, namespace), arn)
+		h.Health, h.err = p.aws.ReadHealth(throttle.WithTenant(p.ctx, namespace), arn)
 		if h.at = time.Now(); h.Healthy == 0 {
 			h.healthySince = time.Time{}
 		} else if h.healthySince.IsZero() {

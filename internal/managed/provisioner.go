@@ -34,8 +34,6 @@ type Options struct {
 	// Fresh, if set, reports whether the cache has all that the last leader saw. It is asked only
 	// before a change, since finding out may be costly.
 	Fresh func() bool
-	// ForTenant, if set, marks the calls made with a context as those of a namespace.
-	ForTenant func(ctx context.Context, namespace string) context.Context
 	// Changed, if set, is called with each Ingress whose answer changed. No lock is held.
 	Changed func(topology.Key)
 	// GroupChanged, if set, is called with the ARN of a group whose health check was changed.
@@ -73,9 +71,6 @@ func New(opts Options) *Provisioner {
 	opts.DriftInterval = cmp.Or(opts.DriftInterval, 5*time.Minute)
 	if opts.Fresh == nil {
 		opts.Fresh = func() bool { return true }
-	}
-	if opts.ForTenant == nil {
-		opts.ForTenant = func(ctx context.Context, _ string) context.Context { return ctx }
 	}
 	if opts.Changed == nil {
 		opts.Changed = func(topology.Key) {}
