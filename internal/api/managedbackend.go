@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/podgate/podgate/internal/problem"
 )
 
 // Protocol is how the load balancer speaks to a backend.
@@ -106,7 +108,7 @@ func CheckPath(path string) (string, bool) {
 func (s *BackendSettings) setCheckPath(value string) error {
 	path, valid := CheckPath(value)
 	if !valid || strings.Contains(value, "://") {
-		return fmt.Errorf("%s is not a path: write it like /healthz, in up to %d characters, with spaces and non-ASCII text percent-encoded", Quote(value), maxCheckPath)
+		return problem.New(ReasonInvalidAnnotation, "%s is not a path", Quote(value)).WithFix("write it like /healthz, in up to %d characters, with spaces and non-ASCII text percent-encoded", maxCheckPath)
 	}
 	s.CheckPath = path
 	return nil

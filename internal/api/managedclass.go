@@ -1,7 +1,6 @@
 package api
 
 import (
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -9,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
+
+	"github.com/podgate/podgate/internal/problem"
 )
 
 // Limits on a managed class. The first two are AWS's own.
@@ -79,12 +80,14 @@ func parseQuota(annotations map[string]string, key string) (int, error) {
 	value, found := annotations[key]
 	quota, err := strconv.Atoi(trim(value))
 	if found && (err != nil || quota < 1) {
-		return 0, annotationError(key, fmt.Errorf("%s is not a number of rules: give the quota as in Service Quotas, such as 200", Quote(value)))
+		return 0, annotationError(key, problem.New(ReasonInvalidAnnotation, "%s is not a number of rules", Quote(value)).WithFix("give the quota as in Service Quotas, such as 200"))
 	}
 	return quota, nil
 }
 
-func annotationError(key string, err error) error { return fmt.Errorf("annotation %s: %w", key, err) }
+func annotationError(key string, err error) error {
+	return problem.Wrap(ReasonInvalidAnnotation, err, "annotation %s", key)
+}
 
 var (
 	listenerInARN   = regexp.MustCompile(`^listener/(app/[-a-zA-Z0-9]{1,32}/[a-zA-Z0-9]{1,64})/[a-zA-Z0-9]{1,64}$`)
@@ -111,12 +114,12 @@ func parseListeners(value string) ([]Listener, error) {
 		return nil, err
 	}
 	if len(items) == 0 {
-		return nil, errors.New("it is empty: give the ARN of a listener")
+		return nil, problem.New(ReasonInvalidAnnotation, "it is empty").WithFix("give the ARN of a listener")
 	}
 	listeners := make([]Listener, len(items))
 	for i, item := range items {
 		if listeners[i], err = parseListener(item); err != nil {
-			return nil, fmt.Errorf("%s %w", Quote(item), err)
+			return nil, err
 		}
 	}
 	return listeners, nil
@@ -127,11 +130,11 @@ func parseListener(text string) (Listener, error) {
 	match := listenerInARN.FindStringSubmatch(parsed.Resource)
 	switch {
 	case strings.HasPrefix(parsed.Resource, "loadbalancer/"):
-		return Listener{}, errors.New("is a load balancer's ARN: use that of one of its listeners, which contains :listener/")
+		return Listener{}, problem.New(ReasonInvalidAnnotation, "%s is a load balancer's ARN", Quote(text)).WithFix("use that of one of its listeners, which contains :listener/")
 	case strings.HasPrefix(parsed.Resource, "listener/net/"):
-		return Listener{}, fmt.Errorf("belongs to a Network Load Balancer, which has no rules: bind its groups with %s", AnnotationTargetGroups)
+		return Listener{}, problem.New(ReasonInvalidAnnotation, "%s belongs to a Network Load Balancer, which has no rules", Quote(text)).WithFix("bind its groups with %s", AnnotationTargetGroups)
 	case match == nil || parsed.Service != "elasticloadbalancing" || !accountInARN.MatchString(parsed.AccountID):
-		return Listener{}, errors.New("is not a listener's ARN: use arn:aws:elasticloadbalancing:REGION:ACCOUNT:listener/app/NAME/ID/ID")
+		return Listener{}, problem.New(ReasonInvalidAnnotation, "%s is not a listener's ARN", Quote(text)).WithFix("use arn:aws:elasticloadbalancing:REGION:ACCOUNT:listener/app/NAME/ID/ID")
 	}
 	parsed.Resource = "loadbalancer/" + match[1]
 	return Listener{ARN: text, LoadBalancer: parsed.String()}, nil
@@ -141,12 +144,12 @@ func parseListener(text string) (Listener, error) {
 func ParsePriorities(value string) (Priorities, error) {
 	match := priorityRange.FindStringSubmatch(trim(value))
 	if match == nil {
-		return Priorities{}, fmt.Errorf("%s is not a range: give the rule priorities that podgate may use, such as 1000-1999", Quote(value))
+		return Priorities{}, problem.New(ReasonInvalidAnnotation, "%s is not a range", Quote(value)).WithFix("give the rule priorities that podgate may use, such as 1000-1999")
 	}
 	first, _ := strconv.ParseInt(match[1], 10, 32) // Nine digits always fit.
 	last, _ := strconv.ParseInt(match[2], 10, 32)
 	if first < 1 || first > last || last > MaxPriority {
-		return Priorities{}, fmt.Errorf("%s is out of range: use priorities from 1 to %d, the lower first", Quote(value), MaxPriority)
+		return Priorities{}, problem.New(ReasonInvalidAnnotation, "%s is out of range", Quote(value)).WithFix("use priorities from 1 to %d, the lower first", MaxPriority)
 	}
 	return Priorities{First: int32(first), Last: int32(last)}, nil
 }

@@ -1,7 +1,7 @@
 package managed
 
 import (
-	"fmt"
+	"cmp"
 	"slices"
 	"strconv"
 
@@ -10,6 +10,7 @@ import (
 	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/managed/group"
 	"github.com/podgate/podgate/internal/managed/inventory"
+	"github.com/podgate/podgate/internal/problem"
 )
 
 // backend is where a route leads.
@@ -47,28 +48,29 @@ type backendReader struct {
 
 func (r *backendReader) read(ing *ingress, name topology.Backend) *backend {
 	b := &backend{Backend: name, names: map[string]string{}, unmet: ing.unaccepted(nil)}
-	refuse := func(reason api.Reason, format string, args ...any) *backend {
-		ing.add(problem{backend: b, reason: reason, message: fmt.Sprintf(format, args...)})
+	refuse := func(p *problem.Problem) *backend {
+		ing.add(finding{Problem: p, backend: b})
 		return b
 	}
 	if name.Service == "" {
-		return refuse(api.ReasonUnsupportedBackend, "a backend is not a Service, so it gets no target group")
+		return refuse(problem.New(api.ReasonUnsupportedBackend, "a backend is not a Service, so it gets no target group"))
 	}
 	svc, port, missing := r.scope.FindBackend(ing.Namespace, name)
 	if missing != nil {
 		b.unmet = slices.DeleteFunc(b.unmet, func(a api.ForeignAnnotation) bool { return a.Effect == api.Tunes }) // It is too early to tell.
-		return refuse(missing.Reason, "%s", missing.Message())
+		return refuse(missing)
 	}
 	b.number = strconv.Itoa(int(port.Port))
 	settings, err := r.settings(ing, b, svc)
 	if err != nil {
-		return refuse(api.ReasonInvalidAnnotation, "backend %s is left as it is: %v. Correct it on the Service or the Ingress", name, err)
+		return refuse(problem.Wrap(api.ReasonInvalidAnnotation, err, "backend %s is left as it is", name).
+			WithFix("on the Service or the Ingress, %s", cmp.Or(problem.Of(err).Fix, "correct it")))
 	}
 	if settings.TargetType == api.TargetInstance && !r.scope.Nodes {
-		return refuse(api.ReasonUnsupportedBackend, "backend %s has target type instance: use ip, or run podgate with --node-targets", name)
+		return refuse(problem.New(api.ReasonUnsupportedBackend, "backend %s has target type instance", name).WithFix("use ip, or run podgate with --node-targets"))
 	}
 	if settings.TargetType == api.TargetInstance && port.NodePort == 0 {
-		return refuse(api.ReasonUnsupportedBackend, "backend %s has no node port, which target type instance needs: set the Service's type to NodePort", name)
+		return refuse(problem.New(api.ReasonUnsupportedBackend, "backend %s has no node port, which target type instance needs", name).WithFix("set the Service's type to NodePort"))
 	}
 	b.spec = new(group.New(ing.ClassName, svc, port, r.podsOf(svc), settings))
 	return b

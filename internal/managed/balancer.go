@@ -2,12 +2,12 @@ package managed
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/managed/inventory"
+	"github.com/podgate/podgate/internal/problem"
 )
 
 func (p *pass) refreshBalancer(arn string) {
@@ -49,7 +49,7 @@ func (p *pass) reportUnread(balancer string, err error) {
 		named := c != nil && slices.ContainsFunc(c.Listeners, func(l api.Listener) bool { return l.LoadBalancer == balancer })
 		if named && ing.asked.managed || p.opts.mayHaveLeft(ing.Ingress) {
 			if ing.pending = true; err != nil {
-				ing.add(awsProblem(err, "cannot read load balancer "+balancer))
+				ing.add(finding{Problem: awsProblem(err, "cannot read load balancer "+balancer)})
 			}
 		}
 	}
@@ -59,11 +59,11 @@ func (p *pass) reportUnread(balancer string, err error) {
 func checkListener(ing *ingress, arn string, l *inventory.Listener) bool {
 	switch {
 	case l == nil:
-		ing.add(problem{reason: api.ReasonListenerNotFound, message: fmt.Sprintf(
-			"listener %s does not exist: correct annotation %s of IngressClass %s", arn, api.AnnotationListeners, ing.ClassName)})
+		ing.add(finding{Problem: problem.New(api.ReasonListenerNotFound, "listener %s does not exist", arn).
+			WithFix("correct annotation %s of IngressClass %s", api.AnnotationListeners, ing.ClassName)})
 	case l.Controller != "":
-		ing.add(problem{reason: api.ReasonListenerOwnedByLBC, message: fmt.Sprintf(
-			"listener %s belongs to %s, which deletes rules that it did not make: name another in IngressClass %s", arn, l.Controller, ing.ClassName)})
+		ing.add(finding{Problem: problem.New(api.ReasonListenerOwnedByLBC, "listener %s belongs to %s, which deletes rules that it did not make", arn, l.Controller).
+			WithFix("name another in IngressClass %s", ing.ClassName)})
 	default:
 		return true
 	}

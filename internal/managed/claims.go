@@ -1,7 +1,6 @@
 package managed
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -10,6 +9,7 @@ import (
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/managed/route"
+	"github.com/podgate/podgate/internal/problem"
 )
 
 // maxRoutes is five times the rules that a load balancer takes by default.
@@ -37,8 +37,8 @@ var everything = route.Match{Kind: route.Default}
 func (ing *ingress) readClaims(reader *backendReader) {
 	if len(ing.Routes) > maxRoutes {
 		ing.frozen = true
-		ing.add(problem{reason: api.ReasonUnsupportedRoute, message: fmt.Sprintf(
-			"the Ingress has %d paths and the limit is %d, so its rules stay as they are: use fewer, shorter prefixes", len(ing.Routes), maxRoutes)})
+		ing.add(finding{Problem: problem.New(api.ReasonUnsupportedRoute, "the Ingress has %d paths and the limit is %d, so its rules stay as they are", len(ing.Routes), maxRoutes).
+			WithFix("use fewer, shorter prefixes")})
 		return
 	}
 	backends := map[topology.Backend]*backend{}
@@ -91,7 +91,7 @@ func (ing *ingress) claimPath(c claim, r topology.Route) {
 		ing.refuseHost(c)
 	case err != nil:
 		ing.refused = append(ing.refused, c)
-		c.tell(api.ReasonUnsupportedRoute, "no rule is made for %s: %v", c.match, err)
+		c.tell(problem.Wrap(api.ReasonUnsupportedRoute, err, "no rule is made for %s", c.match))
 	default:
 		ing.claims = append(ing.claims, c)
 	}
@@ -133,9 +133,8 @@ func (ing *ingress) refuseHost(c claim) {
 		what, grant = "requests for any host", "*"
 	}
 	ing.refused = append(ing.refused, c)
-	c.tell(api.ReasonHostNotAllowed,
-		"no rule is made for %s: namespace %s may not claim %s. An administrator can add %s=%s to annotation %s of IngressClass %s",
-		c.match, ing.Namespace, what, ing.Namespace, grant, api.AnnotationHosts, ing.ClassName)
+	c.tell(problem.New(api.ReasonHostNotAllowed, "no rule is made for %s: namespace %s may not claim %s", c.match, ing.Namespace, what).
+		WithFix("an administrator can add %s=%s to annotation %s of IngressClass %s", ing.Namespace, grant, api.AnnotationHosts, ing.ClassName))
 }
 
 // tellOfOrder is for an Ingress that was written for a controller which takes the first listed
@@ -148,8 +147,8 @@ func (ing *ingress) tellOfOrder() {
 		for _, first := range ing.claims[:i] {
 			inner := first.match.HasInnerWildcard() || later.match.HasInnerWildcard()
 			if inner && first.backend != later.backend && first.match.Overlaps(later.match) && route.Compare(later.match, first.match) < 0 {
-				ing.add(problem{notice: true, reason: api.ReasonUnsupportedRoute, message: fmt.Sprintf(
-					"a request that matches both %s and %s goes to the second, although it is listed later: list it first, or narrow one of the two", first.match, later.match)})
+				ing.warn(problem.New(api.ReasonUnsupportedRoute, "a request that matches both %s and %s goes to the second, although it is listed later", first.match, later.match).
+					WithFix("list it first, or narrow one of the two"))
 				return
 			}
 		}
@@ -157,6 +156,6 @@ func (ing *ingress) tellOfOrder() {
 }
 
 // tell reports a problem with one claim.
-func (c claim) tell(reason api.Reason, format string, args ...any) {
-	c.by.add(problem{backend: c.backend, match: &c.match, reason: reason, message: fmt.Sprintf(format, args...)})
+func (c claim) tell(p *problem.Problem) {
+	c.by.add(finding{Problem: p, backend: c.backend, match: &c.match})
 }

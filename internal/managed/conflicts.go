@@ -1,11 +1,11 @@
 package managed
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/managed/route"
+	"github.com/podgate/podgate/internal/problem"
 )
 
 // resolveConflicts fills in the claims that win on the listener, and tells the losers. claims are
@@ -59,18 +59,18 @@ func (l *listener) owners(claims []claim) map[route.Match]*ingress {
 }
 
 func (l *listener) lose(c claim, winner *ingress) {
-	message := fmt.Sprintf("no rule is made for %s: Ingress %s claimed it first. Remove it from one of the two", c.match, winner.Key())
+	p := problem.New(api.ReasonRouteConflict, "no rule is made for %s: Ingress %s claimed it first", c.match, winner.Key()).WithFix("remove it from one of the two")
 	// A copy of the winner's route, as in a rename, is served all the same.
 	isCopy := winner != c.by && winner.Namespace == c.by.Namespace && slices.ContainsFunc(winner.claims, func(theirs claim) bool {
 		return theirs.match == c.match && theirs.Service == c.Service && theirs.number == c.number
 	})
 	switch {
 	case winner == c.by:
-		message = fmt.Sprintf("the Ingress lists %s twice, and the first backend gets it: remove one", c.match)
+		p = problem.New(p.Reason, "the Ingress lists %s twice, and the first backend gets it", c.match).WithFix("remove one")
 	case c.match == everything && slices.ContainsFunc(c.by.claims, func(other claim) bool { return other.fallback }):
-		message = fmt.Sprintf("the default backend serves only this Ingress's own hosts: Ingress %s claimed the rest first", winner.Key())
+		p = problem.New(p.Reason, "the default backend serves only this Ingress's own hosts: Ingress %s claimed the rest first", winner.Key())
 	case !isCopy:
 		l.refused[c.by] = append(l.refused[c.by], c)
 	}
-	c.by.add(problem{backend: c.backend, match: &c.match, reason: api.ReasonRouteConflict, message: message, notice: isCopy})
+	c.by.add(finding{Problem: p, backend: c.backend, match: &c.match, notice: isCopy})
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/managed/route"
+	"github.com/podgate/podgate/internal/problem"
 )
 
 // unaccepted returns the annotations for other controllers that apply to one Service of the Ingress,
@@ -26,24 +27,26 @@ func (ing *ingress) hasConditions(action string) bool {
 // readAction returns the backend of a route that names an action, which never has a group.
 func (ing *ingress) readAction(r topology.Route) *backend {
 	b, name := &backend{}, api.Quote(r.Backend.Service)
-	told := problem{backend: b, reason: api.ReasonUnsupportedAction}
+	var p *problem.Problem
 	switch r.Action {
 	case topology.RedirectToHTTPS:
-		told.message = fmt.Sprintf("the redirect to HTTPS in action %s is skipped: make that the default action of the load balancer's HTTP listener", name)
+		p = problem.New(api.ReasonUnsupportedAction, "the redirect to HTTPS in action %s is skipped", name).WithFix("make that the default action of the load balancer's HTTP listener")
 	case topology.FixedResponse:
-		told.message = fmt.Sprintf("the paths of action %s answer 503 in place of its fixed response: for that response, add a rule ahead of podgate's range", name)
+		p = problem.New(api.ReasonUnsupportedAction, "the paths of action %s answer 503 in place of its fixed response", name).WithFix("for that response, add a rule ahead of podgate's range")
 	case topology.UnreadableAction:
-		told.message = fmt.Sprintf("the annotation of action %s is missing or is not the JSON of an action, so its paths answer 503 unless they had a backend before: correct it, or give them a Service", name)
+		p = problem.New(api.ReasonUnsupportedAction, "the annotation of action %s is missing or is not the JSON of an action, so its paths answer 503 unless they had a backend before", name).
+			WithFix("correct it, or give them a Service")
 	default:
-		told.message = fmt.Sprintf("podgate cannot carry out action %s, so its paths answer 503 unless they had a backend before: give them a Service, or add a rule ahead of podgate's range", name)
+		p = problem.New(api.ReasonUnsupportedAction, "podgate cannot carry out action %s, so its paths answer 503 unless they had a backend before", name).
+			WithFix("give them a Service, or add a rule ahead of podgate's range")
 		// The pods behind a forward action are meant to get traffic, so they wait.
 		for _, behind := range ing.Backends {
 			if !slices.ContainsFunc(ing.Routes, func(r topology.Route) bool { return r.Backend == behind }) {
-				ing.add(problem{backend: &backend{Backend: behind}, reason: told.reason, message: told.message})
+				ing.add(finding{Problem: p, backend: &backend{Backend: behind}})
 			}
 		}
 	}
-	ing.add(told)
+	ing.add(finding{Problem: p, backend: b})
 	return b
 }
 
@@ -58,9 +61,8 @@ func (ing *ingress) tellIgnored() {
 		}
 	}
 	if slices.Sort(names); len(names) > 0 {
-		ing.add(problem{notice: true, reason: api.ReasonAnnotationsIgnored, message: fmt.Sprintf(
-			"these annotations are for another controller and have no effect: %s: remove them, use podgate's own, or list them in annotation %s",
-			listNames(names), api.AnnotationIgnore)})
+		ing.warn(problem.New(api.ReasonAnnotationsIgnored, "these annotations are for another controller and have no effect: %s", listNames(names)).
+			WithFix("remove them, use podgate's own, or list them in annotation %s", api.AnnotationIgnore))
 	}
 }
 
@@ -153,9 +155,9 @@ func (c claim) tellObstacles(names []string, restricts, serves bool) {
 	if serves {
 		outcome = "keeps the routes that it has, and they serve without it"
 	}
-	c.by.add(problem{backend: c.backend, match: &c.match, notice: serves, reason: reason, message: fmt.Sprintf(
-		"podgate %s, and the Ingress or its Service asks for that in %s, so backend %s %s: %s, then list the annotations in the Ingress's annotation %s",
-		cannot, listNames(names), c.Backend, outcome, fix, api.AnnotationIgnore)})
+	p := problem.New(reason, "podgate %s, and the Ingress or its Service asks for that in %s, so backend %s %s", cannot, listNames(names), c.Backend, outcome).
+		WithFix("%s, then list the annotations in the Ingress's annotation %s", fix, api.AnnotationIgnore)
+	c.by.add(finding{Problem: p, backend: c.backend, match: &c.match, notice: serves})
 }
 
 // awaitsClosing reports whether a rule for c would serve requests that its namespace wants to keep
@@ -166,7 +168,7 @@ func (l *listener) awaitsClosing(c claim) bool {
 	}
 	for _, closed := range c.by.refused {
 		if closed.closed && !closed.yields && closed.match.Widened().Overlaps(c.match) && l.class.Hosts.Allows(c.by.Namespace, closed.match.Host) {
-			c.tell(api.ReasonUnsupportedRoute, "no rule is made for %s, which would also serve %s: write the path of that action so that a rule can match it", c.match, closed.match)
+			c.tell(problem.New(api.ReasonUnsupportedRoute, "no rule is made for %s, which would also serve %s", c.match, closed.match).WithFix("write the path of that action so that a rule can match it"))
 			return true
 		}
 	}

@@ -85,7 +85,7 @@ func (p *pass) deleteGroup(g *inventory.Group, t *trace) {
 	for _, key := range keys {
 		if ing := p.byTag[ingressTag(key)]; ing != nil && ing.Finalized {
 			ing.hasGarbage = true
-			ing.notify(err, "cannot delete target group "+g.Name)
+			ing.warn(awsProblem(err, "cannot delete target group "+g.Name))
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/managed/inventory"
+	"github.com/podgate/podgate/internal/problem"
 )
 
 // mayAttach reports whether the step that would put a claim's group in a rule may be tried. While
@@ -51,7 +52,7 @@ func (l *listener) ensureGroup(c claim) *inventory.Group {
 		return nil
 	}
 	if c.spec.Protocol.IsGRPC() && !l.HTTPS {
-		l.refuse(c, api.ReasonUnsupportedBackend, "backend %s gets no rule on listener %s: a load balancer takes gRPC only on an HTTPS listener", c.Backend, l.ARN)
+		l.refuse(c, problem.New(api.ReasonUnsupportedBackend, "backend %s gets no rule on listener %s: a load balancer takes gRPC only on an HTTPS listener", c.Backend, l.ARN))
 		return nil
 	}
 	l.attachable[name] = true
@@ -66,8 +67,8 @@ func (l *listener) ensureGroup(c claim) *inventory.Group {
 		l.wakeAt(time.Now())
 		return nil
 	case !l.ownsGroup(g):
-		c.by.add(problem{backend: c.backend, group: name, reason: api.ReasonGroupNameTaken, message: fmt.Sprintf(
-			"target group %s exists without the tag %s=%s, so podgate will not use it: delete it", name, api.TagCluster, l.opts.Cluster)})
+		p := problem.New(api.ReasonGroupNameTaken, "target group %s exists without the tag %s=%s, so podgate will not use it", name, api.TagCluster, l.opts.Cluster)
+		c.by.add(finding{Problem: p.WithFix("delete it"), backend: c.backend, group: name})
 		l.groupList.due = earlier(l.groupList.due, l.groupList.at.Add(time.Minute))
 		l.wakeAt(l.groupList.due)
 		return nil

@@ -9,6 +9,7 @@ import (
 	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/managed/group"
 	"github.com/podgate/podgate/internal/managed/route"
+	"github.com/podgate/podgate/internal/problem"
 )
 
 // intent is what the cluster asks for at one moment.
@@ -63,8 +64,8 @@ func readIntent(opts *Options) *intent {
 		in.byTag[ing.tag] = ing
 		if object.ClassName == "" && !object.Deleting() && opts.Serves(object.Namespace) && opts.isManagedClass(byDefault) {
 			// To serve it could take it from a controller that serves all Ingresses with no class.
-			ing.add(problem{notice: true, reason: api.ReasonWrongIngressClass, message: fmt.Sprintf(
-				"the Ingress has no class, and Kubernetes gives the default class only to new Ingresses, so podgate does not serve it: set spec.ingressClassName to %s", byDefault.Name)})
+			ing.warn(problem.New(api.ReasonWrongIngressClass, "the Ingress has no class, and Kubernetes gives the default class only to new Ingresses, so podgate does not serve it").
+				WithFix("set spec.ingressClassName to %s", byDefault.Name))
 		}
 		if ing.asked.managed && !object.Deleting() && in.classes[object.ClassName] != nil {
 			ing.class, in.ingresses = in.classes[object.ClassName], append(in.ingresses, ing)
@@ -84,8 +85,7 @@ func (p *pass) readClaims() {
 	}
 	for _, ing := range p.ingresses {
 		if ing.class.err != nil {
-			ing.add(problem{reason: api.ReasonInvalidIngressClass, message: fmt.Sprintf(
-				"rules stay as they are until IngressClass %s is mended: %v", ing.ClassName, ing.class.err)})
+			ing.add(finding{Problem: problem.Wrap(api.ReasonInvalidIngressClass, ing.class.err, "rules stay as they are until IngressClass %s is mended", ing.ClassName)})
 			continue
 		}
 		ing.readClaims(backends)

@@ -2,13 +2,12 @@ package managed
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/managed/inventory"
 	"github.com/podgate/podgate/internal/managed/route"
+	"github.com/podgate/podgate/internal/problem"
 )
 
 // listener is the work of a pass on one listener.
@@ -112,16 +111,14 @@ func (l *listener) step(action string, c claim) step {
 // fail tells an Ingress that a step for one of its claims was not made. A nil error is no failure.
 func (l *listener) fail(c claim, err error, what string) {
 	if err != nil {
-		p := awsProblem(err, what)
-		p.backend, p.match, p.group = c.backend, &c.match, c.groupName(l.balancer.ARN)
-		c.by.add(p)
+		c.by.add(finding{Problem: awsProblem(err, what), backend: c.backend, match: &c.match, group: c.groupName(l.balancer.ARN)})
 	}
 }
 
 // refuse tells an Ingress that one of its claims gets no rule here.
-func (l *listener) refuse(c claim, reason api.Reason, format string, args ...any) {
+func (l *listener) refuse(c claim, p *problem.Problem) {
 	l.needsNoGroup(c)
-	c.by.add(problem{backend: c.backend, match: &c.match, group: c.groupName(l.balancer.ARN), reason: reason, message: fmt.Sprintf(format, args...)})
+	c.by.add(finding{Problem: p, backend: c.backend, match: &c.match, group: c.groupName(l.balancer.ARN)})
 }
 
 func (l *listener) owner(c claim) inventory.Owner {

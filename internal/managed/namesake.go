@@ -2,7 +2,6 @@ package managed
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/podgate/podgate/internal/managed/group"
 	"github.com/podgate/podgate/internal/managed/inventory"
 	"github.com/podgate/podgate/internal/managed/route"
+	"github.com/podgate/podgate/internal/problem"
 )
 
 // identify goes by the name alone for a command whose user may not read kube-system.
@@ -74,8 +74,8 @@ func (l *listener) refuseForNamesake(c claim, r *inventory.Rule) {
 		c.by.pending = c.by.pending || slices.Contains(c.by.Hostnames, l.balancer.DNSName) // The evidence may yet come.
 	}
 	l.refused[c.by] = append(l.refused[c.by], c)
-	l.refuse(c, api.ReasonOwnedByAnotherCluster, "no rule is made for %s: the rule for %s was made by %s. If this cluster is to take its place, run %s",
-		c.match, r.Match, whose, fmt.Sprintf("kubectl annotate --overwrite namespace %s %s=%s", metav1.NamespaceSystem, api.AnnotationSuccessorOf, api.Quote(cmp.Or(r.ClusterID, api.Untagged))))
+	l.refuse(c, problem.New(api.ReasonOwnedByAnotherCluster, "no rule is made for %s: the rule for %s was made by %s", c.match, r.Match, whose).
+		WithFix("if this cluster is to take its place, run kubectl annotate --overwrite namespace %s %s=%s", metav1.NamespaceSystem, api.AnnotationSuccessorOf, api.Quote(cmp.Or(r.ClusterID, api.Untagged))))
 	l.reading.due = earlier(l.reading.due, l.reading.at.Add(time.Minute)) // The other cluster may let go.
 	l.wakeAt(l.reading.due)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/managed/firewall"
 	"github.com/podgate/podgate/internal/managed/inventory"
+	"github.com/podgate/podgate/internal/problem"
 	"github.com/podgate/podgate/pkg/targetgroup"
 )
 
@@ -36,24 +37,25 @@ func (p *pass) keepFirewall() {
 		ing.hasGarbage = ing.hasGarbage || result.Revoking && ing.Deleting() && ing.asked.managed
 		for _, g := range ing.groups {
 			if failure := result.Failures[g.Name]; failure != nil {
-				ing.add(firewallProblem(failure, g))
+				ing.warn(firewallProblem(failure, g))
 			}
 		}
 	}
 }
 
-func firewallProblem(f *firewall.Failure, g *inventory.Group) problem {
+func firewallProblem(f *firewall.Failure, g *inventory.Group) *problem.Problem {
 	what := fmt.Sprintf("cannot open port %d of security group %s to the load balancer", f.Port, f.Group)
-	fix := fmt.Sprintf("Use a port that is open already, or raise the quota of inbound rules and give it in annotation %s of IngressClass %s", api.AnnotationFirewallQuota, g.Class)
-	told := awsProblem(f.Err, what)
+	p := awsProblem(f.Err, what)
+	p.Reason = api.ReasonFirewallNotOpened
 	switch {
 	case errors.Is(f.Err, firewall.ErrShare):
-		told.message = fmt.Sprintf("%s: each port takes a rule, and namespace %s has its share of those. %s", what, g.Service.Namespace, fix)
+		p.Cause = fmt.Sprintf("%s: each port takes a rule, and namespace %s has its share of those", what, g.Service.Namespace)
 	case targetgroup.IsQuota(f.Err):
-		told.message = fmt.Sprintf("%s: each port takes a rule, and it has no room for another (%s). %s", what, targetgroup.Code(f.Err), fix)
+		p.Cause = fmt.Sprintf("%s: each port takes a rule, and it has no room for another (%s)", what, targetgroup.Code(f.Err))
+	default:
+		return p
 	}
-	told.reason, told.notice = api.ReasonFirewallNotOpened, true
-	return told
+	return p.WithFix("use a port that is open already, or raise the quota of inbound rules and give it in annotation %s of IngressClass %s", api.AnnotationFirewallQuota, g.Class)
 }
 
 func (p *pass) wantsFirewall() bool {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/problem"
 )
 
 const (
@@ -102,15 +103,15 @@ func closedFirst(a, b claim) int {
 
 func (l *listener) refuseForRoom(claims []claim) {
 	for _, c := range claims {
-		l.refuse(c, api.ReasonQuotaExceeded, "there is no free priority in %s for %s on listener %s: widen annotation %s of IngressClass %s",
-			l.class.Priorities, c.match, l.ARN, api.AnnotationRulePriorities, l.class.Name)
+		l.refuse(c, problem.New(api.ReasonQuotaExceeded, "there is no free priority in %s for %s on listener %s", l.class.Priorities, c.match, l.ARN).
+			WithFix("widen annotation %s of IngressClass %s", api.AnnotationRulePriorities, l.class.Name))
 	}
 }
 
 func (l *listener) refuseForShare(claims []claim) {
 	for _, c := range claims {
-		l.refuse(c, api.ReasonQuotaExceeded, "no rule is made for %s, since namespace %s asks for more rules than listener %s has room for, and the rest is kept for others: "+
-			"use fewer paths. An administrator can widen annotation %s of IngressClass %s, or state a raised quota in its annotation %s",
-			c.match, c.by.Namespace, l.ARN, api.AnnotationRulePriorities, l.class.Name, api.AnnotationRuleQuota)
+		p := problem.New(api.ReasonQuotaExceeded, "no rule is made for %s, since namespace %s asks for more rules than listener %s has room for, and the rest is kept for others", c.match, c.by.Namespace, l.ARN)
+		l.refuse(c, p.WithFix("use fewer paths. An administrator can widen annotation %s of IngressClass %s, or state a raised quota in its annotation %s",
+			api.AnnotationRulePriorities, l.class.Name, api.AnnotationRuleQuota))
 	}
 }

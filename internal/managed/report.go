@@ -3,7 +3,6 @@ package managed
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/aws/smithy-go"
@@ -12,7 +11,7 @@ import (
 	"github.com/podgate/podgate/internal/aws/access"
 	"github.com/podgate/podgate/internal/managed/inventory"
 	"github.com/podgate/podgate/internal/managed/route"
-	problems "github.com/podgate/podgate/internal/problem"
+	"github.com/podgate/podgate/internal/problem"
 	ingresssource "github.com/podgate/podgate/internal/source/ingress"
 	"github.com/podgate/podgate/pkg/targetgroup"
 )
@@ -24,17 +23,16 @@ const maxTold = 10
 type report struct {
 	// groups must hold targets now.
 	groups   []*inventory.Group
-	problems []problem
+	findings []finding
 	// pending is set when not all of its rules could be read.
 	pending              bool
 	hasRules, hasGarbage bool
 }
 
-// problem holds the gates of its backend's pods, unless that backend has its group all the same.
-type problem struct {
-	// reason is empty for a step that is only waiting for its turn.
-	reason  api.Reason
-	message string
+// finding keeps the gates of its backend's pods closed, unless that backend has its group all the same.
+type finding struct {
+	// Problem is nil for a step that is only waiting for its turn.
+	*problem.Problem
 	// backend is nil for all backends. group, if set, is the name of the one that is in question.
 	backend *backend
 	group   string
@@ -44,14 +42,10 @@ type problem struct {
 	notice, blocks bool
 }
 
-func (r *report) add(p problem) { r.problems = append(r.problems, p) }
+func (r *report) add(f finding) { r.findings = append(r.findings, f) }
 
-func (r *report) notify(err error, what string) {
-	if p := awsProblem(err, what); p.reason != "" {
-		p.notice = true
-		r.add(p)
-	}
-}
+// warn reports a problem, which may be nil, that keeps no gate closed.
+func (r *report) warn(p *problem.Problem) { r.add(finding{Problem: p, notice: true}) }
 
 func (r *report) use(g *inventory.Group) {
 	if !slices.Contains(r.groups, g) {
@@ -60,7 +54,7 @@ func (r *report) use(g *inventory.Group) {
 }
 
 // isServed reports whether the backend of a problem has a group behind the load balancer.
-func (r *report) isServed(p problem) bool {
+func (r *report) isServed(p finding) bool {
 	return !p.blocks && p.backend != nil && slices.ContainsFunc(r.groups, func(g *inventory.Group) bool {
 		if p.group != "" {
 			return g.Name == p.group
@@ -76,7 +70,7 @@ func (ing *ingress) answer() *answer {
 		a.Entries = append(a.Entries, api.GroupEntry{Service: g.Service.Name, Port: g.Port, Group: g.ARN})
 	}
 	slices.SortFunc(a.Entries, func(x, y api.GroupEntry) int { return cmp.Compare(x.Group, y.Group) })
-	for _, p := range ing.problems {
+	for _, p := range ing.findings {
 		a.tell(p, ing.isServed(p))
 	}
 	a.Cleaning = ing.class == nil && (ing.hasRules || ing.hasGarbage || ing.pending)
@@ -84,49 +78,42 @@ func (ing *ingress) answer() *answer {
 	return a
 }
 
-func (a *answer) tell(p problem, served bool) {
-	told := ingresssource.BackendProblem{Problem: problems.Problem{Reason: p.reason, Cause: p.message}}
-	if p.reason == "" {
-		told.Problem = problems.Problem{Reason: api.ReasonWaitingForBackend, Cause: "the target group and its listener rule are being made"}
-	}
-	if p.notice || served || p.backend != nil && p.backend.Service == "" {
-		if p.reason != "" && !slices.Contains(a.Notices, told.Problem) && (len(a.Notices) < maxTold || !hasReason(a.Notices, p.reason)) {
-			a.Notices = append(a.Notices, told.Problem)
+var beingMade = problem.New(api.ReasonWaitingForBackend, "the target group and its listener rule are being made")
+
+// tell lets one notice of each reason, and one problem for each backend, past maxTold.
+func (a *answer) tell(f finding, served bool) {
+	if f.notice || served || f.backend != nil && f.backend.Service == "" {
+		sameReason := func(p problem.Problem) bool { return p.Reason == f.Reason }
+		if f.Problem != nil && !slices.Contains(a.Notices, *f.Problem) && (len(a.Notices) < maxTold || !slices.ContainsFunc(a.Notices, sameReason)) {
+			a.Notices = append(a.Notices, *f.Problem)
 		}
 		return
 	}
-	if p.backend != nil {
-		told.Backend = p.backend.Backend
+	told := ingresssource.BackendProblem{Problem: *cmp.Or(f.Problem, beingMade)}
+	if f.backend != nil {
+		told.Backend = f.backend.Backend
 	}
-	held := slices.ContainsFunc(a.Problems, func(q ingresssource.BackendProblem) bool { return q.Backend == told.Backend })
-	if !slices.Contains(a.Problems, told) && (!held || len(a.Problems) < maxTold) {
+	sameBackend := func(p ingresssource.BackendProblem) bool { return p.Backend == told.Backend }
+	if !slices.Contains(a.Problems, told) && (len(a.Problems) < maxTold || !slices.ContainsFunc(a.Problems, sameBackend)) {
 		a.Problems = append(a.Problems, told)
 	}
 }
 
-// awsProblem explains an error in words that stay the same from one attempt to the next.
-func awsProblem(err error, what string) problem {
-	explain := func(reason api.Reason, format string, args ...any) problem {
-		return problem{reason: reason, message: what + ": " + fmt.Sprintf(format, args...)}
-	}
+// awsProblem explains an error in words that stay the same from one attempt to the next. It is nil for errLater.
+func awsProblem(err error, what string) *problem.Problem {
 	operation, barred := access.Operation(err), access.Explain(err)
-	answered, ok := errors.AsType[smithy.APIError](err)
+	reply, ok := errors.AsType[smithy.APIError](err)
 	switch {
 	case errors.Is(err, errLater):
-		return problem{}
+		return nil
 	case barred != nil:
-		return explain(barred.Reason, "%s", barred.Message())
+		return problem.Wrap(barred.Reason, barred, "%s", what)
 	case !ok:
-		return explain(api.ReasonAWSError, "%s gets no answer. podgate retries; if it lasts, see its log, and check its credentials and network", operation)
+		return problem.New(api.ReasonAWSError, "%s: %s gets no answer", what, operation).WithFix("podgate retries; if it lasts, see its log, and check its credentials and network")
 	case targetgroup.IsThrottled(err):
-		return explain(api.ReasonThrottled, "AWS is throttling %s. podgate retries; if it lasts, look for other callers in the account", operation)
+		return problem.New(api.ReasonThrottled, "%s: AWS is throttling %s", what, operation).WithFix("podgate retries; if it lasts, look for other callers in the account")
 	case targetgroup.IsQuota(err):
-		return explain(api.ReasonQuotaExceeded, "a quota is reached (%s). Raise it in Service Quotas, or remove routes that are not needed", answered.ErrorCode())
+		return problem.New(api.ReasonQuotaExceeded, "%s: a quota is reached (%s)", what, reply.ErrorCode()).WithFix("raise it in Service Quotas, or remove routes that are not needed")
 	}
-	return explain(api.ReasonAWSError, "AWS answers %s with %s, %s", operation, answered.ErrorCode(), api.Quote(answered.ErrorMessage()))
-}
-
-// hasReason lets one problem of each kind past maxTold.
-func hasReason(told []problems.Problem, reason api.Reason) bool {
-	return slices.ContainsFunc(told, func(p problems.Problem) bool { return p.Reason == reason })
+	return problem.New(api.ReasonAWSError, "%s: AWS answers %s with %s, %s", what, operation, reply.ErrorCode(), api.Quote(reply.ErrorMessage()))
 }

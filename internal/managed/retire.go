@@ -2,13 +2,13 @@ package managed
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/managed/inventory"
 	"github.com/podgate/podgate/internal/managed/route"
+	"github.com/podgate/podgate/internal/problem"
 )
 
 // collectRules deletes the rules that nothing needs. It goes from the most general up, so that no
@@ -29,7 +29,7 @@ func (l *listener) collectRules() {
 				delete(l.rules, r.Match)
 			}
 		case owner != nil:
-			owner.notify(err, "cannot delete rule "+r.ARN)
+			owner.warn(awsProblem(err, "cannot delete rule "+r.ARN))
 		}
 	}
 }
@@ -105,14 +105,12 @@ func (l *listener) tellKept() {
 
 func (ing *ingress) tellKept(r *inventory.Rule, g *inventory.Group, edits []claim) {
 	for _, c := range edits {
-		i := slices.IndexFunc(ing.problems, func(p problem) bool {
-			return p.reason != "" && !p.notice && !p.blocks && p.backend != nil && p.backend.Backend == c.Backend && (p.match == nil || *p.match == c.match)
+		i := slices.IndexFunc(ing.findings, func(f finding) bool {
+			return f.Problem != nil && !f.notice && !f.blocks && f.backend != nil && f.backend.Backend == c.Backend && (f.match == nil || *f.match == c.match)
 		})
 		if i >= 0 {
-			ing.add(problem{
-				backend: &backend{Backend: topology.Backend{Service: g.Service.Name, Port: g.Port}}, blocks: true, reason: ing.problems[i].reason,
-				message: fmt.Sprintf("the rule for %s stays as it was, and new pods wait: %s", r.Match, ing.problems[i].message),
-			})
+			p := problem.Wrap(ing.findings[i].Reason, ing.findings[i].Problem, "the rule for %s stays as it was, and new pods wait", r.Match)
+			ing.add(finding{Problem: p, backend: &backend{Backend: topology.Backend{Service: g.Service.Name, Port: g.Port}}, blocks: true})
 			return
 		}
 	}

@@ -1,13 +1,13 @@
 package managed
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/managed/group"
 	"github.com/podgate/podgate/internal/managed/inventory"
 	"github.com/podgate/podgate/internal/managed/route"
+	"github.com/podgate/podgate/internal/problem"
 )
 
 // towards returns the next action of a rule whose traffic goes to the group from, and should go to g.
@@ -25,8 +25,7 @@ func (l *listener) towards(c claim, g *inventory.Group, from string) inventory.A
 		stuck = h.err == nil && (l.readOnly || h.Unhealthy > 0 || time.Since(h.since) > patience)
 	}
 	if stuck {
-		c.by.add(problem{notice: true, reason: api.ReasonSwapWaiting, message: fmt.Sprintf(
-			"requests for %s keep their old backend until the targets of %s are healthy in target group %s", c.match, c.Backend, g.Name)})
+		c.by.warn(problem.New(api.ReasonSwapWaiting, "requests for %s keep their old backend until the targets of %s are healthy in target group %s", c.match, c.Backend, g.Name))
 	}
 	return inventory.Action{Serving: from, Warming: g.ARN}
 }

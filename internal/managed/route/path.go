@@ -1,9 +1,11 @@
 package route
 
 import (
-	"errors"
 	"regexp"
 	"strings"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/problem"
 )
 
 const wildcards = "*?"
@@ -36,7 +38,7 @@ func NewExpression(host, path string) (Match, error) {
 }
 
 // ErrExpression is the error for a regular expression that no Match stands for.
-var ErrExpression = errors.New("the path is a regular expression: write it as a Prefix, or with the wildcards * and ? and no annotation that asks for expressions")
+var ErrExpression = problem.New(api.ReasonUnsupportedRoute, "the path is a regular expression").WithFix("write it as a Prefix, or with the wildcards * and ? and no annotation that asks for expressions")
 
 // Widened returns a Match that covers m, even if no rule can express m's path.
 func (m Match) Widened() Match {
