@@ -106,7 +106,7 @@ func Lead(ctx context.Context, mgr manager.Manager, o *Options, w *World) error 
 
 	log.Info("Leading", "groups", len(records))
 	errs := []error{
-		mgr.Add(groups), mgr.Add(targets), mgr.Add(provisioner),
+		mgr.Add(groups), mgr.Add(targets), provisioner.SetupWithManager(mgr),
 		gates.SetupWithManager(mgr), ingresses.SetupWithManager(mgr), companions.SetupWithManager(mgr), drains.SetupWithManager(mgr),
 	}
 	if o.Drain && o.Companion && w.Drains != nil {

@@ -22,7 +22,7 @@ func (e *evidence) isOurs() bool { return e.ours > e.strangers }
 
 // adopt finds what this cluster made before podgate wrote cluster IDs. The name in a tag proves
 // nothing, since a clone has the same name and the same Ingresses. Its pods have other addresses.
-func (p *pass) adopt() {
+func (p *Pass) adopt() {
 	found := map[string]*evidence{}
 	for _, g := range p.aws.SortedGroups() {
 		if !p.isUnclaimed(g) {
@@ -39,12 +39,12 @@ func (p *pass) adopt() {
 }
 
 // isUnclaimed is limited to our load balancers' VPCs, since addresses repeat in others.
-func (p *pass) isUnclaimed(g *inventory.Group) bool {
+func (p *Pass) isUnclaimed(g *inventory.Group) bool {
 	return g.SameName && g.ClusterID == "" && !g.Ours && p.opts.serves(g.Class, g.Service.Namespace) &&
 		slices.ContainsFunc(slices.Collect(maps.Values(p.aws.Balancers)), func(b *inventory.Balancer) bool { return b.VPC == g.VPC })
 }
 
-func (p *pass) adoptGroup(g *inventory.Group) {
+func (p *Pass) adoptGroup(g *inventory.Group) {
 	p.aws.AdoptGroup(g)
 	p.log.Info("Adopted a target group that has no cluster ID", "name", g.Name)
 	p.wakeAt(time.Now()) // Its load balancer may be one that has not been read.
@@ -52,7 +52,7 @@ func (p *pass) adoptGroup(g *inventory.Group) {
 
 // evidenceOf reads a group's targets once for each listing of the groups. While an Ingress that was
 // served waits, it reads at growing intervals: the targets of pods that have gone soon turn unhealthy.
-func (p *pass) evidenceOf(g *inventory.Group) *evidence {
+func (p *Pass) evidenceOf(g *inventory.Group) *evidence {
 	e := p.evidence.at(g.ARN)
 	wasServed := slices.ContainsFunc(p.opts.Store.IngressesOf(g.Service), func(ing *topology.Ingress) bool { return len(ing.Hostnames) > 0 })
 	isDue := func() bool {
@@ -78,7 +78,7 @@ func (p *pass) evidenceOf(g *inventory.Group) *evidence {
 }
 
 // targetsIn returns the addresses of a namespace's pods, and the nodes' instance IDs.
-func (p *pass) targetsIn(namespace string) map[string]bool {
+func (p *Pass) targetsIn(namespace string) map[string]bool {
 	ids := map[string]bool{}
 	for _, pod := range p.opts.Store.Pods.In(namespace) {
 		for _, ip := range pod.IPs {
@@ -93,7 +93,7 @@ func (p *pass) targetsIn(namespace string) map[string]bool {
 
 // adoptRules takes a rule with its groups, and a group with its rules. A rule that leads to no live
 // target is taken if its Ingress was served, unless another cluster is seen to use the load balancer.
-func (p *pass) adoptRules(b *inventory.Balancer, found map[string]*evidence) {
+func (p *Pass) adoptRules(b *inventory.Balancer, found map[string]*evidence) {
 	rules := b.Rules()
 	usesOurGroup := func(r *inventory.Rule) bool {
 		return slices.ContainsFunc(r.Groups, func(arn string) bool { g := p.aws.GroupByARN(arn); return g != nil && g.Ours })
@@ -128,7 +128,7 @@ func (p *pass) adoptRules(b *inventory.Balancer, found map[string]*evidence) {
 
 // noteServed remembers, from the first read of a load balancer, the Ingresses that have its address
 // in their status and no rule with the cluster's ID. Only an earlier release can have served those.
-func (p *pass) noteServed(b *inventory.Balancer) {
+func (p *Pass) noteServed(b *inventory.Balancer) {
 	r := p.balancers[b.ARN]
 	if r.servedEarlier != nil {
 		return
@@ -144,7 +144,7 @@ func (p *pass) noteServed(b *inventory.Balancer) {
 
 // wasServed goes by the status, which a copy of an Ingress lacks. If this release has served the
 // Ingress too, as before a rollback, the rule must also be the very one that it would make.
-func (p *pass) wasServed(ing *ingress, b *inventory.Balancer, r *inventory.Rule) bool {
+func (p *Pass) wasServed(ing *ingress, b *inventory.Balancer, r *inventory.Rule) bool {
 	if p.balancers[b.ARN].servedEarlier[ing.tag] {
 		return true
 	}
@@ -158,7 +158,7 @@ func (p *pass) wasServed(ing *ingress, b *inventory.Balancer, r *inventory.Rule)
 }
 
 // isNamesakes reports whether a rule would be ours by the cluster's name, and is not known to be.
-func (p *pass) isNamesakes(r *inventory.Rule) bool {
+func (p *Pass) isNamesakes(r *inventory.Rule) bool {
 	namespace, _, _ := strings.Cut(r.Tagged.Ingress, "/")
 	return r.SameName && !r.Ours() && p.opts.serves(r.Tagged.Class, namespace)
 }

@@ -66,12 +66,12 @@ func isLasting(err error) bool { return targetgroup.IsRefusal(err) && !targetgro
 
 // failuresOf returns what may hold a step back: its own failures, those of its namespace's steps of
 // that action, and those of everybody's.
-func (p *pass) failuresOf(s step) (own, namespace, all *failure) {
+func (p *Pass) failuresOf(s step) (own, namespace, all *failure) {
 	return p.failures.at(s), p.failures.at(step{action: s.action, namespace: s.namespace}), p.failures.at(step{action: s.action})
 }
 
 // backoff returns nil if a step may be tried, and otherwise errLater or an error to tell.
-func (p *pass) backoff(s step) error {
+func (p *Pass) backoff(s step) error {
 	own, namespace, all := p.failuresOf(s)
 	if p.isAfter(own.retryAt) && p.isAfter(namespace.retryAt) && p.isAfter(all.retryAt) {
 		return nil
@@ -79,14 +79,14 @@ func (p *pass) backoff(s step) error {
 	return p.lastError(s)
 }
 
-func (p *pass) lastError(s step) error {
+func (p *Pass) lastError(s step) error {
 	own, namespace, all := p.failuresOf(s)
 	return cmp.Or(all.worthTelling(), namespace.worthTelling(), own.worthTelling(), errLater)
 }
 
 // change makes one change to the part of AWS that r is about, unless it must wait. It returns nil,
 // errLater, or an error to tell.
-func (p *pass) change(r *reading, s step, call func(context.Context) error) error {
+func (p *Pass) change(r *reading, s step, call func(context.Context) error) error {
 	switch err := p.backoff(s); {
 	case err != nil:
 		return err
@@ -115,7 +115,7 @@ func (p *pass) change(r *reading, s step, call func(context.Context) error) erro
 }
 
 // recordFailure makes no step wait but those that would fail in the same way.
-func (p *pass) recordFailure(s step, err error) {
+func (p *Pass) recordFailure(s step, err error) {
 	own, namespace, all := p.failuresOf(s)
 	switch code := targetgroup.Code(err); {
 	case code == tooManyRules || code == tooManyGroups:
@@ -129,7 +129,7 @@ func (p *pass) recordFailure(s step, err error) {
 	}
 }
 
-func (p *pass) recordSuccess(s step) {
+func (p *Pass) recordSuccess(s step) {
 	own, namespace, all := p.failuresOf(s)
 	if isLasting(own.err) || own.count >= failuresToYield {
 		// Whatever was mended may have stopped the namespace's other steps too.
@@ -140,11 +140,11 @@ func (p *pass) recordSuccess(s step) {
 }
 
 // roomWasMade lets the steps that met one of the quotas try again at once.
-func (p *pass) roomWasMade(quotas ...string) {
+func (p *Pass) roomWasMade(quotas ...string) {
 	p.retryNow(func(_ step, f *failure) bool { return slices.Contains(quotas, targetgroup.Code(f.err)) })
 }
 
-func (p *pass) retryNow(which func(step, *failure) bool) {
+func (p *Pass) retryNow(which func(step, *failure) bool) {
 	for _, failures := range []map[step]*failure{p.failures.current, p.failures.previous} {
 		for s, f := range failures {
 			if which(s, f) {

@@ -10,7 +10,7 @@ import (
 	"github.com/podgate/podgate/internal/problem"
 )
 
-func (p *pass) refreshBalancer(arn string) {
+func (p *Pass) refreshBalancer(arn string) {
 	if p.balancers[arn] == nil {
 		p.balancers[arn] = &reading{}
 	}
@@ -22,7 +22,7 @@ func (p *pass) refreshBalancer(arn string) {
 	p.refresh(r, func() error { return p.aws.ReadBalancer(p.ctx, arn) })
 }
 
-func (p *pass) convergeBalancer(arn string) {
+func (p *Pass) convergeBalancer(arn string) {
 	r := p.balancers[arn]
 	if r.at.IsZero() || p.groupList.at.IsZero() {
 		p.reportUnread(arn, cmp.Or(r.worthTelling(), p.groupList.worthTelling()))
@@ -43,11 +43,11 @@ func (p *pass) convergeBalancer(arn string) {
 }
 
 // reportUnread keeps the targets of every Ingress that may have rules on a load balancer.
-func (p *pass) reportUnread(balancer string, err error) {
+func (p *Pass) reportUnread(balancer string, err error) {
 	for _, ing := range p.byTag {
 		c := p.classes[ing.ClassName]
 		named := c != nil && slices.ContainsFunc(c.Listeners, func(l api.Listener) bool { return l.LoadBalancer == balancer })
-		if named && ing.asked.managed || p.opts.mayHaveLeft(ing.Ingress) {
+		if named && ing.observed.managed || p.opts.mayHaveLeft(ing.Ingress) {
 			if ing.pending = true; err != nil {
 				ing.add(finding{Problem: awsProblem(err, "cannot read load balancer "+balancer)})
 			}
@@ -71,7 +71,7 @@ func checkListener(ing *ingress, arn string, l *inventory.Listener) bool {
 }
 
 // usableListener returns nil for a listener that has not been read, or that podgate may not use.
-func (p *pass) usableListener(named api.Listener) *inventory.Listener {
+func (p *Pass) usableListener(named api.Listener) *inventory.Listener {
 	if b := p.aws.Balancers[named.LoadBalancer]; b != nil && b.Listener(named.ARN) != nil && b.Listener(named.ARN).Controller == "" {
 		return b.Listener(named.ARN)
 	}

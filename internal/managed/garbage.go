@@ -36,15 +36,15 @@ type trace struct {
 
 // mayCollect is asked of what nothing wants. If its Ingress was never seen, it waits for the sweep:
 // a second read, a drift interval after the first.
-func (p *pass) mayCollect(t *trace, r *reading) bool {
+func (p *Pass) mayCollect(t *trace, r *reading) bool {
 	if t.suspected.IsZero() {
 		t.suspected = r.at
 	}
 	return t.tended || r.at.Sub(t.suspected) >= p.opts.DriftInterval
 }
 
-// collectGroups deletes the groups that nothing wants or uses, once their targets are out.
-func (p *pass) collectGroups() {
+// CollectGroups deletes the groups that nothing wants or uses, once their targets are out.
+func (p *Pass) CollectGroups() {
 	inRules, users := p.groupsInRules(), p.usersByGroup()
 	for _, name := range slices.Sorted(maps.Keys(p.aws.Groups)) {
 		g := p.aws.Groups[name]
@@ -65,7 +65,7 @@ func (p *pass) collectGroups() {
 	}
 }
 
-func (p *pass) deleteGroup(g *inventory.Group, t *trace) {
+func (p *Pass) deleteGroup(g *inventory.Group, t *trace) {
 	if t.unusedSince.IsZero() {
 		t.unusedSince = time.Now()
 	}
@@ -90,7 +90,7 @@ func (p *pass) deleteGroup(g *inventory.Group, t *trace) {
 	}
 }
 
-func (p *pass) isEmpty(g *inventory.Group) bool {
+func (p *Pass) isEmpty(g *inventory.Group) bool {
 	h := p.health(g.ARN)
 	return h.err == nil && h.Registered == 0
 }

@@ -27,8 +27,8 @@ func (l *listener) needsNoGroup(c claim) {
 	l.attachable[name] = l.attachable[name] || l.isAttached(l.aws.Groups[name])
 }
 
-// unwantUnattachable lets a group be collected if none of the routes that want it can have a rule.
-func (p *pass) unwantUnattachable() {
+// dropUnattachable lets a group be collected if none of the routes that want it can have a rule.
+func (p *Pass) dropUnattachable() {
 	for name, attachable := range p.attachable {
 		if g := p.aws.Groups[name]; !attachable && g != nil {
 			p.traces.at(g.ARN).tended = true
@@ -99,7 +99,7 @@ func (l *listener) findOrCreateGroup(name, namespace string) (*inventory.Group, 
 }
 
 // verify reads the tags of a new group, which AWS may not find at first.
-func (p *pass) verify(g *inventory.Group) error {
+func (p *Pass) verify(g *inventory.Group) error {
 	if g.Verified {
 		return nil
 	}

@@ -26,7 +26,7 @@ type poll struct {
 }
 
 // health reads a group's health, but not more often than is useful, or than is its namespace's share.
-func (p *pass) health(arn string) *poll {
+func (p *Pass) health(arn string) *poll {
 	h, now, namespace := p.polls.at(arn), time.Now(), ""
 	if h.since.IsZero() {
 		h.since, h.err = now, errLater
@@ -57,14 +57,14 @@ func (h *poll) mayServe() bool { return h.err != nil || h.Healthy+h.Unhealthy+h.
 
 // canTakeOver does not let the first healthy pod take the traffic of a whole backend. spec is nil
 // for a backend that is missing.
-func (p *pass) canTakeOver(arn string, spec *group.Spec) bool {
+func (p *Pass) canTakeOver(arn string, spec *group.Spec) bool {
 	h := p.health(arn)
 	current := h.at.Sub(p.traces.at(arn).detachedAt) >= healthLag && time.Since(h.at) <= 2*slowPoll
 	return current && h.Healthy > 0 && (spec == nil || h.Healthy >= spec.Pods && h.Initial == 0 || time.Since(h.healthySince) >= patience)
 }
 
 // noteDetached records which of our groups are in no rule now.
-func (p *pass) noteDetached() {
+func (p *Pass) noteDetached() {
 	inRules := p.groupsInRules()
 	for _, g := range p.aws.Groups {
 		if !p.ownsGroup(g) {

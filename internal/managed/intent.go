@@ -42,8 +42,8 @@ func (c *class) names(listener string) bool {
 // ingress is an Ingress, and what a pass finds out about it.
 type ingress struct {
 	*topology.Ingress
-	tag   string
-	asked question
+	tag      string
+	observed observed
 	// class is nil unless the Ingress is in intent.ingresses.
 	class *class
 	// claims are in order of precedence. refused are its routes that no listener can have.
@@ -60,14 +60,14 @@ func readIntent(opts *Options) *intent {
 	in := &intent{classes: readClasses(opts), byTag: map[string]*ingress{}, wanted: map[string]wantedGroup{}}
 	byDefault := opts.Store.DefaultClass()
 	for _, object := range opts.Store.Ingresses.All() {
-		ing := &ingress{Ingress: object, tag: ingressTag(object.Key()), asked: opts.questionOf(object)}
+		ing := &ingress{Ingress: object, tag: ingressTag(object.Key()), observed: opts.observe(object)}
 		in.byTag[ing.tag] = ing
 		if object.ClassName == "" && !object.Deleting() && opts.Serves(object.Namespace) && opts.isManagedClass(byDefault) {
 			// To serve it could take it from a controller that serves all Ingresses with no class.
 			ing.warn(problem.New(api.ReasonWrongIngressClass, "the Ingress has no class, and Kubernetes gives the default class only to new Ingresses, so podgate does not serve it").
 				WithFix("set spec.ingressClassName to %s", byDefault.Name))
 		}
-		if ing.asked.managed && !object.Deleting() && in.classes[object.ClassName] != nil {
+		if ing.observed.managed && !object.Deleting() && in.classes[object.ClassName] != nil {
 			ing.class, in.ingresses = in.classes[object.ClassName], append(in.ingresses, ing)
 		}
 	}
@@ -75,8 +75,10 @@ func readIntent(opts *Options) *intent {
 	return in
 }
 
-// readClaims comes after the groups were read, since those decide which annotations are followed.
-func (p *pass) readClaims() {
+// PlanRoutes works out the rules and groups that each Ingress asks for. The groups that exist decide
+// which annotations are followed.
+func (p *Pass) PlanRoutes() {
+	p.freeze()
 	backends := &backendReader{scope: &p.opts.Scope, pods: map[string][]*topology.Pod{}}
 	for _, g := range p.aws.Groups {
 		if p.ownsGroup(g) && !g.FollowsForeign {
@@ -119,7 +121,7 @@ func readClasses(opts *Options) map[string]*class {
 }
 
 // want lets the oldest Ingress decide the health check of a group that several share.
-func (p *pass) want(ing *ingress) {
+func (p *Pass) want(ing *ingress) {
 	for _, c := range ing.claims {
 		for _, l := range ing.class.Listeners {
 			if c.spec == nil || c.names[l.LoadBalancer] != "" {

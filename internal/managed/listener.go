@@ -12,7 +12,7 @@ import (
 
 // listener is the work of a pass on one listener.
 type listener struct {
-	*pass
+	*Pass
 	*inventory.Listener
 	balancer *inventory.Balancer
 	reading  *reading
@@ -26,9 +26,9 @@ type listener struct {
 	refused map[*ingress][]claim
 }
 
-func (p *pass) newListener(b *inventory.Balancer, of *inventory.Listener) *listener {
+func (p *Pass) newListener(b *inventory.Balancer, of *inventory.Listener) *listener {
 	l := &listener{
-		pass: p, Listener: of, balancer: b, reading: p.balancers[b.ARN],
+		Pass: p, Listener: of, balancer: b, reading: p.balancers[b.ARN],
 		rules: map[route.Match]*inventory.Rule{}, refused: map[*ingress][]claim{},
 	}
 	if of.Controller == "" {
@@ -54,7 +54,7 @@ func (l *listener) isRevoked(r *inventory.Rule, holder *ingress) bool {
 
 // ownRules returns the rules that podgate may touch, by priority: those with its tags that are in
 // the class's range, or still in the range that they were made for.
-func (p *pass) ownRules(l *inventory.Listener) (own []*inventory.Rule) {
+func (p *Pass) ownRules(l *inventory.Listener) (own []*inventory.Rule) {
 	c := p.classOf(l.ARN)
 	for _, r := range l.Rules {
 		inRange := r.Owner.Priorities.Contains(r.Priority) || c != nil && c.Priorities.Contains(r.Priority)

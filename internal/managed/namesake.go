@@ -15,7 +15,7 @@ import (
 )
 
 // identify goes by the name alone for a command whose user may not read kube-system.
-func (p *pass) identify() {
+func (p *Pass) identify() {
 	p.clusterID = p.opts.Store.ClusterID()
 	if p.readOnly && p.clusterID == "" {
 		p.aws.Identify("", func(string) bool { return true })
@@ -26,7 +26,7 @@ func (p *pass) identify() {
 
 // nameOf returns the name that every release gives a group, so that a rollback finds it, unless
 // another cluster of this name has taken that. Then the cluster's ID goes into the hash.
-func (p *pass) nameOf(spec *group.Spec, balancer string) string {
+func (p *Pass) nameOf(spec *group.Spec, balancer string) string {
 	usual := spec.Name(p.opts.Cluster, balancer)
 	g := p.aws.Groups[usual]
 	if g != nil && (g.Ours || !g.SameName) {

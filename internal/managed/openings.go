@@ -16,8 +16,8 @@ import (
 // defaultFirewallQuota is how many inbound rules AWS gives a security group, unless asked for more.
 const defaultFirewallQuota = 60
 
-// keepFirewall comes last in a pass, so that a port closes only after its last group has gone.
-func (p *pass) keepFirewall() {
+// SyncFirewall comes last in a pass, so that a port closes only after its last group has gone.
+func (p *Pass) SyncFirewall() {
 	if !p.wantsFirewall() && p.firewall.Idle() || p.groupList.at.IsZero() || p.readOnly {
 		return
 	}
@@ -34,7 +34,7 @@ func (p *pass) keepFirewall() {
 	result := p.firewall.Sync(p.ctx, needs)
 	p.wakeAt(result.Next)
 	for _, ing := range p.byTag {
-		ing.hasGarbage = ing.hasGarbage || result.Revoking && ing.Deleting() && ing.asked.managed
+		ing.hasGarbage = ing.hasGarbage || result.Revoking && ing.Deleting() && ing.observed.managed
 		for _, g := range ing.groups {
 			if failure := result.Failures[g.Name]; failure != nil {
 				ing.warn(firewallProblem(failure, g))
@@ -58,7 +58,7 @@ func firewallProblem(f *firewall.Failure, g *inventory.Group) *problem.Problem {
 	return p.WithFix("use a port that is open already, or raise the quota of inbound rules and give it in annotation %s of IngressClass %s", api.AnnotationFirewallQuota, g.Class)
 }
 
-func (p *pass) wantsFirewall() bool {
+func (p *Pass) wantsFirewall() bool {
 	for _, c := range p.classes {
 		if len(c.SecurityGroups) > 0 {
 			return true
@@ -68,7 +68,7 @@ func (p *pass) wantsFirewall() bool {
 }
 
 // needOf names one security group of the load balancer as the source; all its nodes are in each.
-func (p *pass) needOf(name string) firewall.Need {
+func (p *Pass) needOf(name string) firewall.Need {
 	wanted := p.wanted[name]
 	b := p.aws.Balancers[wanted.balancer]
 	if b == nil || len(b.SecurityGroups) == 0 {

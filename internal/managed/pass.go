@@ -38,8 +38,8 @@ type state struct {
 	mustBeFresh, fresh bool
 }
 
-// pass is one round of work. It decides about everything, and makes the first few changes.
-type pass struct {
+// Pass is one round of work. It decides about everything, and makes the first few changes.
+type Pass struct {
 	*state
 	*intent
 	ctx context.Context //nolint:containedctx // A pass is one call.
@@ -52,46 +52,50 @@ type pass struct {
 	next time.Time
 }
 
-// run returns once the pass has filled in the report of every Ingress.
-func (s *state) run(ctx context.Context, writes int) *pass {
+// Begin reads the cache for a pass that may make so many changes. One pass runs at a time.
+func (p *Provisioner) Begin(ctx context.Context, writes int) *Pass {
 	// A cache that is behind the last leader's would undo its work. This comes before reading it.
-	s.fresh = s.fresh || s.mustBeFresh && s.opts.Fresh()
-	p := &pass{
-		state: s, intent: readIntent(s.opts), ctx: ctx, log: logr.FromContextOrDiscard(ctx),
-		turns: newTurns(writes), readOnly: writes == 0, attachable: map[string]bool{}, next: time.Now().Add(s.opts.DriftInterval),
+	p.state.fresh = p.state.fresh || p.state.mustBeFresh && p.Fresh()
+	return &Pass{
+		state: &p.state, intent: readIntent(&p.Options), ctx: ctx, log: logr.FromContextOrDiscard(ctx),
+		turns: newTurns(writes), readOnly: writes == 0, attachable: map[string]bool{}, next: time.Now().Add(p.DriftInterval),
 	}
+}
+
+// ReadAWS reads the groups and load balancers for which that is due, and finds out which are ours.
+func (p *Pass) ReadAWS() {
 	p.identify()
 	p.refreshGroups()
-	balancers := p.balancersOfInterest()
-	for _, arn := range balancers {
+	for _, arn := range p.balancersOfInterest() {
 		p.refreshBalancer(arn)
 	}
 	p.adopt()
-	p.readClaims()
-	p.freeze()
-	for _, arn := range balancers {
-		p.convergeBalancer(arn)
-	}
-	p.unwantUnattachable()
-	p.collectGroups()
-	p.keepFirewall()
-	p.tagAdopted()
-	p.holdWhileInDoubt()
-	p.endTurns()
-	s.failures.age()
-	s.polls.age()
-	s.traces.age()
-	return p
 }
 
-func (p *pass) wakeAt(at time.Time) {
+// SyncRules brings the rules of each listener in line, and makes the groups that they need.
+func (p *Pass) SyncRules() {
+	for _, arn := range slices.Sorted(maps.Keys(p.balancers)) {
+		p.convergeBalancer(arn)
+	}
+	p.dropUnattachable()
+}
+
+func (p *Pass) end() {
+	p.keepFinalizersWhileStale()
+	p.endTurns()
+	p.failures.age()
+	p.polls.age()
+	p.traces.age()
+}
+
+func (p *Pass) wakeAt(at time.Time) {
 	if at.Before(p.next) {
 		p.next = at
 	}
 }
 
 // isAfter reports whether a time has come, and otherwise has a pass run then.
-func (p *pass) isAfter(at time.Time) bool {
+func (p *Pass) isAfter(at time.Time) bool {
 	if time.Now().Before(at) {
 		p.wakeAt(at)
 		return false
@@ -101,27 +105,27 @@ func (p *pass) isAfter(at time.Time) bool {
 
 // freeze marks the Ingresses whose wishes are unknown. A deleted class is more often a mistake, or
 // a reinstallation, than a wish to take every route down.
-func (p *pass) freeze() {
+func (p *Pass) freeze() {
 	for _, ing := range p.byTag {
 		orphaned := !ing.Deleting() && ingresssource.StandingOf(&p.opts.Scope, ing.Ingress) == ingresssource.Orphaned
 		ing.frozen = ing.frozen || orphaned || ing.class != nil && ing.class.err != nil
 	}
 }
 
-// holdWhileInDoubt keeps deleted Ingresses until the next read, which may show something of theirs
+// keepFinalizersWhileStale keeps deleted Ingresses until the next read, which may show something of theirs
 // that was made by a call whose reply was lost.
-func (p *pass) holdWhileInDoubt() {
+func (p *Pass) keepFinalizersWhileStale() {
 	doubted := p.groupList.doubted
 	for _, r := range p.balancers {
 		doubted = doubted || r.doubted
 	}
 	for _, ing := range p.byTag {
-		ing.hasGarbage = ing.hasGarbage || doubted && ing.asked.managed && ing.Deleting()
+		ing.hasGarbage = ing.hasGarbage || doubted && ing.observed.managed && ing.Deleting()
 	}
 }
 
 // balancersOfInterest are those that a class names, and those that still have something of ours.
-func (p *pass) balancersOfInterest() []string {
+func (p *Pass) balancersOfInterest() []string {
 	arns := map[string]bool{}
 	for _, c := range p.classes {
 		for _, l := range c.Listeners {
@@ -143,7 +147,7 @@ func (p *pass) balancersOfInterest() []string {
 	return slices.Sorted(maps.Keys(arns))
 }
 
-func (p *pass) ownsGroup(g *inventory.Group) bool {
+func (p *Pass) ownsGroup(g *inventory.Group) bool {
 	return g.Ours && p.opts.serves(g.Class, g.Service.Namespace)
 }
 

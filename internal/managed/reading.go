@@ -31,7 +31,7 @@ func (r *reading) doubt() {
 }
 
 // refresh reads if that is due.
-func (p *pass) refresh(r *reading, read func() error) {
+func (p *Pass) refresh(r *reading, read func() error) {
 	if !time.Now().Before(r.due) {
 		began, err := time.Now(), read()
 		if r.record(err); err == nil {
@@ -44,13 +44,13 @@ func (p *pass) refresh(r *reading, read func() error) {
 	p.wakeAt(r.due)
 }
 
-func (p *pass) refreshGroups() {
+func (p *Pass) refreshGroups() {
 	if len(p.classes) > 0 || p.holdsAnything() {
 		p.refresh(&p.groupList, func() error { return p.aws.ReadGroups(p.ctx) })
 	}
 }
 
-func (p *pass) learnFrom(err error, r *reading) {
+func (p *Pass) learnFrom(err error, r *reading) {
 	switch code := targetgroup.Code(err); {
 	case code == "ResourceInUse":
 		// That is usual for a while after the last rule went, but there may be one that we have not seen.

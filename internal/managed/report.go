@@ -63,8 +63,8 @@ func (r *report) isServed(p finding) bool {
 	})
 }
 
-func (ing *ingress) answer() *answer {
-	a := &answer{asked: ing.asked}
+func (ing *ingress) result() *result {
+	a := &result{observed: ing.observed}
 	a.Pending = ing.pending
 	for _, g := range ing.groups {
 		a.Entries = append(a.Entries, api.GroupEntry{Service: g.Service.Name, Port: g.Port, Group: g.ARN})
@@ -74,14 +74,14 @@ func (ing *ingress) answer() *answer {
 		a.tell(p, ing.isServed(p))
 	}
 	a.Cleaning = ing.class == nil && (ing.hasRules || ing.hasGarbage || ing.pending)
-	a.Managed = a.asked.managed || a.Cleaning
+	a.Managed = a.observed.managed || a.Cleaning
 	return a
 }
 
 var beingMade = problem.New(api.ReasonWaitingForBackend, "the target group and its listener rule are being made")
 
 // tell lets one notice of each reason, and one problem for each backend, past maxTold.
-func (a *answer) tell(f finding, served bool) {
+func (a *result) tell(f finding, served bool) {
 	if f.notice || served || f.backend != nil && f.backend.Service == "" {
 		sameReason := func(p problem.Problem) bool { return p.Reason == f.Reason }
 		if f.Problem != nil && !slices.Contains(a.Notices, *f.Problem) && (len(a.Notices) < maxTold || !slices.ContainsFunc(a.Notices, sameReason)) {

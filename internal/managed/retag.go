@@ -11,9 +11,9 @@ import (
 // tagAgainAfter is how long podgate does without writing cluster IDs once AWS has refused one.
 const tagAgainAfter = time.Hour
 
-// tagAdopted writes the cluster's ID on one group or rule that was adopted or taken over. Nothing
+// TagAdopted writes the cluster's ID on one group or rule that was adopted or taken over. Nothing
 // depends on that, since the next process can find the same evidence, so a refusal is only logged.
-func (p *pass) tagAdopted() {
+func (p *Pass) TagAdopted() {
 	if p.readOnly || time.Now().Before(p.tagAgainAt) {
 		return
 	}
@@ -28,7 +28,7 @@ func (p *pass) tagAdopted() {
 }
 
 // nextToTag takes groups first, since a group vouches for its rules.
-func (p *pass) nextToTag() (_ *reading, arn string, _ *inventory.Origin) {
+func (p *Pass) nextToTag() (_ *reading, arn string, _ *inventory.Origin) {
 	for _, g := range p.aws.SortedGroups() {
 		if p.ownsGroup(g) && g.ClusterID != p.clusterID {
 			return &p.groupList, g.ARN, &g.Origin

@@ -52,7 +52,7 @@ func (l *listener) stillNeeds(owner *ingress, r *inventory.Rule, inEffect bool) 
 }
 
 // hasMoved reports whether all the listeners that an Ingress's class now names have taken a route over.
-func (p *pass) hasMoved(ing *ingress, match route.Match) bool {
+func (p *Pass) hasMoved(ing *ingress, match route.Match) bool {
 	return !slices.ContainsFunc(ing.class.Listeners, func(named api.Listener) bool {
 		l := p.usableListener(named)
 		return l == nil || ing.listed[match] && !slices.ContainsFunc(p.ownRules(l), func(r *inventory.Rule) bool { return r.Match == match })

@@ -34,7 +34,7 @@ func hasNoPods(spec *group.Spec) bool {
 	return spec != nil && spec.TargetType == api.TargetIP && spec.Pods == 0
 }
 
-func (p *pass) hasService(arn string) bool {
+func (p *Pass) hasService(arn string) bool {
 	g := p.aws.GroupByARN(arn)
 	return g != nil && p.opts.Store.Services.Get(g.Service.Namespace, g.Service.Name) != nil
 }

@@ -45,7 +45,7 @@ func newTurns(writes int) turns {
 // hasTurn reports whether a namespace may change something now: whether no other that has waited
 // longer is known. A change that is for no namespace needs only time. Once put off, a namespace is
 // for the whole pass, so that its changes keep their order.
-func (p *pass) hasTurn(namespace string) bool {
+func (p *Pass) hasTurn(namespace string) bool {
 	if namespace != "" && namespace == p.continuing {
 		return true
 	}
@@ -59,7 +59,7 @@ func (p *pass) hasTurn(namespace string) bool {
 	return has
 }
 
-func (p *pass) takeTurn(namespace string) {
+func (p *Pass) takeTurn(namespace string) {
 	if p.began.IsZero() {
 		p.began = time.Now()
 	}
@@ -67,14 +67,14 @@ func (p *pass) takeTurn(namespace string) {
 }
 
 // byTurn puts first the claims of the namespace that has gone longest without a change.
-func (p *pass) byTurn(claims []claim) {
+func (p *Pass) byTurn(claims []claim) {
 	slices.SortStableFunc(claims, func(a, b claim) int {
 		return p.tenants.at(a.by.Namespace).changedAt.Compare(p.tenants.at(b.by.Namespace).changedAt)
 	})
 }
 
 // queueRetry spaces out the retries of a namespace, however many of its changes fail.
-func (p *pass) queueRetry(namespace string, f *failure) {
+func (p *Pass) queueRetry(namespace string, f *failure) {
 	t := p.tenants.at(namespace)
 	if next := t.retryAt.Add(retryGap); f.retryAt.Before(next) {
 		f.retryAt = next
@@ -84,7 +84,7 @@ func (p *pass) queueRetry(namespace string, f *failure) {
 
 // mayPoll counts a namespace's wish for a group's health. It returns how often that may be read,
 // and whether this pass may still do so.
-func (p *pass) mayPoll(namespace, arn string) (time.Duration, bool) {
+func (p *Pass) mayPoll(namespace, arn string) (time.Duration, bool) {
 	if p.polled[namespace] == nil {
 		p.polled[namespace] = map[string]bool{}
 	}
@@ -92,7 +92,7 @@ func (p *pass) mayPoll(namespace, arn string) (time.Duration, bool) {
 	return time.Duration(p.tenants.at(namespace).polled) * pollGap, p.readOnly || p.reads[namespace] < pollsPerPass
 }
 
-func (p *pass) endTurns() {
+func (p *Pass) endTurns() {
 	p.waiting = p.putOff
 	for namespace, t := range p.tenants.current {
 		t.polled = len(p.polled[namespace])

@@ -36,7 +36,7 @@ func (l *listener) use(ing *ingress, r *inventory.Rule) {
 }
 
 // groupsInRules includes other people's rules, which keep a group as well as ours do.
-func (p *pass) groupsInRules() map[string]bool {
+func (p *Pass) groupsInRules() map[string]bool {
 	arns := map[string]bool{}
 	for _, b := range p.aws.Balancers {
 		for _, l := range b.Listeners {
@@ -50,7 +50,7 @@ func (p *pass) groupsInRules() map[string]bool {
 	return arns
 }
 
-func (p *pass) usersByGroup() map[*inventory.Group][]topology.Key {
+func (p *Pass) usersByGroup() map[*inventory.Group][]topology.Key {
 	users := map[*inventory.Group][]topology.Key{}
 	for _, ing := range p.byTag {
 		for _, g := range ing.groups {
@@ -62,7 +62,7 @@ func (p *pass) usersByGroup() map[*inventory.Group][]topology.Key {
 
 // linger keeps a group's targets for a while after a living Ingress has moved its traffic away,
 // because a changed rule takes time to reach all of the load balancer.
-func (p *pass) linger(g *inventory.Group, t *trace, users []topology.Key) (lingers bool) {
+func (p *Pass) linger(g *inventory.Group, t *trace, users []topology.Key) (lingers bool) {
 	if t.users == nil {
 		t.users = map[topology.Key]time.Time{}
 	}

@@ -17,7 +17,9 @@ import (
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 
+	controller "github.com/podgate/podgate/controllers/managed"
 	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/app/apptest"
 	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/managed"
@@ -54,8 +56,8 @@ type world struct {
 	freshnessChecks atomic.Int64
 
 	mu sync.Mutex
-	p  *managed.Provisioner
-	// answers are as of the last call of Changed, so that a missing call shows.
+	p  *controller.Reconciler
+	// answers are as of the last call of the watcher, so that a missing call shows.
 	answers map[topology.Key]ingresssource.Provision
 	cancel  context.CancelFunc
 	running sync.WaitGroup
@@ -112,7 +114,7 @@ func (w *world) options() managed.Options {
 
 func (w *world) start() {
 	opts, answers := w.options(), map[topology.Key]ingresssource.Provision{}
-	var p *managed.Provisioner
+	var p *controller.Reconciler
 	ask := func(key topology.Key) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
@@ -120,8 +122,8 @@ func (w *world) start() {
 			answers[key] = p.Provision(w.store.Ingresses.Get(key.Namespace, key.Name))
 		}
 	}
-	opts.Changed = ask
-	p = managed.New(opts)
+	p = controller.New(opts)
+	p.Watch(ask)
 	ctx, cancel := context.WithCancel(w.t.Context())
 	w.mu.Lock()
 	w.p, w.answers, w.cancel = p, answers, cancel
@@ -135,7 +137,11 @@ func (w *world) start() {
 	for _, ing := range w.store.Ingresses.All() {
 		ask(ing.Key())
 	}
-	w.running.Go(func() { p.Run(elbsim.WithCaller(ctx, caller)) })
+	w.running.Go(func() {
+		if err := apptest.Run(elbsim.WithCaller(ctx, caller), p.SetupWithManager); err != nil {
+			w.t.Error(err)
+		}
+	})
 }
 
 // crash may be called from a hook.

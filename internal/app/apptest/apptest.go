@@ -26,8 +26,13 @@ func (elected) GetControllerOptions() config.Controller { return config.Controll
 
 // Lead runs the controllers until ctx ends.
 func Lead(ctx context.Context, o *app.Options, w *app.World) error {
+	return Run(ctx, func(mgr manager.Manager) error { return app.Lead(ctx, mgr, o, w) })
+}
+
+// Run runs what setup adds to a manager, until ctx ends.
+func Run(ctx context.Context, setup func(manager.Manager) error) error {
 	tasks, ctx := errgroup.WithContext(ctx)
 	mgr := elected{start: func(r manager.Runnable) { tasks.Go(func() error { return r.Start(ctx) }) }}
-	tasks.Go(func() error { return app.Lead(ctx, mgr, o, w) })
+	tasks.Go(func() error { return setup(mgr) })
 	return tasks.Wait()
 }
