@@ -115,7 +115,7 @@ func (p *Pass) adoptRules(b *inventory.Balancer, found map[string]*evidence) {
 				p.aws.AdoptRule(r)
 				p.wakeAt(time.Now())
 			} else if wasServed && ing.class == nil {
-				ing.pending = ing.pending || !p.isAfter(p.startedAt.Add(patience)) // It is leaving, and the rule may yet prove ours.
+				ing.pending = ing.pending || !p.isAfter(p.startedAt.Add(swapWait)) // It is leaving, and the rule may yet prove ours.
 			}
 		}
 		for _, arn := range r.Groups {

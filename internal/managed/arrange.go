@@ -66,7 +66,7 @@ func (l *listener) move(rules map[route.Match]*inventory.Rule, order []route.Mat
 		moves = append(moves, inventory.Move{Rule: rules[order[i]], Priority: assigned[i]})
 	}
 	if len(moves) > 0 {
-		if err := l.change(l.reading, step{action: "move rules", subject: l.ARN}, func(ctx context.Context) error { return l.aws.MoveRules(ctx, moves) }); err != nil {
+		if err := l.change(l.read, step{action: "move rules", subject: l.ARN}, func(ctx context.Context) error { return l.aws.MoveRules(ctx, moves) }); err != nil {
 			return nil, err
 		}
 	}

@@ -64,7 +64,7 @@ func (f *failure) worthTelling() error {
 // isLasting leaves out the refusals that a group which was made moments ago may meet.
 func isLasting(err error) bool { return targetgroup.IsRefusal(err) && !targetgroup.IsNotFound(err) }
 
-// failuresOf returns what may hold a step back: its own failures, those of its namespace's steps of
+// failuresOf returns what may delay a step: its own failures, those of its namespace's steps of
 // that action, and those of everybody's.
 func (p *Pass) failuresOf(s step) (own, namespace, all *failure) {
 	return p.failures.at(s), p.failures.at(step{action: s.action, namespace: s.namespace}), p.failures.at(step{action: s.action})
@@ -86,11 +86,11 @@ func (p *Pass) lastError(s step) error {
 
 // change makes one change to the part of AWS that r is about, unless it must wait. It returns nil,
 // errLater, or an error to tell.
-func (p *Pass) change(r *reading, s step, call func(context.Context) error) error {
+func (p *Pass) change(r *readState, s step, call func(context.Context) error) error {
 	switch err := p.backoff(s); {
 	case err != nil:
 		return err
-	case r.doubted || r.at.IsZero():
+	case r.stale || r.at.IsZero():
 		return cmp.Or(r.worthTelling(), p.lastError(s))
 	case !p.hasTurn(s.namespace):
 		p.wakeAt(time.Now())

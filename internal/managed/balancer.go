@@ -12,7 +12,7 @@ import (
 
 func (p *Pass) refreshBalancer(arn string) {
 	if p.balancers[arn] == nil {
-		p.balancers[arn] = &reading{}
+		p.balancers[arn] = &readState{}
 	}
 	r := p.balancers[arn]
 	if named := p.listenersOn(arn); !slices.Equal(named, r.named) {

@@ -14,12 +14,12 @@ import (
 // emptyWithin is how long a group that nothing uses waits for its targets to be deregistered.
 const emptyWithin = 10 * time.Second
 
-// trace is what is remembered of one of our rules or groups.
-type trace struct {
-	// tended is set once this process has seen the Ingress that it is for.
-	tended bool
-	// suspected is the time of the first read that showed it belonging to nothing.
-	suspected time.Time
+// history is what is remembered of one of our rules or groups.
+type history struct {
+	// ownerSeen is set once this process has seen the Ingress that it is for.
+	ownerSeen bool
+	// orphanedAt is the time of the first read that showed it belonging to nothing.
+	orphanedAt time.Time
 
 	// listedWith are the routes that a rule's Ingress had when it last claimed the rule.
 	listedWith map[route.Match]bool
@@ -36,11 +36,11 @@ type trace struct {
 
 // mayCollect is asked of what nothing wants. If its Ingress was never seen, it waits for the sweep:
 // a second read, a drift interval after the first.
-func (p *Pass) mayCollect(t *trace, r *reading) bool {
-	if t.suspected.IsZero() {
-		t.suspected = r.at
+func (p *Pass) mayCollect(t *history, r *readState) bool {
+	if t.orphanedAt.IsZero() {
+		t.orphanedAt = r.at
 	}
-	return t.tended || r.at.Sub(t.suspected) >= p.opts.DriftInterval
+	return t.ownerSeen || r.at.Sub(t.orphanedAt) >= p.opts.DriftInterval
 }
 
 // CollectGroups deletes the groups that nothing wants or uses, once their targets are out.
@@ -49,23 +49,23 @@ func (p *Pass) CollectGroups() {
 	for _, name := range slices.Sorted(maps.Keys(p.aws.Groups)) {
 		g := p.aws.Groups[name]
 		if !g.Verified {
-			p.traces.at(g.ARN).tended = p.wanted[name].Spec != nil || p.traces.at(g.ARN).tended
+			p.history.at(g.ARN).ownerSeen = p.wanted[name].Spec != nil || p.history.at(g.ARN).ownerSeen
 		}
 		if p.verify(g) != nil || !p.ownsGroup(g) {
 			continue
 		}
-		t, wanted := p.traces.at(g.ARN), p.wanted[name].Spec != nil
-		t.tended = t.tended || wanted || len(users[g]) > 0 || len(p.opts.Store.IngressesOf(g.Service)) > 0
+		t, wanted := p.history.at(g.ARN), p.wanted[name].Spec != nil
+		t.ownerSeen = t.ownerSeen || wanted || len(users[g]) > 0 || len(p.opts.Store.IngressesOf(g.Service)) > 0
 		unread := g.Balancer != "" && p.aws.Balancers[g.Balancer] == nil
 		if lingers := p.linger(g, t, users[g]); lingers || wanted || inRules[g.ARN] || unread {
-			t.suspected, t.unusedSince = time.Time{}, time.Time{}
+			t.orphanedAt, t.unusedSince = time.Time{}, time.Time{}
 		} else if p.mayCollect(t, &p.groupList) {
 			p.deleteGroup(g, t)
 		}
 	}
 }
 
-func (p *Pass) deleteGroup(g *inventory.Group, t *trace) {
+func (p *Pass) deleteGroup(g *inventory.Group, t *history) {
 	if t.unusedSince.IsZero() {
 		t.unusedSince = time.Now()
 	}

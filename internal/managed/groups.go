@@ -31,7 +31,7 @@ func (l *listener) needsNoGroup(c claim) {
 func (p *Pass) dropUnattachable() {
 	for name, attachable := range p.attachable {
 		if g := p.aws.Groups[name]; !attachable && g != nil {
-			p.traces.at(g.ARN).tended = true
+			p.history.at(g.ARN).ownerSeen = true
 			delete(p.wanted, name)
 		}
 	}
@@ -92,7 +92,7 @@ func (l *listener) findOrCreateGroup(name, namespace string) (*inventory.Group, 
 		if err := l.change(&l.groupList, step{action: "create group", subject: name, namespace: namespace}, create); err != nil {
 			return nil, err
 		}
-		l.traces.at(l.aws.Groups[name].ARN).unused, l.continuing = true, namespace
+		l.history.at(l.aws.Groups[name].ARN).unused, l.continuing = true, namespace
 	}
 	g := l.aws.Groups[name]
 	return g, l.verify(g)
@@ -109,7 +109,7 @@ func (p *Pass) verify(g *inventory.Group) error {
 			return nil
 		}
 		if p.wakeAt(f.retryAt); f.count >= failuresToTell {
-			p.groupList.doubt()
+			p.groupList.markStale()
 		}
 	}
 	return cmp.Or(f.worthTelling(), errLater)

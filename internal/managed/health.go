@@ -10,9 +10,9 @@ import (
 
 const (
 	fastPoll, slowPoll = time.Second, 10 * time.Second
-	// patience is how long a swap is polled fast, and how long it waits for the last pods of a
+	// swapWait is how long a swap is polled fast, and how long it waits for the last pods of a
 	// group whose first is healthy.
-	patience = time.Minute
+	swapWait = time.Minute
 	// healthLag is how long reads may still show a group healthy after it has left its last rule,
 	// which takes its health away.
 	healthLag = 10 * time.Second
@@ -35,7 +35,7 @@ func (p *Pass) health(arn string) *poll {
 		namespace = g.Service.Namespace
 	}
 	interval, mayRead := p.mayPoll(namespace, arn)
-	if interval = max(interval, fastPoll); now.Sub(h.since) > patience {
+	if interval = max(interval, fastPoll); now.Sub(h.since) > swapWait {
 		interval = max(interval, slowPoll)
 	}
 	if mayRead && now.Sub(h.at) >= interval {
@@ -59,8 +59,8 @@ func (h *poll) mayServe() bool { return h.err != nil || h.Healthy+h.Unhealthy+h.
 // for a backend that is missing.
 func (p *Pass) canTakeOver(arn string, spec *group.Spec) bool {
 	h := p.health(arn)
-	current := h.at.Sub(p.traces.at(arn).detachedAt) >= healthLag && time.Since(h.at) <= 2*slowPoll
-	return current && h.Healthy > 0 && (spec == nil || h.Healthy >= spec.Pods && h.Initial == 0 || time.Since(h.healthySince) >= patience)
+	current := h.at.Sub(p.history.at(arn).detachedAt) >= healthLag && time.Since(h.at) <= 2*slowPoll
+	return current && h.Healthy > 0 && (spec == nil || h.Healthy >= spec.Pods && h.Initial == 0 || time.Since(h.healthySince) >= swapWait)
 }
 
 // noteDetached records which of our groups are in no rule now.
@@ -70,7 +70,7 @@ func (p *Pass) noteDetached() {
 		if !p.ownsGroup(g) {
 			continue
 		}
-		if t := p.traces.at(g.ARN); inRules[g.ARN] {
+		if t := p.history.at(g.ARN); inRules[g.ARN] {
 			t.unused = false
 		} else if !t.unused {
 			t.detachedAt = time.Now()

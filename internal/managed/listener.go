@@ -15,7 +15,7 @@ type listener struct {
 	*Pass
 	*inventory.Listener
 	balancer *inventory.Balancer
-	reading  *reading
+	read     *readState
 	// class is nil for a listener that no valid class may use. Rules are only removed from it.
 	class *class
 	// rules are ours: for each match, the one that is in effect.
@@ -28,7 +28,7 @@ type listener struct {
 
 func (p *Pass) newListener(b *inventory.Balancer, of *inventory.Listener) *listener {
 	l := &listener{
-		Pass: p, Listener: of, balancer: b, reading: p.balancers[b.ARN],
+		Pass: p, Listener: of, balancer: b, read: p.balancers[b.ARN],
 		rules: map[route.Match]*inventory.Rule{}, refused: map[*ingress][]claim{},
 	}
 	if of.Controller == "" {
@@ -47,9 +47,9 @@ func (p *Pass) newListener(b *inventory.Balancer, of *inventory.Listener) *liste
 }
 
 // isRevoked reports whether the administrator has taken a rule's host from its namespace. Nothing
-// that the holder does to its Ingress keeps such a rule.
-func (l *listener) isRevoked(r *inventory.Rule, holder *ingress) bool {
-	return l.class != nil && l.class.Name == r.Owner.Class && !l.class.Hosts.Allows(holder.Namespace, r.Match.Host)
+// that the owner does to its Ingress keeps such a rule.
+func (l *listener) isRevoked(r *inventory.Rule, owner *ingress) bool {
+	return l.class != nil && l.class.Name == r.Owner.Class && !l.class.Hosts.Allows(owner.Namespace, r.Match.Host)
 }
 
 // ownRules returns the rules that podgate may touch, by priority: those with its tags that are in

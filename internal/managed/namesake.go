@@ -76,6 +76,6 @@ func (l *listener) refuseForNamesake(c claim, r *inventory.Rule) {
 	l.refused[c.by] = append(l.refused[c.by], c)
 	l.refuse(c, problem.New(api.ReasonOwnedByAnotherCluster, "no rule is made for %s: the rule for %s was made by %s", c.match, r.Match, whose).
 		WithFix("if this cluster is to take its place, run kubectl annotate --overwrite namespace %s %s=%s", metav1.NamespaceSystem, api.AnnotationSuccessorOf, api.Quote(cmp.Or(r.ClusterID, api.Untagged))))
-	l.reading.due = earlier(l.reading.due, l.reading.at.Add(time.Minute)) // The other cluster may let go.
-	l.wakeAt(l.reading.due)
+	l.read.due = earlier(l.read.due, l.read.at.Add(time.Minute)) // The other cluster may let go.
+	l.wakeAt(l.read.due)
 }

@@ -19,22 +19,22 @@ type state struct {
 	aws      *inventory.Inventory
 	firewall *firewall.Keeper
 
-	// groupList and balancers say how current the account's picture is.
-	groupList reading
-	balancers map[string]*reading
+	// groupList and balancers say how current the inventory is.
+	groupList readState
+	balancers map[string]*readState
 	failures  recent[step, failure]
 	polls     recent[string, poll]
 	tenants   recent[string, tenant]
 	// waiting are the namespaces that the last pass put off.
 	waiting map[string]bool
-	// traces are by the ARN of a rule or a group.
-	traces recent[string, trace]
+	// history is by the ARN of a rule or a group.
+	history recent[string, history]
 	// evidence is by the ARN of a group that has no cluster ID.
 	evidence recent[string, evidence]
 	// clusterID is as of this pass. None is written on what was adopted before tagAgainAt.
 	clusterID             string
 	startedAt, tagAgainAt time.Time
-	// mustBeFresh is set by the first wish to change something, and fresh once that may be done.
+	// mustBeFresh is set by the first attempt to change something, and fresh once that may be done.
 	mustBeFresh, fresh bool
 }
 
@@ -85,7 +85,7 @@ func (p *Pass) end() {
 	p.endTurns()
 	p.failures.age()
 	p.polls.age()
-	p.traces.age()
+	p.history.age()
 }
 
 func (p *Pass) wakeAt(at time.Time) {
@@ -103,8 +103,8 @@ func (p *Pass) isAfter(at time.Time) bool {
 	return true
 }
 
-// freeze marks the Ingresses whose wishes are unknown. A deleted class is more often a mistake, or
-// a reinstallation, than a wish to take every route down.
+// freeze marks the Ingresses whose routes are unknown. A deleted class is more often a mistake, or
+// a reinstallation, than meant to take every route down.
 func (p *Pass) freeze() {
 	for _, ing := range p.byTag {
 		orphaned := !ing.Deleting() && ingresssource.StandingOf(&p.opts.Scope, ing.Ingress) == ingresssource.Orphaned
@@ -115,12 +115,12 @@ func (p *Pass) freeze() {
 // keepFinalizersWhileStale keeps deleted Ingresses until the next read, which may show something of theirs
 // that was made by a call whose reply was lost.
 func (p *Pass) keepFinalizersWhileStale() {
-	doubted := p.groupList.doubted
+	stale := p.groupList.stale
 	for _, r := range p.balancers {
-		doubted = doubted || r.doubted
+		stale = stale || r.stale
 	}
 	for _, ing := range p.byTag {
-		ing.hasGarbage = ing.hasGarbage || doubted && ing.observed.managed && ing.Deleting()
+		ing.hasGarbage = ing.hasGarbage || stale && ing.observed.managed && ing.Deleting()
 	}
 }
 
@@ -143,7 +143,7 @@ func (p *Pass) balancersOfInterest() []string {
 		}
 	}
 	maps.DeleteFunc(p.aws.Balancers, func(arn string, _ *inventory.Balancer) bool { return !arns[arn] })
-	maps.DeleteFunc(p.balancers, func(arn string, _ *reading) bool { return !arns[arn] })
+	maps.DeleteFunc(p.balancers, func(arn string, _ *readState) bool { return !arns[arn] })
 	return slices.Sorted(maps.Keys(arns))
 }
 
@@ -151,9 +151,9 @@ func (p *Pass) ownsGroup(g *inventory.Group) bool {
 	return g.Ours && p.opts.serves(g.Class, g.Service.Namespace)
 }
 
-// holdsAnything reports whether something of ours is known to be left in AWS.
-func (s *state) holdsAnything() bool {
-	return len(s.traces.previous) > 0 || !s.firewall.Idle()
+// ownsAnything reports whether something of ours is known to be left in AWS.
+func (s *state) ownsAnything() bool {
+	return len(s.history.previous) > 0 || !s.firewall.Idle()
 }
 
 // recent is a map that forgets what a whole pass did not ask for.

@@ -72,7 +72,7 @@ func New(opts Options) *Provisioner {
 	}
 	p := &Provisioner{Options: opts}
 	p.state = state{
-		opts: &p.Options, aws: inventory.New(opts.ELB, opts.Cluster), balancers: map[string]*reading{}, startedAt: time.Now(),
+		opts: &p.Options, aws: inventory.New(opts.ELB, opts.Cluster), balancers: map[string]*readState{}, startedAt: time.Now(),
 		firewall: firewall.New(firewall.Options{
 			EC2: opts.EC2, Cluster: opts.Cluster, Installation: opts.Installation, Serves: opts.ServesClass, DriftInterval: opts.DriftInterval,
 			ClusterID: opts.Store.ClusterID, Succeeds: opts.Store.Succeeds,

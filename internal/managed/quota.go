@@ -29,7 +29,7 @@ func (l *listener) rulesOnBalancer() (count int) {
 // ruleQuota returns the quota that AWS has shown, or else the one that the class states or AWS's
 // default. It is 0 if the load balancer has more rules than that.
 func (l *listener) ruleQuota() int {
-	for _, quota := range []int{l.reading.fullAt, cmp.Or(l.class.RuleQuota, defaultRuleQuota)} {
+	for _, quota := range []int{l.read.fullAt, cmp.Or(l.class.RuleQuota, defaultRuleQuota)} {
 		if quota >= l.rulesOnBalancer() && quota > 0 {
 			return quota
 		}
@@ -39,7 +39,7 @@ func (l *listener) ruleQuota() int {
 
 // isFull reports whether AWS has refused a rule while the load balancer had as many as now.
 func (l *listener) isFull() bool {
-	return l.reading.fullAt > 0 && l.reading.fullAt == l.rulesOnBalancer()
+	return l.read.fullAt > 0 && l.read.fullAt == l.rulesOnBalancer()
 }
 
 // room returns how many more rules the listener can take, if each listener of the class on its load

@@ -9,12 +9,12 @@ import (
 // readLag is how long a read may still show the state before a write. AWS gives no figure.
 const readLag = 2 * time.Second
 
-// reading says how current one part of the account's picture is.
-type reading struct {
+// readState says how current one part of the inventory is.
+type readState struct {
 	// at is zero until the first read.
 	at, due time.Time
-	// doubted stops changes until the next read.
-	doubted bool
+	// stale stops changes until the next read.
+	stale bool
 	// named are the listeners that classes named at the last read of a load balancer.
 	named []string
 	// servedEarlier are the Ingresses, by tag, that a release without cluster IDs served through a load balancer.
@@ -24,18 +24,18 @@ type reading struct {
 	failure
 }
 
-func (r *reading) doubt() {
-	if !r.doubted {
-		r.doubted, r.due = true, time.Now().Add(readLag)
+func (r *readState) markStale() {
+	if !r.stale {
+		r.stale, r.due = true, time.Now().Add(readLag)
 	}
 }
 
 // refresh reads if that is due.
-func (p *Pass) refresh(r *reading, read func() error) {
+func (p *Pass) refresh(r *readState, read func() error) {
 	if !time.Now().Before(r.due) {
 		began, err := time.Now(), read()
 		if r.record(err); err == nil {
-			r.at, r.due, r.doubted = began, began.Add(p.opts.DriftInterval), false
+			r.at, r.due, r.stale = began, began.Add(p.opts.DriftInterval), false
 		} else {
 			r.due = r.retryAt
 			p.log.Error(err, "Cannot read from AWS")
@@ -45,12 +45,12 @@ func (p *Pass) refresh(r *reading, read func() error) {
 }
 
 func (p *Pass) refreshGroups() {
-	if len(p.classes) > 0 || p.holdsAnything() {
+	if len(p.classes) > 0 || p.ownsAnything() {
 		p.refresh(&p.groupList, func() error { return p.aws.ReadGroups(p.ctx) })
 	}
 }
 
-func (p *Pass) learnFrom(err error, r *reading) {
+func (p *Pass) learnFrom(err error, r *readState) {
 	switch code := targetgroup.Code(err); {
 	case code == "ResourceInUse":
 		// That is usual for a while after the last rule went, but there may be one that we have not seen.
@@ -59,13 +59,13 @@ func (p *Pass) learnFrom(err error, r *reading) {
 			b.due = earlier(b.due, p.groupList.due)
 		}
 	case targetgroup.IsNotFound(err):
-		p.groupList.doubt()
+		p.groupList.markStale()
 	case targetgroup.IsDenied(err):
 		// What has been deleted has no tags, so a policy that asks for them may deny the call.
 		r.due = earlier(r.due, r.at.Add(lastRefusedRetry))
 		p.wakeAt(r.due)
 	case !isLasting(err) && !targetgroup.IsThrottled(err):
-		r.doubt() // The call may have taken effect, or the picture was wrong.
+		r.markStale() // The call may have taken effect, or the inventory was wrong.
 	}
 }
 

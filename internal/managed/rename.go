@@ -83,13 +83,13 @@ func (l *listener) rename(c claim, r *inventory.Rule) {
 	action := l.towards(c, g, r.Action.Serving)
 	if action.Serving != g.ARN {
 		if action != r.Action {
-			l.fail(c, l.change(l.reading, s, func(ctx context.Context) error { return l.aws.SetAction(ctx, r, action) }), what)
+			l.fail(c, l.change(l.read, s, func(ctx context.Context) error { return l.aws.SetAction(ctx, r, action) }), what)
 		}
 		return
 	}
 	old, err := r.Match, l.moveBehind(c, r)
 	if err == nil {
-		err = l.change(l.reading, s, func(ctx context.Context) error { return l.aws.SetRoute(ctx, r, c.match, action) })
+		err = l.change(l.read, s, func(ctx context.Context) error { return l.aws.SetRoute(ctx, r, c.match, action) })
 	}
 	if l.fail(c, err, what); err == nil {
 		delete(l.rules, old)

@@ -21,7 +21,7 @@ const maxTold = 10
 
 // report is what a pass found out about one Ingress.
 type report struct {
-	// groups must hold targets now.
+	// groups must have targets now.
 	groups   []*inventory.Group
 	findings []finding
 	// pending is set when not all of its rules could be read.
@@ -38,7 +38,7 @@ type finding struct {
 	group   string
 	// match is set for a problem with one route.
 	match *route.Match
-	// notice holds no gate in any case, and blocks does even if the backend has its group.
+	// notice keeps no gate closed in any case, and blocks does so even if the backend has its group.
 	notice, blocks bool
 }
 

@@ -28,7 +28,7 @@ func (p *Pass) TagAdopted() {
 }
 
 // nextToTag takes groups first, since a group vouches for its rules.
-func (p *Pass) nextToTag() (_ *reading, arn string, _ *inventory.Origin) {
+func (p *Pass) nextToTag() (_ *readState, arn string, _ *inventory.Origin) {
 	for _, g := range p.aws.SortedGroups() {
 		if p.ownsGroup(g) && g.ClusterID != p.clusterID {
 			return &p.groupList, g.ARN, &g.Origin

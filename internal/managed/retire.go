@@ -15,14 +15,14 @@ import (
 // request falls from a rule that has gone to one that is about to.
 func (l *listener) collectRules() {
 	for _, r := range slices.Backward(l.ownRules(l.Listener)) {
-		t, owner := l.traces.at(r.ARN), l.byTag[r.Owner.Ingress]
+		t, owner := l.history.at(r.ARN), l.byTag[r.Owner.Ingress]
 		inEffect, claimed := l.rules[r.Match] == r, l.isClaimed(r)
-		t.tended = t.tended || claimed || owner != nil
-		if claimed || owner != nil && l.stillNeeds(owner, r, inEffect) || !l.mayCollect(t, l.reading) {
+		t.ownerSeen = t.ownerSeen || claimed || owner != nil
+		if claimed || owner != nil && l.stillNeeds(owner, r, inEffect) || !l.mayCollect(t, l.read) {
 			continue
 		}
 		s := step{action: "delete rule", subject: r.ARN, namespace: namespaceOf(r)}
-		err := l.change(l.reading, s, func(ctx context.Context) error { return l.aws.DeleteRule(ctx, l.Listener, r) })
+		err := l.change(l.read, s, func(ctx context.Context) error { return l.aws.DeleteRule(ctx, l.Listener, r) })
 		switch {
 		case err == nil:
 			if l.roomWasMade(tooManyRules, tooManyGroupsInRules); inEffect {
@@ -70,7 +70,7 @@ func (l *listener) closesKeptRule(r *inventory.Rule) bool {
 // dropped, and that cannot serve yet. A route that was listed beside the rule's own is none. After a
 // restart that is not known, and the rule stays rather than goes.
 func (l *listener) replacements(owner *ingress, r *inventory.Rule) (waiting []claim) {
-	beside := l.traces.at(r.ARN).listedWith
+	beside := l.history.at(r.ARN).listedWith
 	for _, c := range l.refused[owner] {
 		if !beside[c.match] || c.match == r.Match && r.Action.Serving != "" {
 			waiting = append(waiting, c)

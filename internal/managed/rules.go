@@ -39,12 +39,12 @@ func (l *listener) create(c claim, priority int32) {
 			r.Action = l.towards(c, g, from.ARN)
 		}
 	}
-	err := l.change(l.reading, s, func(ctx context.Context) error {
+	err := l.change(l.read, s, func(ctx context.Context) error {
 		err := l.aws.CreateRule(ctx, l.Listener, r)
 		if targetgroup.Code(err) == tooManyRules {
-			l.reading.fullAt = l.rulesOnBalancer()
-		} else if l.rulesOnBalancer() > l.reading.fullAt {
-			l.reading.fullAt = 0 // The quota has been raised.
+			l.read.fullAt = l.rulesOnBalancer()
+		} else if l.rulesOnBalancer() > l.read.fullAt {
+			l.read.fullAt = 0 // The quota has been raised.
 		}
 		return err
 	})
@@ -71,14 +71,14 @@ func (l *listener) update(c claim, r *inventory.Rule) {
 		action = inventory.Action{} // A route that cannot be served keeps the Ingress's own last backend, but not another's.
 	}
 	if action != r.Action || r.Altered {
-		err := l.change(l.reading, s, func(ctx context.Context) error { return l.aws.SetAction(ctx, r, action) })
+		err := l.change(l.read, s, func(ctx context.Context) error { return l.aws.SetAction(ctx, r, action) })
 		if l.fail(c, err, what); err != nil {
 			return
 		}
 	}
 	// The last owner keeps the tag, and so its targets, for as long as they get the traffic.
 	if owner := l.owner(c); arrived && r.Owner != owner && owner.Priorities.Contains(r.Priority) {
-		err := l.change(l.reading, l.step("tag rule", c), func(ctx context.Context) error { return l.aws.SetOwner(ctx, r, owner) })
+		err := l.change(l.read, l.step("tag rule", c), func(ctx context.Context) error { return l.aws.SetOwner(ctx, r, owner) })
 		l.fail(c, err, fmt.Sprintf("cannot tag the rule for %s", c.match))
 	}
 }

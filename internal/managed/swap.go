@@ -22,7 +22,7 @@ func (l *listener) towards(c claim, g *inventory.Group, from string) inventory.A
 			return inventory.Action{Serving: g.ARN}
 		}
 		h := l.health(g.ARN)
-		stuck = h.err == nil && (l.readOnly || h.Unhealthy > 0 || time.Since(h.since) > patience)
+		stuck = h.err == nil && (l.readOnly || h.Unhealthy > 0 || time.Since(h.since) > swapWait)
 	}
 	if stuck {
 		c.by.warn(problem.New(api.ReasonSwapWaiting, "requests for %s keep their old backend until the targets of %s are healthy in target group %s", c.match, c.Backend, g.Name))
@@ -56,12 +56,12 @@ func (l *listener) servingNow(match route.Match) *inventory.Group {
 
 // awaitsSuccessor reports whether some requests of a rule that its Ingress has dropped are meant
 // for another of its rules, which cannot take them yet.
-func (l *listener) awaitsSuccessor(old *inventory.Rule, holder *ingress) bool {
-	if old.Action.Serving == "" || holder.class == nil || !holder.class.Hosts.Allows(holder.Namespace, old.Match.Host) {
+func (l *listener) awaitsSuccessor(old *inventory.Rule, owner *ingress) bool {
+	if old.Action.Serving == "" || owner.class == nil || !owner.class.Hosts.Allows(owner.Namespace, old.Match.Host) {
 		return false
 	}
 	for _, c := range l.won {
-		if c.by != holder || !c.match.Overlaps(old.Match) || l.isShielded(old, c) {
+		if c.by != owner || !c.match.Overlaps(old.Match) || l.isShielded(old, c) {
 			continue
 		}
 		var next string

@@ -82,7 +82,7 @@ func (p *Pass) queueRetry(namespace string, f *failure) {
 	t.retryAt = f.retryAt
 }
 
-// mayPoll counts a namespace's wish for a group's health. It returns how often that may be read,
+// mayPoll counts a namespace's request for a group's health. It returns how often that may be read,
 // and whether this pass may still do so.
 func (p *Pass) mayPoll(namespace, arn string) (time.Duration, bool) {
 	if p.polled[namespace] == nil {

@@ -12,16 +12,16 @@ import (
 // it over.
 func (l *listener) noteUse() {
 	for _, r := range l.ownRules(l.Listener) {
-		l.traces.at(r.ARN)
-		if holder := l.byTag[r.Owner.Ingress]; holder != nil {
-			holder.hasRules = true
-			l.use(holder, r)
+		l.history.at(r.ARN)
+		if owner := l.byTag[r.Owner.Ingress]; owner != nil {
+			owner.hasRules = true
+			l.use(owner, r)
 		}
 	}
 	for _, c := range l.won {
 		if r := l.rules[c.match]; r != nil {
-			t := l.traces.at(r.ARN)
-			t.tended, t.listedWith = true, c.by.listed
+			t := l.history.at(r.ARN)
+			t.ownerSeen, t.listedWith = true, c.by.listed
 			l.use(c.by, r)
 		}
 	}
@@ -62,7 +62,7 @@ func (p *Pass) usersByGroup() map[*inventory.Group][]topology.Key {
 
 // linger keeps a group's targets for a while after a living Ingress has moved its traffic away,
 // because a changed rule takes time to reach all of the load balancer.
-func (p *Pass) linger(g *inventory.Group, t *trace, users []topology.Key) (lingers bool) {
+func (p *Pass) linger(g *inventory.Group, t *history, users []topology.Key) (lingers bool) {
 	if t.users == nil {
 		t.users = map[topology.Key]time.Time{}
 	}

@@ -130,7 +130,7 @@ func (b *Balancer) keepYoungRules(old *Balancer) {
 		l := b.Listener(before.ARN)
 		for _, r := range before.Rules {
 			displaced := func(read *Rule) bool { return read.ARN == r.ARN || read.Priority == r.Priority }
-			if l != nil && time.Since(r.created) < youth && !slices.ContainsFunc(l.Rules, displaced) {
+			if l != nil && time.Since(r.created) < createLag && !slices.ContainsFunc(l.Rules, displaced) {
 				l.Rules = append(l.Rules, r)
 			}
 		}

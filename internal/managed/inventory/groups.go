@@ -81,7 +81,7 @@ func (inv *Inventory) ReadGroups(ctx context.Context) error {
 		g.readTags(tags[g.ARN], inv)
 	}
 	for name, g := range inv.Groups {
-		if listed[name] == nil && time.Since(g.created) < youth {
+		if listed[name] == nil && time.Since(g.created) < createLag {
 			listed[name] = g
 		}
 	}

@@ -1,4 +1,4 @@
-// Package inventory is managed mode's picture of AWS: target groups, load balancers and their rules.
+// Package inventory is what managed mode knows of AWS: target groups, load balancers and their rules.
 // It is read now and then, and each change made through it updates it, so deciding costs no calls.
 // It makes each call once; retries are the caller's. One goroutine at a time may use it.
 package inventory
@@ -35,8 +35,8 @@ type API interface {
 const (
 	// callTimeout includes the wait for the call budget.
 	callTimeout = 15 * time.Second
-	// youth is how long something that we made may be missing from a read and still exist.
-	youth       = 10 * time.Second
+	// createLag is how long something that we made may be missing from a read and still exist.
+	createLag   = 10 * time.Second
 	maxTagBatch = 20
 	maxPage     = 400
 )

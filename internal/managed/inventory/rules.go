@@ -200,7 +200,7 @@ func (inv *Inventory) MoveRules(ctx context.Context, moves []Move) error {
 // DeleteRule deletes a rule, if it is still there. A young rule that is not found may yet appear.
 func (inv *Inventory) DeleteRule(ctx context.Context, l *Listener, r *Rule) error {
 	_, err := call(ctx, inv.api.DeleteRule, &elbv2.DeleteRuleInput{RuleArn: &r.ARN})
-	if err != nil && (targetgroup.Code(err) != "RuleNotFound" || time.Since(r.created) < youth) {
+	if err != nil && (targetgroup.Code(err) != "RuleNotFound" || time.Since(r.created) < createLag) {
 		return err
 	}
 	l.Rules = slices.DeleteFunc(l.Rules, func(other *Rule) bool { return other == r })
