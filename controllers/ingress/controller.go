@@ -96,7 +96,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 // ours picks the Ingresses that are, were or look meant to be podgate's.
 func (r *Reconciler) ours(ingresses ...*topology.Ingress) []topology.Key {
 	return topology.Keys(slices.DeleteFunc(ingresses, func(ing *topology.Ingress) bool {
-		return !ing.Finalized && source.StandingOf(r.Sources.Scope, ing) == source.Foreign && !source.Misclassed(r.Sources.Scope, ing)
+		byDefault := ing.ClassName == "" && r.Sources.Store.DefaultClass() != nil
+		return !ing.Finalized && !byDefault && source.StandingOf(r.Sources.Scope, ing) == source.Foreign && !source.Misclassed(r.Sources.Scope, ing)
 	})...)
 }
 
