@@ -5,6 +5,6 @@ const (
 	ReasonForeignLedger Reason = "ForeignLedger"
 	// ReasonGroupShared reports an exclusive group in which somebody else registers targets too.
 	ReasonGroupShared Reason = "GroupShared"
-	// ReasonObjectTooLarge reports a pod of which the cache keeps only a part.
+	// ReasonObjectTooLarge reports an object of which the cache keeps only a part.
 	ReasonObjectTooLarge Reason = "ObjectTooLarge"
 )

@@ -61,6 +61,9 @@ func (r *backendReader) read(ing *ingress, name topology.Backend) *backend {
 		return refuse(missing)
 	}
 	b.number = strconv.Itoa(int(port.Port))
+	if err := svc.TooLarge(); err != nil {
+		return refuse(problem.New(api.ReasonObjectTooLarge, "Service %v, so backend %s is left as it is", err, name).WithFix("make the Service smaller"))
+	}
 	settings, err := r.settings(ing, b, svc)
 	if err != nil {
 		return refuse(problem.Wrap(api.ReasonInvalidAnnotation, err, "backend %s is left as it is", name).

@@ -41,6 +41,12 @@ func (ing *ingress) readClaims(reader *backendReader) {
 			WithFix("use fewer, shorter prefixes")})
 		return
 	}
+	if err := ing.TooLarge(); err != nil {
+		// What the cache has cut may be a route, or an access control.
+		ing.frozen = true
+		ing.add(finding{Problem: problem.New(api.ReasonObjectTooLarge, "Ingress %v, so its rules stay as they are", err).WithFix("make the Ingress smaller")})
+		return
+	}
 	backends := map[topology.Backend]*backend{}
 	for _, r := range ing.Routes {
 		if backends[r.Backend] == nil && r.Action != topology.NoAction {

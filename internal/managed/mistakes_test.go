@@ -158,3 +158,19 @@ func TestNothingIsPolledForAnEditThatWaitsForPods(t *testing.T) {
 		})
 	}
 }
+
+func TestObjectThatTheCacheHasCutChangesNoRoute(t *testing.T) {
+	run(t, func(w *world) {
+		w.apps("web", "admin")
+		ing := w.ingress("web", "/app web")
+		w.settle()
+		w.edit(ing, func(ing *topology.Ingress) { ing.Cut, ing.Routes = []string{"Routes"}, nil })
+		svc := *w.store.Services.Get("shop", "admin")
+		svc.Cut = []string{"Foreign"}
+		w.store.Services.Put(&svc)
+		admin := w.ingress("admin", "/admin admin")
+		w.settle(w.reaches("x/app", "web"), w.reaches("x/admin", "404", "503"))
+		w.held(ing, api.ReasonObjectTooLarge)
+		w.held(admin, api.ReasonObjectTooLarge)
+	})
+}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 
 	"github.com/podgate/podgate/test/lab"
 	"github.com/podgate/podgate/test/lab/elbsim"
@@ -51,14 +52,16 @@ func TestRevertedSwapDropsNothing(t *testing.T) {
 func TestHostIsRenamedWhileAnotherTenantWaitsOnTheQuota(t *testing.T) {
 	e := newEnv(t, labtest.AWS(func(c *elbsim.Config) { c.Quotas.RulesPerLoadBalancer = 1 }))
 	e.Edit(e.class, func() { e.class.Annotations["podgate.io/hosts"] = "*=*" })
+	// It is the older of the two, so it would be first to take a rule that was freed.
+	waiting := e.ingress("waiting", networkingv1.IngressRule{Host: "a.example.com"})
+	waiting.Namespace = e.NewNamespace("a", lab.OptedIn())
+	e.Create(lab.Service(waiting.Namespace, "a"), lab.Service(waiting.Namespace, "b"), waiting)
 	ingress := e.ingress("web", rule("old.example.com", "Prefix / web"))
 	e.Create(ingress)
 	e.deploy(1, "web")
 	e.AwaitServing(e.app("web"))
 
-	waiting := e.ingress("waiting", rule("a.example.com", "Prefix /a a", "Prefix /b b"))
-	waiting.Namespace = e.NewNamespace("other", lab.OptedIn())
-	e.Create(lab.Service(waiting.Namespace, "a"), lab.Service(waiting.Namespace, "b"), waiting)
+	e.Edit(waiting, func() { waiting.Spec.Rules[0] = rule("a.example.com", "Prefix /a a", "Prefix /b b") })
 	e.AwaitWarning(waiting, "QuotaExceeded")
 
 	for _, hosts := range [][2]string{{"old", "new"}, {"new", "old"}} {
