@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"runtime/debug"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/go-logr/logr"
@@ -73,6 +74,7 @@ func Run(ctx context.Context, o *Options) error {
 		p.addWebhook(mgr, running.Done()),
 		mgr.Add(everyReplica(func(ctx context.Context) error { p.informer.Run(ctx); return nil })),
 		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return p.lead(ctx, mgr) })),
+		mgr.Add(everyReplica(p.collectOftenUntilSynced)),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("caches", p.checkSynced),
 	)
@@ -144,6 +146,13 @@ func (p *process) newManager(log logr.Logger) (manager.Manager, error) {
 		return nil, fmt.Errorf("cannot start; check the --*-bind-address flags: %w", err)
 	}
 	return mgr, nil
+}
+
+// collectOftenUntilSynced keeps the first lists, which are nearly all garbage, from setting the peak of memory.
+func (p *process) collectOftenUntilSynced(ctx context.Context) error {
+	defer debug.SetGCPercent(debug.SetGCPercent(30))
+	_ = p.informer.AwaitSynced(ctx) // It fails only at shutdown.
+	return nil
 }
 
 func (p *process) checkSynced(*http.Request) error {
