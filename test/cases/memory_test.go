@@ -1,6 +1,7 @@
 package cases_test
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -81,6 +83,10 @@ func TestHugePodsTakeLittleMemory(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			e := newEnv(t, labtest.Stopped(), labtest.OwnCluster(controlplane.Options{EtcdVersion: etcd}))
 			e = e.in("bystanders", nil)
+			// Each step moves 200 MB through the API server, which takes minutes on a busy machine.
+			ctx, cancel := context.WithTimeout(e.Ctx, 12*time.Minute)
+			defer cancel()
+			e.Ctx = ctx
 			model, kinds := e.pod("model"), hugePods()
 			var pods []*corev1.Pod
 			for i := range 250 {
