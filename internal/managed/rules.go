@@ -50,6 +50,9 @@ func (l *listener) create(c claim, priority int32) {
 	})
 	if l.fail(c, err, what); err == nil {
 		l.rules[c.match] = r
+		if c.spec != nil && !l.isAttached(l.aws.Groups[c.groupName(l.balancer.ARN)]) {
+			l.fail(c, errLater, what) // Until the next pass gives the rule its group, the pods must wait.
+		}
 	}
 }
 

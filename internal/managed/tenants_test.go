@@ -198,3 +198,21 @@ func TestStuckSwapsAreReadWithinTheirShare(t *testing.T) {
 		}
 	})
 }
+
+// At the quota a rule is made before its group, and pods must not take that moment for no backend.
+func TestBackendWaitsBetweenItsRuleAndItsGroup(t *testing.T) {
+	run(t, func(w *world) {
+		w.class(api.AnnotationRuleQuota, "1")
+		w.apps("a", "b")
+		w.ingress("a", "/a a")
+		w.settle()
+		ing := w.ingress("b", "/b b")
+		for range 200 {
+			time.Sleep(5 * time.Millisecond)
+			if a := w.answer(ing); !a.Pending && len(a.Entries)+len(a.Problems) == 0 {
+				w.t.Fatal("the backend has neither a group nor a reason to wait")
+			}
+		}
+		w.served(ing, 1)
+	})
+}
