@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 )
@@ -29,22 +28,15 @@ func (k *kind[L, In, T]) listForReflector(ctx context.Context, _ metav1.ListOpti
 
 // list trims page by page, and always asks for the newest state.
 func (k *kind[L, In, T]) list(ctx context.Context, fields string) (objects []*T, version string, err error) {
-	for options := (metav1.ListOptions{Limit: firstPageSize, FieldSelector: fields}); ; {
-		page, err := k.page(ctx, &options)
-		if err != nil {
-			return nil, "", fmt.Errorf("cannot list %s: %w", k.name, err)
+	version, err = each(ctx, k.resource.List, fields, func(in In) {
+		if object := k.reduce(in); object != nil {
+			objects = append(objects, object)
 		}
-		err = meta.EachListItem(page, func(item runtime.Object) error {
-			if object := k.reduce(item.(In)); object != nil { //nolint:forcetypeassert // L is a list of In
-				objects = append(objects, object)
-			}
-			return nil
-		})
-		position := any(page).(metav1.ListInterface) //nolint:forcetypeassert // see above
-		if options.Continue = position.GetContinue(); err != nil || options.Continue == "" {
-			return objects, position.GetResourceVersion(), err
-		}
+	})
+	if err != nil {
+		return nil, "", fmt.Errorf("cannot list %s: %w", k.name, err)
 	}
+	return objects, version, nil
 }
 
 func (k *kind[L, In, T]) load(ctx context.Context) error {

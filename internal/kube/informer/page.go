@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 )
 
 const (
@@ -19,21 +21,45 @@ const (
 	pageTimeout = time.Minute
 )
 
-// page reads as many of the next objects as fit, and sets options.Limit for the page after it.
-func (k *kind[L, In, T]) page(ctx context.Context, options *metav1.ListOptions) (L, error) {
+// Each visits a list page by page, so that memory follows neither the number of objects nor, if the
+// client has [LimitPages], their size.
+func Each[In any, L runtime.Object](ctx context.Context, list func(context.Context, metav1.ListOptions) (L, error), visit func(In)) error {
+	_, err := each(ctx, list, "", visit)
+	return err
+}
+
+func each[In any, L runtime.Object](ctx context.Context, list func(context.Context, metav1.ListOptions) (L, error), fields string, visit func(In)) (version string, err error) {
+	for options := (metav1.ListOptions{Limit: firstPageSize, FieldSelector: fields}); ; {
+		page, err := nextPage(ctx, list, &options)
+		if err != nil {
+			return "", err
+		}
+		err = meta.EachListItem(page, func(item runtime.Object) error {
+			visit(item.(In)) //nolint:forcetypeassert // L is a list of In
+			return nil
+		})
+		position := any(page).(metav1.ListInterface) //nolint:forcetypeassert // see above
+		if options.Continue = position.GetContinue(); err != nil || options.Continue == "" {
+			return position.GetResourceVersion(), err
+		}
+	}
+}
+
+// nextPage reads as many of the next objects as fit, and sets options.Limit for the page after it.
+func nextPage[L any](ctx context.Context, list func(context.Context, metav1.ListOptions) (L, error), options *metav1.ListOptions) (L, error) {
 	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
 	defer cancel()
 	for ; options.Limit > 1; options.Limit = max(1, options.Limit/8) {
 		// client-go would log each page that is refused here as an unexpected error.
 		body := &pageBody{}
-		page, err := k.resource.List(context.WithValue(logr.NewContext(ctx, logr.Discard()), pageKey{}, body), *options)
+		page, err := list(context.WithValue(logr.NewContext(ctx, logr.Discard()), pageKey{}, body), *options)
 		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); !tooLarge {
 			options.Limit = max(2, min(pageSize, 4*options.Limit, options.Limit*(pageBytes/2)/int64(1+body.read)))
 			return page, err
 		}
 	}
 	defer func() { options.Limit = 2 }()
-	return k.resource.List(ctx, *options)
+	return list(ctx, *options)
 }
 
 type pageKey struct{}
