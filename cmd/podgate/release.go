@@ -9,6 +9,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/podgate/podgate/internal/kube/informer"
 	"github.com/podgate/podgate/internal/release"
 )
 
@@ -59,5 +60,6 @@ func releaseClient(kubeconfig clientcmd.ClientConfig) (kubernetes.Interface, err
 	}
 	// Calls are made one at a time and none is a watch, so they need a timeout but no rate limit.
 	cfg.QPS, cfg.Timeout = -1, time.Minute
+	cfg.Wrap(informer.LimitPages)
 	return kubernetes.NewForConfig(cfg)
 }
