@@ -103,6 +103,8 @@ type Drain struct {
 	Grace    *int64    `json:"gracePeriodSeconds,omitempty"`
 	Asked    time.Time `json:"asked"`
 	Deadline time.Time `json:"deadline"`
+	// Awaited is when a client last began to wait for the drain, to delete the pod itself afterwards.
+	Awaited time.Time `json:"awaited,omitzero"`
 	// WaitSeconds is the part of the hold that the pod's own sleep lacks.
 	WaitSeconds int64 `json:"waitSeconds"`
 	// Parted is set if the pod was taken out of its ReplicaSet, and Successor if it stays a target

@@ -49,7 +49,7 @@ func (p *process) addDrainWebhooks(mgr manager.Manager, server webhook.Server, s
 		Client: p.clients.typed.AdmissionregistrationV1(), Configuration: p.opts.Certs.WebhookConfiguration, Suffix: api.DrainWebhookSuffix, Path: drainhook.Path,
 	}
 	server.Register(drainhook.Path+"/", secret.Guard(&admission.Webhook{Handler: handler}, pass))
-	deployments := informer.OfDeployments(p.store, p.clients.typed, "")
+	deployments := informer.OfDeployments(p.store, p.clients.typed)
 	return handler.Pause, errors.Join(
 		mgr.Add(everyReplica(secret.Start)),
 		mgr.Add(everyReplica(func(ctx context.Context) error { deployments.Run(ctx); return nil })),

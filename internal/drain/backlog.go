@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/podgate/podgate/internal/kube/topology"
 )
 
@@ -43,16 +45,24 @@ func (q *Queue) Add(service topology.Key, now time.Time) {
 	if earliest := now.Add(-burst); q.emptyAt.Before(earliest) {
 		q.emptyAt = earliest
 	}
-	q.emptyAt = q.emptyAt.Add(time.Duration(float64(time.Second) / q.Rate))
+	q.emptyAt = q.emptyAt.Add(q.interval())
 	q.due[service] = now.Add(max(0, q.emptyAt.Sub(now)) + batchTime)
 }
 
-// Wait returns how long one more would wait.
-func (q *Queue) Wait(now time.Time) time.Duration {
+// Wait returns how long one more would wait, if pods are about to leave these Services too.
+func (q *Queue) Wait(now time.Time, about sets.Set[topology.Key]) time.Duration {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return max(0, q.emptyAt.Sub(now))
+	wait := max(-burst, q.emptyAt.Sub(now))
+	for service := range about {
+		if !q.due[service].After(now) {
+			wait += q.interval()
+		}
+	}
+	return max(0, wait)
 }
+
+func (q *Queue) interval() time.Duration { return time.Duration(float64(time.Second) / q.Rate) }
 
 // Everywhere stands for all namespaces in an [Outlook].
 const Everywhere = "*"

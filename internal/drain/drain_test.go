@@ -18,6 +18,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/drain"
@@ -143,8 +144,11 @@ func TestQueueCountsOneCallForEachService(t *testing.T) {
 	for i := range 100 {
 		q.Add(topology.Key{Name: strconv.Itoa(i % 48)}, now)
 	}
-	if wait, later := q.Wait(now), q.Wait(now.Add(time.Minute)); wait != 10*time.Second || later != 0 {
+	if wait, later := q.Wait(now, nil), q.Wait(now.Add(time.Minute), nil); wait != 10*time.Second || later != 0 {
 		t.Errorf("want to wait 10s now and not later, have %s and %s", wait, later)
+	}
+	if wait := q.Wait(now, sets.New(topology.Key{Name: "47"}, topology.Key{Name: "48"})); wait != 10250*time.Millisecond {
+		t.Errorf("want one more call for the Service that is not queued, have %s", wait)
 	}
 }
 

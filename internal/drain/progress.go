@@ -59,7 +59,7 @@ func End(d api.Drain, outcome api.DrainOutcome, now time.Time) api.Drain {
 		d.Unfinished, d.Outcome = d.Phase, outcome
 	}
 	d.Phase, d.DeleteAt, d.Outcome = api.DrainDone, now.UTC(), cmp.Or(d.Outcome, outcome)
-	if d.By == api.ByClient && now.Sub(d.Asked) < ClientWait+clientTurn {
+	if now.Sub(d.Awaited) < ClientWait+clientTurn {
 		d.DeleteAt = d.DeleteAt.Add(clientTurn)
 	}
 	return d
@@ -73,6 +73,9 @@ func EndEarly(d api.Drain, now time.Time) api.Drain {
 	}
 	return End(d, api.OutcomeCutShort, now)
 }
+
+// Abandoned reports whether a drain is so far past its end that no controller can be at work on it.
+func Abandoned(d *api.Drain, now time.Time) bool { return now.Sub(d.Deadline) > time.Minute/2 }
 
 // Because says why a pod is drained.
 func Because(d *api.Drain) string {

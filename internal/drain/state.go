@@ -27,17 +27,17 @@ func New(f *Facts, v Verdict, pod *corev1.Pod, user string, timeout time.Duratio
 	if f.Workload.Emptied {
 		d.Emptied = f.Pod.Controller
 	}
-	return BeforeNodeEnds(d, f.NodeEnd, pod)
+	return Joined(d, f, pod)
 }
 
-// Grace is the grace period that a pod gets from a caller, in seconds.
-func Grace(pod *corev1.Pod, callers *int64) int64 {
-	return ptr.Deref(callers, ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds))
-}
-
-// BeforeNodeEnds brings the deadline forward, to leave the pod its grace period on a node whose end is announced.
-func BeforeNodeEnds(d api.Drain, end time.Time, pod *corev1.Pod) api.Drain {
-	if last := end.Add(-time.Duration(min(Grace(pod, d.Grace), math.MaxInt32)) * time.Second); !end.IsZero() && last.Before(d.Deadline) {
+// Joined returns a drain with what one more request adds to it: a client that waits, or a deadline
+// that leaves the pod its grace period on a node whose end is announced.
+func Joined(d api.Drain, f *Facts, pod *corev1.Pod) api.Drain {
+	if f.By == api.ByClient {
+		d.Awaited = f.Now.UTC()
+	}
+	grace := ptr.Deref(d.Grace, ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds))
+	if last := f.NodeEnd.Add(-time.Duration(min(grace, math.MaxInt32)) * time.Second); !f.NodeEnd.IsZero() && last.Before(d.Deadline) {
 		d.Deadline = last.UTC()
 	}
 	return d

@@ -11,7 +11,7 @@ import (
 
 // Backlog says whether a removal that began now would be slow.
 type Backlog struct {
-	// Failing is set while the account's writes or reads fail, whichever group they are for.
+	// Failing is set while the account's writes, reads or look-ups fail, whichever group they are for.
 	Failing bool
 	// Late counts, for each tenant, the groups in which a Leaving target's removal is late or refused.
 	Late map[string]int
@@ -23,6 +23,10 @@ func (m *Manager) Backlog(late time.Duration) Backlog {
 	defer m.mu.Unlock()
 	now := time.Now()
 	b := Backlog{Failing: m.writes.failing(now) || m.reads.failing(now), Late: map[string]int{}}
+	if d := m.opts.Directory; d != nil {
+		// Look-ups are rare, so a later success of any other call counts for more.
+		b.Failing = b.Failing || d.failingSince(later(m.writes.succeededAt, m.reads.succeededAt), now)
+	}
 	for g := range m.pace.behind {
 		if slices.ContainsFunc(g.active, func(e *entry) bool {
 			return e.phase == removing && e.decision == Leaving && (now.Sub(e.removeAt) > late || IsRefusal(g.remover.err) || e.refusal.failures > 0)
@@ -54,6 +58,21 @@ func (m *Manager) noteFailure(o *outcomes, t *tenant, now time.Time, err error) 
 	if !IsRefusal(err) || IsDenied(err) && (o == &m.reads || o.denied != t) {
 		o.failures, o.failedAt = o.failures+1, now
 	}
+}
+
+// noteOutcome leaves out refusals, such as of a group that does not exist. It needs the lock.
+func (d *Directory) noteOutcome(err error) {
+	if err == nil || IsRefusal(err) {
+		d.outcomes = outcomes{}
+	} else {
+		d.outcomes.failures, d.outcomes.failedAt = d.outcomes.failures+1, time.Now()
+	}
+}
+
+func (d *Directory) failingSince(since, now time.Time) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.outcomes.failing(now) && d.outcomes.failedAt.After(since)
 }
 
 // GroupsOf returns the sorted ARNs of the groups that claim an owner, or that it is not yet known to

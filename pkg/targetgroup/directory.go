@@ -28,6 +28,7 @@ type Directory struct {
 	lookups  map[string]*lookup
 	watching map[string][]string
 	dnsNames map[string]string
+	outcomes outcomes
 }
 
 // lookup is one ARN or name that somebody watches.

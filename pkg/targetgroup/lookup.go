@@ -45,6 +45,7 @@ func (d *Directory) record(batch []*lookup, groups []Group, began time.Time, err
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	defer d.signal()
+	d.noteOutcome(err)
 	toListing := d.sendToListing(batch, err)
 	for _, l := range batch {
 		l.busy = false

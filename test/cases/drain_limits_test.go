@@ -126,7 +126,7 @@ func TestDrainEndsAtItsTimeout(t *testing.T) {
 	app, pods := e.serve("web", 2, lab.OwnHook())
 	e.AWS.SetHook(elbsim.Always(elbsim.Fault{Code: "InternalFailure"}).On(deregister))
 	e.EvictAndWait(pods[0])
-	e.AwaitWarning(pods[0], "DrainTimedOut", "after 3s", "AWS to confirm", "--drain-timeout")
+	e.AwaitWarning(pods[0], "DrainTimedOut", "after 3s", "--drain-timeout")
 	e.awaitMetric(1, "podgate_drains_ended_total", "outcome", "TimedOut")
 	e.AWS.SetHook(nil)
 	e.AwaitServing(app)

@@ -35,7 +35,7 @@ func (h *Handler) answer(ctx context.Context, r *request, o outcome, began time.
 		return h.keepWaiting(ctx, r, o.drain, began)
 	case o.drain.Parted:
 		// A ReplicaSet takes this for success, and goes on with no Warning.
-		return refuse(apierrors.NewNotFound(schema.GroupResource{Resource: "pods"}, r.key.Name).ErrStatus)
+		return notFound(r)
 	}
 	return tryAgain("the pod is being drained, because %s; podgate deletes it when that is done", drain.Because(o.drain))
 }
@@ -67,6 +67,9 @@ func (h *Handler) keepWaiting(ctx context.Context, r *request, d *api.Drain, beg
 		status := tryAgain("the pod is being drained, and podgate deletes it when that is done")
 		status.Result.Details = &metav1.StatusDetails{RetryAfterSeconds: 1} // kubectl asks again, and another replica answers.
 		return status
+	}
+	if p := h.Sources.Store.Pods.Get(r.key.Namespace, r.key.Name); done && (p == nil || p.UID != d.UID) {
+		return notFound(r) // The API server would try again by name, and could delete the pod's successor.
 	}
 	if !done {
 		last = h.endEarly(ctx, r.key, last)
@@ -136,6 +139,10 @@ func overBudget(e *drain.BudgetError) admission.Response {
 	status := apierrors.NewTooManyRequests("Cannot evict pod as it would violate the pod's disruption budget.", 0).ErrStatus
 	status.Details.Causes = []metav1.StatusCause{{Type: policyv1.DisruptionBudgetCause, Message: e.Error()}}
 	return refuse(status)
+}
+
+func notFound(r *request) admission.Response {
+	return refuse(apierrors.NewNotFound(schema.GroupResource{Resource: "pods"}, r.key.Name).ErrStatus)
 }
 
 // tryAgain gives no Retry-After, with which a controller's client would keep its worker waiting.

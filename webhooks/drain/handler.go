@@ -24,8 +24,9 @@ const Path = "/drain-pod"
 
 const starting = "podgate is starting, and cannot yet tell whether the pod may go"
 
-// admissionMemory is how long a pod that was let go counts as gone, for a cache that does not show it.
-const admissionMemory = 2 * time.Second
+// admissionMemory is how long a pod that was let go counts as leaving without the cache showing it.
+// The API server may have refused the request after all.
+const admissionMemory = 3 * time.Second
 
 // Options are all required, bar the last two.
 type Options struct {
@@ -53,27 +54,34 @@ type Handler struct {
 	queue drain.Queue
 
 	mu sync.Mutex
-	// admitted has when each pod was last let go, and refused when Pause first refused it.
-	admitted, refused map[types.UID]time.Time
+	// admitted has the pods that were let go a moment ago.
+	admitted map[types.UID]admitted
+	// refused has when Pause first refused each pod.
+	refused map[types.UID]time.Time
+}
+
+type admitted struct {
+	at time.Time
+	// services are set until the queue has counted the pod.
+	services []topology.Key
 }
 
 // New returns a Handler that watches the cache.
 func New(o Options) *Handler {
-	h := &Handler{Options: o, queue: drain.Queue{Rate: o.WriteRate}, admitted: map[types.UID]time.Time{}, refused: map[types.UID]time.Time{}}
+	h := &Handler{Options: o, queue: drain.Queue{Rate: o.WriteRate}, admitted: map[types.UID]admitted{}, refused: map[types.UID]time.Time{}}
 	o.Sources.Store.Pods.Watch(h.countDeparture)
 	return h
 }
 
-// countDeparture is how this replica learns of the deletes that others let pass.
+// countDeparture queues each pod that begins to leave, whichever replica let it go.
 func (h *Handler) countDeparture(before, after *topology.Pod) {
 	if !topology.IsPodSuitableAsIPTarget(before) || after != nil && after.UID == before.UID && !after.Leaving() {
 		return
 	}
 	h.mu.Lock()
-	at, counted := h.admitted[before.UID]
-	h.mu.Unlock()
-	if counted && time.Since(at) < admissionMemory && (after == nil || after.Drain == nil) {
-		return
+	defer h.mu.Unlock()
+	if a, found := h.admitted[before.UID]; found {
+		h.admitted[before.UID] = admitted{at: a.at} // A request may have read the cache just before.
 	}
 	for _, svc := range h.Sources.Store.ServicesOf(before) {
 		if h.Sources.FrontOf(svc).Backend {
@@ -106,26 +114,23 @@ func (h *Handler) gather(r *request, p *topology.Pod) *drain.Facts {
 func (h *Handler) admit(f *drain.Facts) drain.Verdict {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	v := h.decide(f)
-	_, counted := h.admitted[f.Pod.UID]
-	if v.Why == drain.Covered && !counted {
-		for _, b := range f.Backends {
-			h.queue.Add(b.Service, f.Now)
-		}
-	}
-	if v.Why == drain.Covered {
-		h.admitted[f.Pod.UID] = f.Now
-	}
-	return v
-}
-
-// decide needs the lock.
-func (h *Handler) decide(f *drain.Facts) drain.Verdict {
-	maps.DeleteFunc(h.admitted, func(_ types.UID, at time.Time) bool { return f.Now.Sub(at) >= admissionMemory })
+	maps.DeleteFunc(h.admitted, func(_ types.UID, a admitted) bool { return f.Now.Sub(a.at) >= admissionMemory })
 	f.Admitted = sets.KeySet(h.admitted)
 	// The API server asks twice about some requests, and a pod must not queue behind itself.
 	if !f.Admitted.Has(f.Pod.UID) {
-		f.Queue = h.queue.Wait(f.Now)
+		about := sets.New[topology.Key]()
+		for _, a := range h.admitted {
+			about.Insert(a.services...)
+		}
+		f.Queue = h.queue.Wait(f.Now, about)
 	}
-	return drain.Decide(f)
+	v := drain.Decide(f)
+	if v.Why == drain.Covered {
+		a := admitted{at: f.Now}
+		for _, b := range f.Backends {
+			a.services = append(a.services, b.Service)
+		}
+		h.admitted[f.Pod.UID] = a
+	}
+	return v
 }

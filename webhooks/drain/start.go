@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -63,6 +64,9 @@ func (h *Handler) start(ctx context.Context, r *request, pod *corev1.Pod) (outco
 	if !r.isFor(pod) {
 		return outcome{}, nil // The API server refuses it.
 	}
+	if r.By != api.ByEviction {
+		r.By = drain.CallerOf(r.user, pod) // The request may have brought a version from before a preemption.
+	}
 	f := h.gather(r, topology.TrimPod(pod))
 	if f.Pod.Drain == nil || r.By == api.ByEviction || f.Workload.Recreate {
 		// A pod that is marked stays put off even if this fails: it may be parted already.
@@ -79,8 +83,8 @@ func (h *Handler) start(ctx context.Context, r *request, pod *corev1.Pod) (outco
 		}
 		return o, h.mark(ctx, f, pod, o.drain)
 	case drain.Join:
-		if sooner := drain.BeforeNodeEnds(*o.drain, f.NodeEnd, pod); sooner.Deadline.Before(o.drain.Deadline) {
-			if err := drain.Write(ctx, h.Cluster, f.Pod, &sooner); apierrors.IsConflict(err) {
+		if joined := drain.Joined(*o.drain, f, pod); !reflect.DeepEqual(&joined, o.drain) {
+			if err := drain.Write(ctx, h.Cluster, f.Pod, &joined); apierrors.IsConflict(err) {
 				return o, err
 			}
 		}

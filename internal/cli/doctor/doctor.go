@@ -45,6 +45,7 @@ func Examine(ctx context.Context, s *survey.Survey, namespace string) *Report {
 	if d.checkInstallation(hook != nil || err != nil) {
 		d.checkLeader()
 		d.checkWebhook(ctx, hook, err)
+		d.checkDrain(hook)
 		d.checkCertificates(ctx, hook)
 		d.checkRBAC(ctx, hook)
 		d.checkControllerAccess()

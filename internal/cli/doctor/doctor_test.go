@@ -21,7 +21,7 @@ func TestNeedsAreTheGeneratedRoles(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	needed := needs("podgate-system", modes{companion: true, nodes: true, configuration: "podgate"})
+	needed := needs("podgate-system", modes{companion: true, nodes: true, configuration: "podgate", drain: "podgate"})
 	for document := range strings.SplitSeq(string(text), "---\n") {
 		var role rbacv1.Role
 		if err := yaml.Unmarshal([]byte(document), &role); err != nil {

@@ -32,6 +32,8 @@ type modes struct {
 	companion, nodes bool
 	// configuration is the webhook's, if podgate manages its certificates.
 	configuration string
+	// drain is the configuration that has the drain's webhooks, if any has.
+	drain string
 }
 
 // needs returns what the controller in a namespace must be allowed. A test keeps it equal to the generated roles.
@@ -55,7 +57,16 @@ func needs(namespace string, m modes) (all []right) {
 	add(m.companion, "list watch", "ingressclassparams.elbv2.k8s.aws", "", "")
 	add(m.companion, "list watch patch", "targetgroupbindings.elbv2.k8s.aws", "", "")
 	add(m.nodes, "list watch", "nodes", "", "")
-	add(m.configuration != "", "list watch patch", "mutatingwebhookconfigurations.admissionregistration.k8s.io", "", m.configuration)
+	configuration, drains := cmp.Or(m.configuration, m.drain), m.drain != ""
+	add(drains, "get patch delete", "pods", "", "")
+	for _, resource := range []string{"nodes", "persistentvolumeclaims", "daemonsets.apps", "replicasets.apps", "statefulsets.apps", "rollouts.argoproj.io"} {
+		add(drains, "get", resource, "", "")
+	}
+	add(drains, "get list watch", "deployments.apps", "", "")
+	add(drains, "list", "poddisruptionbudgets.policy", "", "")
+	add(drains, "update", "poddisruptionbudgets/status.policy", "", "")
+	add(drains && m.companion, "list", "networkpolicies.networking.k8s.io", "", "")
+	add(configuration != "", "list watch patch", "mutatingwebhookconfigurations.admissionregistration.k8s.io", "", configuration)
 	add(m.configuration != "", "create", "secrets", namespace, "")
 	add(m.configuration != "", "list watch update", "secrets", namespace, certs.SecretName)
 	return all
@@ -68,6 +79,9 @@ func (d *doctor) checkRBAC(ctx context.Context, hook *webhook) {
 		account, m = cmp.Or(i.Deployment.Spec.Template.Spec.ServiceAccountName, "default"), modes{companion: i.Companion, nodes: i.Nodes}
 		if hook != nil && !i.OwnCertificate {
 			m.configuration = hook.configuration
+		}
+		if hook != nil && i.Drain && len(hook.drain) > 0 {
+			m.drain = hook.configuration
 		}
 	}
 	missing, err := refused(needs(i.Namespace, m), func(r *right) (bool, error) {

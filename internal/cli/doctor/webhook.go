@@ -23,6 +23,8 @@ const webhookName = "pod.podgate.io"
 type webhook struct {
 	admissionv1.MutatingWebhook
 	configuration string
+	// drain has the configuration's webhooks for deletes and evictions.
+	drain []admissionv1.MutatingWebhook
 }
 
 // findWebhook returns nil if the installation has none.
@@ -36,7 +38,7 @@ func (d *doctor) findWebhook(ctx context.Context) (found *webhook, _ error) {
 		for _, hook := range list.Items[i].Webhooks {
 			// One that is called by URL, as outside a cluster, can be told only by its name.
 			if svc := hook.ClientConfig.Service; hook.Name == webhookName && (svc != nil && svc.Namespace == own || svc == nil && (name == api.Name || name == own)) {
-				found = &webhook{hook, name}
+				found = &webhook{hook, name, drainWebhooks(list.Items[i].Webhooks)}
 			}
 		}
 	}

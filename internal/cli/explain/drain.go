@@ -13,29 +13,25 @@ import (
 	"github.com/podgate/podgate/internal/kube/topology"
 )
 
-// abandoned is how long past its time a drain must be for no controller to be at work on it.
-const abandoned = 30 * time.Second
-
 // draining says what a pod that podgate will delete is waiting for.
 func (e *explainer) draining(p *topology.Pod) *Link {
 	d := p.Drain
 	link := &Link{Kind: "drain", Detail: fmt.Sprintf("%s, asked for %s ago by %s", d.Phase, e.Ago(d.Asked), api.Quote(d.User))}
 	end, when := d.Deadline, "within %s at the latest"
-	if !d.DeleteAt.IsZero() {
+	if d.DeleteAt.After(e.Now) && d.DeleteAt.Before(end) {
 		end, when = d.DeleteAt, "in %s"
 	}
 	why := fmt.Sprintf("the pod is being drained, because %s; it waits for %s", drain.Because(d), drain.WaitsFor(d, d.Phase))
-	if left := end.Sub(e.Now); left > -abandoned {
+	if left := end.Sub(e.Now); !drain.Abandoned(d, e.Now) {
 		link.mark(output.Waiting, Problem{
 			Reason: api.ReasonDrainStarted, Cause: why, Fix: fmt.Sprintf("nothing: podgate deletes it "+when, max(0, left).Round(time.Second)),
 		})
 	} else {
 		link.mark(output.Broken, Problem{
-			Reason: api.ReasonDrainTimedOut, Cause: why + ", and should have been deleted " + e.Ago(end) + " ago",
+			Reason: api.ReasonDrainTimedOut, Cause: why + ", and should have been deleted " + e.Ago(d.Deadline) + " ago",
 			Fix: "start podgate again, or finish its drains without it", Command: output.Command("podgate", "release", "--drains-only"),
 		})
 	}
-	link.waited(e.Now.Sub(d.Asked))
 	return ok("pod", p.Name, "draining").add(link)
 }
 
