@@ -35,6 +35,8 @@ const (
 type Options struct {
 	Sources *binding.Registry
 	Targets *account.Targets
+	// Fresh reports whether the cache has all that happened before the election.
+	Fresh   func() bool
 	Cluster drain.Cluster
 	Outlook *drain.Outlook
 	Events  *event.Recorder
@@ -99,6 +101,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	p := r.newPass(pod, t)
 	for _, step := range []step{
 		p.endIfOverdue,
+		p.awaitFreshCache,
 		p.endIfNoTarget,
 		p.countAgainstBudgets,
 		p.awaitSuccessor,

@@ -32,6 +32,14 @@ func (p *pass) endIfOverdue(context.Context) (time.Duration, error) {
 	return 0, nil
 }
 
+// awaitFreshCache keeps a new leader from taking a binding that it has yet to see for none.
+func (p *pass) awaitFreshCache(context.Context) (time.Duration, error) {
+	if len(p.bindings) == 0 && !p.in(api.DrainDone) && !p.Fresh() {
+		return lookAgain, nil
+	}
+	return 0, nil
+}
+
 // endIfNoTarget is for a pod that has stopped, and for one that the webhook, which knows no target
 // groups, took for a target.
 func (p *pass) endIfNoTarget(context.Context) (time.Duration, error) {
