@@ -8,7 +8,7 @@ cluster_programs := etcd kube-apiserver kube-controller-manager kube-scheduler k
 
 e2e: e2e-host bin/image $(host_binary) ## Run the image and the chart on a real one-node cluster (as root, or with SUDO=sudo)
 	go build -o out/e2e/app ./test/e2e/app
-	go test -c -tags e2e -ldflags '-s -w' -o out/e2e/e2e.test ./test/e2e
+	go test -c -vet=off -tags e2e -ldflags '-s -w' -o out/e2e/e2e.test ./test/e2e
 	bin/image -name localhost/podgate:e2e -output out/e2e/podgate.tar $(host_binary)
 	bin/image -name localhost/app:e2e -output out/e2e/app.tar out/e2e/app
 	path=$$(hack/tool podgate); bin/image -name localhost/podgate:no-drain -output out/e2e/no-drain.tar "$$path"

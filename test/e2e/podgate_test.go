@@ -92,9 +92,9 @@ func protected(pod *corev1.Pod) error {
 	return nil
 }
 
-// admit asks what would become of a new pod.
+// admit asks what would become of a new pod. A bare one gets a hold only if it asks for it.
 func (w *world) admit() error {
-	pod := lab.Pod(w.NS, "trial")
+	pod := lab.Pod(w.NS, "trial", lab.Annotate(lab.HoldAnnotation, "1s"))
 	if err := w.Client.Create(w.Ctx, pod, client.DryRunAll); err != nil {
 		return err
 	}
