@@ -145,6 +145,12 @@ func rollBack(w *world) {
 	if left := w.run("kubectl get mutatingwebhookconfigurations,validatingwebhookconfigurations -o jsonpath={..operations}"); strings.Contains(left, "DELETE") {
 		w.T.Errorf("a webhook still sees deletes: %s", left)
 	}
+	w.Eventually(func() error {
+		if left := w.run("kubectl get clusterroles,clusterrolebindings -o name"); strings.Contains(left, "podgate-drain") {
+			return errors.New("the drain's rights are left")
+		}
+		return nil
+	})
 	w.helmUpgrade("--set image.tag=e2e")
 }
 
