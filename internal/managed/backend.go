@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/kube/topology"
@@ -18,6 +20,8 @@ type backend struct {
 	topology.Backend
 	// number is that of the Service's port, if it exists.
 	number string
+	// selector is the Service's, if it exists.
+	selector labels.Set
 	// spec is nil when the backend cannot have a group; its Ingress has been told why.
 	spec *group.Spec
 	// names are those of the spec, by load balancer.
@@ -36,6 +40,11 @@ func (b *backend) withoutGroup() *backend { return &backend{Backend: b.Backend, 
 // owns reports whether a group, which may be nil, is for this backend's Service port.
 func (b *backend) owns(g *inventory.Group, namespace string) bool {
 	return g != nil && g.Service == topology.Key{Namespace: namespace, Name: b.Service} && g.Port == b.number
+}
+
+// maySharePods goes by the selectors, so that it holds before any pod exists.
+func (b *backend) maySharePods(other *backend) bool {
+	return b.Service == other.Service || len(b.selector) > 0 && len(other.selector) > 0 && !labels.Conflicts(b.selector, other.selector)
 }
 
 // backendReader lists the pods of a namespace once for a whole pass.
@@ -60,7 +69,7 @@ func (r *backendReader) read(ing *ingress, name topology.Backend) *backend {
 		b.unmet = slices.DeleteFunc(b.unmet, func(a api.ForeignAnnotation) bool { return a.Effect == api.Tunes }) // It is too early to tell.
 		return refuse(missing)
 	}
-	b.number = strconv.Itoa(int(port.Port))
+	b.number, b.selector = strconv.Itoa(int(port.Port)), svc.Selector
 	if err := svc.TooLarge(); err != nil {
 		return refuse(problem.New(api.ReasonObjectTooLarge, "Service %v, so backend %s is left as it is", err, name).WithFix("make the Service smaller"))
 	}

@@ -131,11 +131,11 @@ func (l *listener) publishable() (claims []claim) {
 	return claims
 }
 
-// fallsThrough reports whether, with no rule, a restricted route's requests would reach its Service
+// fallsThrough reports whether, with no rule, a restricted route's requests would reach its pods
 // all the same, by a wider route that asks for no restriction.
 func (l *listener) fallsThrough(c claim, claims []claim) bool {
 	return slices.ContainsFunc(claims, func(wider claim) bool {
-		if wider.by.Namespace != c.by.Namespace || wider.Service != c.Service || wider.closed || wider.by == c.by {
+		if wider.by.Namespace != c.by.Namespace || !wider.maySharePods(c.backend) || wider.closed {
 			return false
 		}
 		_, restricts := l.obstacles(wider)
