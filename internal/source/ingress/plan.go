@@ -1,7 +1,9 @@
 package ingress
 
 import (
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/binding"
@@ -39,6 +41,9 @@ func (s *Source) Plan(key topology.Key) binding.Plan {
 		s.addManaged(&plan, nil, provision)
 	case provision.Managed:
 		s.addManaged(&plan, ing.Backends, provision)
+	case misspelt(ing) != "":
+		plan.Block(ing.Backends, problem.New(api.ReasonInvalidAnnotation, "podgate knows no annotation %s", api.Quote(misspelt(ing))).
+			WithFix("write %s, or remove it", api.AnnotationTargetGroups))
 	default:
 		plan.Notices = []problem.Problem{*problem.New(api.ReasonInvalidAnnotation, "the Ingress names no target group, so nothing is registered").
 			WithFix("add the annotation %s", api.AnnotationTargetGroups)}
@@ -47,6 +52,19 @@ func (s *Source) Plan(key topology.Key) binding.Plan {
 		plan.Bindings[i].V1Gates = true
 	}
 	return plan
+}
+
+// misspelt returns a key that was meant to be the target-groups annotation, or "". Taking the
+// annotation for removed would empty the groups.
+func misspelt(ing *topology.Ingress) string {
+	for _, key := range slices.Sorted(maps.Keys(ing.Annotations)) {
+		name, isOurs := strings.CutPrefix(strings.ToLower(key), api.Name+".io/")
+		isKnown := key == api.AnnotationTargetType || key == api.AnnotationSecurityGroups
+		if isOurs && !isKnown && (strings.Contains(name, "target") || strings.Contains(name, "group")) {
+			return key
+		}
+	}
+	return ""
 }
 
 func (s *Source) addBound(plan *binding.Plan, ing *topology.Ingress) {
