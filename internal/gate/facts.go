@@ -7,6 +7,7 @@ package gate
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/podgate/podgate/internal/api"
@@ -69,7 +70,7 @@ func (f *Facts) addService(r *binding.Registry, health Health, svc *topology.Ser
 	}
 	for i := range bindings {
 		if b := &bindings[i]; b.Backend.Service == svc.Name {
-			if port, _ := svc.Port(b.Backend.Port); !skip(cmp.Or(b.Port, port)) {
+			if port, _ := svc.Port(b.Backend.Port); !skip(cmp.Or(b.Port, port)) || replacesTarget(r.Store, f.Pod, b) {
 				f.addMembership(r.Store, health, *b)
 			}
 		}
@@ -77,6 +78,16 @@ func (f *Facts) addService(r *binding.Registry, health Health, svc *topology.Ser
 	front := r.FrontOf(svc)
 	front.Expected = slices.DeleteFunc(front.Expected, func(e binding.Expected) bool { return skip(e.Port) })
 	f.addFront(svc, front)
+}
+
+// replacesTarget reports whether the gate of another pod of the same workload opened for a binding's
+// group. The pod is then meant for that port, even if no pod has it.
+func replacesTarget(store *topology.Store, p *topology.Pod, b *binding.Binding) bool {
+	label := binding.GroupLabel(b.Ref.Group)
+	return store.Pods.Any(p.Namespace, func(other *topology.Pod) bool {
+		return p.Workload != "" && p.SameWorkload(other) &&
+			slices.ContainsFunc(other.Gates, func(g topology.Gate) bool { return g.Open && strings.Contains(g.Message, label) })
+	})
 }
 
 func (f *Facts) addMembership(store *topology.Store, health Health, b binding.Binding) {
