@@ -54,7 +54,17 @@ func (r *Registry) without(old, now served) served {
 // lostItsPods reports whether a binding's Service has a new selector that matches no pod. One that
 // had no pods before is only scaled to zero.
 func (r *Registry) lostItsPods(b *Binding, old served) bool {
-	return b.Service != nil && !b.Instance && !slices.ContainsFunc(old.selections, selectionOf(b).sameSelector) && r.Store.SelectsNothing(b.Service)
+	return b.Service != nil && !b.Instance && !slices.ContainsFunc(old.selections, selectionOf(b).sameSelector) && r.hasNoPods(b.Service)
+}
+
+// hasNoPods also holds for a Service whose selector was removed. Kubernetes leaves its slices as they
+// were, and adds no pod to them.
+func (r *Registry) hasNoPods(svc *topology.Service) bool {
+	if len(svc.Selector) > 0 {
+		return r.Store.SelectsNothing(svc)
+	}
+	all := r.Store.SlicesOf(svc)
+	return len(all) == 0 || slices.ContainsFunc(all, func(s *topology.Slice) bool { return !s.HandMade })
 }
 
 func selectsNothing(b *Binding) *problem.Problem {
@@ -73,6 +83,9 @@ func (r *Registry) Frozen(p *topology.Pod, bound []Binding) (frozen []Binding) {
 	for object, groups := range r.history.await(p, covered) {
 		for _, name := range slices.Sorted(maps.Keys(groups)) {
 			if r.planned(object).anyFor(name, func(b *Binding) bool {
+				if len(bound) > 0 && b.Problem == nil && b.Service != nil && r.Store.SelectsIdleRevision(b.Service, p) {
+					return false // It is the idle half of a blue/green pair, and must not stop the half that serves.
+				}
 				why := r.cuts(b, groups[name])
 				if why != nil {
 					frozen = append(frozen, Binding{Object: object, Backend: b.Backend, Ref: b.Ref, V1Gates: b.V1Gates, Problem: why})

@@ -2,14 +2,16 @@ package topology
 
 import (
 	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 )
 
-// Deployment is how a Deployment replaces its pods. It has no template and no status.
+// Deployment is how a Deployment replaces its pods. Of its template it has only the labels.
 type Deployment struct {
 	Meta
-	Replicas int
+	PodLabels labels.Set
+	Replicas  int
 	// MinAvailable is how many pods a rollout keeps available.
 	MinAvailable int
 	// Surges is set if a rollout may run more pods than Replicas.
@@ -18,7 +20,7 @@ type Deployment struct {
 
 // TrimDeployment keeps what podgate needs of a Deployment.
 func TrimDeployment(in *appsv1.Deployment) *Deployment {
-	d := &Deployment{Meta: metaOf(&in.ObjectMeta), Replicas: int(ptr.Deref(in.Spec.Replicas, 1))}
+	d := &Deployment{Meta: metaOf(&in.ObjectMeta), PodLabels: in.Spec.Template.Labels, Replicas: int(ptr.Deref(in.Spec.Replicas, 1))}
 	if d.Recreate = in.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType; d.Recreate {
 		return d
 	}
@@ -31,4 +33,12 @@ func TrimDeployment(in *appsv1.Deployment) *Deployment {
 	}
 	d.MinAvailable = max(0, d.Replicas-unavailable)
 	return d
+}
+
+// SelectsIdleRevision reports whether a selector that matches no pod is spelled right all the same: it
+// is for the pods of a Deployment, or Argo Rollouts has turned it to another revision of p.
+func (s *Store) SelectsIdleRevision(svc *Service, p *Pod) bool {
+	hash, byArgo := svc.Selector[rolloutHashLabel]
+	return byArgo && svc.Selects(labels.Merge(p.Labels, labels.Set{rolloutHashLabel: hash})) ||
+		s.Deployments.Any(svc.Namespace, func(d *Deployment) bool { return svc.Selects(d.PodLabels) })
 }

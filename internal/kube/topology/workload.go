@@ -9,8 +9,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
+const rolloutHashLabel = "rollouts-pod-template-hash"
+
 // hashLabels end the name of a ReplicaSet: a Deployment's, and an Argo Rollout's.
-var hashLabels = []string{appsv1.DefaultDeploymentUniqueLabelKey, "rollouts-pod-template-hash"}
+var hashLabels = []string{appsv1.DefaultDeploymentUniqueLabelKey, rolloutHashLabel}
 
 // workloadOf names a pod's controller in a way that a rollout does not change.
 func workloadOf(in *corev1.Pod) string {
