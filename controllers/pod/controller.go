@@ -39,7 +39,7 @@ type Options struct {
 	SyncPeriod time.Duration
 }
 
-// Reconciler is the one caller of [gate.Write].
+// Reconciler is the one caller of [gate.Write] in a running podgate.
 type Reconciler struct {
 	Options
 	asked feed.Feed[[]topology.Key]

@@ -48,7 +48,7 @@ func (r *releaser) leader(ctx context.Context) (*coordinationv1.Lease, error) {
 	if apierrors.IsNotFound(err) {
 		return r.leaderElsewhere(ctx)
 	}
-	if err != nil || !held(*lease) {
+	if err != nil || !isCurrent(*lease) {
 		return nil, err
 	}
 	return lease, nil
@@ -66,13 +66,13 @@ func (r *releaser) leaderElsewhere(ctx context.Context) (*coordinationv1.Lease, 
 	} else if err != nil {
 		return nil, err
 	}
-	if i := slices.IndexFunc(list.Items, held); i >= 0 {
+	if i := slices.IndexFunc(list.Items, isCurrent); i >= 0 {
 		return &list.Items[i], nil
 	}
 	return nil, nil
 }
 
-func held(lease coordinationv1.Lease) bool {
+func isCurrent(lease coordinationv1.Lease) bool {
 	term := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second
 	return ptr.Deref(lease.Spec.HolderIdentity, "") != "" && lease.Spec.RenewTime != nil && time.Since(lease.Spec.RenewTime.Time) <= term
 }

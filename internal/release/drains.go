@@ -15,6 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/cli/kube"
+	"github.com/podgate/podgate/internal/cli/output"
 	"github.com/podgate/podgate/internal/drain"
 	"github.com/podgate/podgate/internal/kube/topology"
 )
@@ -84,7 +86,7 @@ func (r *releaser) removeWebhooks(ctx context.Context, configurations []admissio
 
 func (r *releaser) finishDrains(ctx context.Context) error {
 	var pods []*topology.Pod
-	err := each(ctx, r.client.CoreV1().Pods("").List, func(pod *corev1.Pod) {
+	err := kube.Each(ctx, r.client.CoreV1().Pods("").List, func(pod *corev1.Pod) {
 		if api.ParseDrain(pod.Annotations, pod.UID) != nil && pod.DeletionTimestamp == nil && r.inScope(pod) {
 			pods = append(pods, topology.TrimPod(pod))
 		}
@@ -124,6 +126,6 @@ func (r *releaser) summarizeDrains() {
 		verb = "Would finish"
 	}
 	if r.drains > 0 || r.DrainsOnly {
-		r.printf("%s %s.\n", verb, count(r.drains, "drain"))
+		r.printf("%s %s.\n", verb, output.Count(r.drains, "drain"))
 	}
 }

@@ -1,21 +1,20 @@
-// Package release undoes podgate's hold on a cluster once the controller is
+// Package release frees a cluster from podgate once the controller is
 // gone: it opens waiting gates, finishes drains and drops finalizers.
 // It never calls AWS, so targets that serve keep serving.
 package release
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/tools/pager"
+
+	"github.com/podgate/podgate/internal/cli/output"
 )
 
 // Options say what to release.
@@ -61,7 +60,7 @@ func Run(ctx context.Context, client kubernetes.Interface, o Options, out io.Wri
 		return err
 	}
 	if n := len(r.failures); n > 0 {
-		return fmt.Errorf("%s failed; mend the cause and run podgate release again: %w", count(n, "change"), r.failures[0])
+		return fmt.Errorf("%s failed; mend the cause and run podgate release again: %w", output.Count(n, "change"), r.failures[0])
 	}
 	return nil
 }
@@ -106,18 +105,4 @@ func (r *releaser) selectNamespaces(ctx context.Context) error {
 
 func (r *releaser) inScope(obj metav1.Object) bool {
 	return r.namespaces == nil || r.namespaces.Has(obj.GetNamespace())
-}
-
-// each visits a list page by page, so that memory does not grow with the cluster.
-func each[T, L runtime.Object](ctx context.Context, list func(context.Context, metav1.ListOptions) (L, error), visit func(T)) error {
-	pages := pager.New(func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) { return list(ctx, o) })
-	pages.PageBufferSize = 1
-	return pages.EachListItem(ctx, metav1.ListOptions{}, func(obj runtime.Object) error {
-		item, ok := obj.(T)
-		if !ok {
-			return errors.New("the list holds another kind of object")
-		}
-		visit(item)
-		return nil
-	})
 }

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/cli/output"
 )
 
 // change makes one write, unless this is a dry run, and reports whether it counts as done.
@@ -33,7 +34,7 @@ func (r *releaser) summarize(ctx context.Context) {
 	if r.DryRun {
 		verb = "Would release"
 	}
-	r.printf("%s %s and %s.\n\nWhat remains:\n", verb, count(r.gates, "pod"), count(r.finalizers, "Ingress finalizer"))
+	r.printf("%s %s and %s.\n\nWhat remains:\n", verb, output.Count(r.gates, "pod"), output.Count(r.finalizers, "Ingress finalizer"))
 	r.printf("- Everything in AWS. Registered targets keep serving, but podgate no longer updates them:\n" +
 		"  hand its groups to another controller before their pods are replaced.\n")
 	r.printf("- The gate and the hold on running pods, until they are replaced. Remove gates written by\n" +
@@ -45,16 +46,9 @@ func (r *releaser) summarize(ctx context.Context) {
 		r.printf("- The ledger, which could not be read: %v\n", err)
 	} else if n := len(ledgers.Items); n > 0 {
 		r.printf("- %s, by which a new installation knows its targets. To delete the ledger:\n"+
-			"  kubectl -n %s delete configmap -l %s\n", count(n, "ledger ConfigMap"), r.ControllerNamespace, api.LabelLedger)
+			"  kubectl -n %s delete configmap -l %s\n", output.Count(n, "ledger ConfigMap"), r.ControllerNamespace, api.LabelLedger)
 	}
 }
 
-// printf ignores errors: a closed pipe must not stop a release halfway.
+// printf ignores errors: a closed pipe must not stop the command halfway.
 func (r *releaser) printf(format string, args ...any) { _, _ = fmt.Fprintf(r.out, format, args...) }
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
-}

@@ -9,6 +9,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 
 	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/cli/kube"
 	"github.com/podgate/podgate/internal/kube/topology"
 )
 
@@ -33,7 +34,7 @@ func (o *v1Owners) add(ingress *networkingv1.Ingress, claimed bool) {
 // readServices lists those of the namespaces in which a v1 gate may be another controller's.
 func (r *releaser) readServices(ctx context.Context, namespaces map[string]bool) error {
 	for namespace := range namespaces {
-		err := each(ctx, r.client.CoreV1().Services(namespace).List, func(svc *corev1.Service) { r.v1.store.Services.Put(topology.TrimService(svc)) })
+		err := kube.Each(ctx, r.client.CoreV1().Services(namespace).List, func(svc *corev1.Service) { r.v1.store.Services.Put(topology.TrimService(svc)) })
 		if err != nil {
 			return err
 		}
@@ -43,19 +44,19 @@ func (r *releaser) readServices(ctx context.Context, namespaces map[string]bool)
 
 // owns goes by the Ingress that a gate names, or else by who wrote its condition, or else by the
 // Ingresses in front of the pod.
-func (o *v1Owners) owns(pod *corev1.Pod, gate string) bool {
+func (o *v1Owners) owns(pod waitingPod, gate string) bool {
 	name, _, _ := strings.Cut(strings.TrimPrefix(gate, api.V1GatePrefix), "_")
 	if claimed, exists := o.claimed[topology.Key{Namespace: pod.Namespace, Name: name}]; exists && gate != api.V1AnyGate {
 		return claimed
 	}
 	ours, theirs := o.inFrontOf(pod)
-	if writers := writersOf(pod, gate); len(writers) > 0 {
+	if writers := pod.writers[gate]; len(writers) > 0 {
 		return slices.Contains(writers, api.Name) && (ours || !theirs) || ours && gate == api.V1AnyGate
 	}
 	return ours || o.served[pod.Namespace] && !theirs
 }
 
-func (o *v1Owners) inFrontOf(pod *corev1.Pod) (ours, theirs bool) {
+func (o *v1Owners) inFrontOf(pod waitingPod) (ours, theirs bool) {
 	for _, svc := range o.store.Selecting(pod.Namespace, pod.Labels) {
 		for _, ing := range o.store.IngressesOf(svc.Key()) {
 			ours, theirs = ours || o.claimed[ing.Key()], theirs || !o.claimed[ing.Key()]

@@ -7,11 +7,9 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/tools/pager"
 
 	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/cli/kube"
 	"github.com/podgate/podgate/internal/cli/output"
 	"github.com/podgate/podgate/internal/cli/survey"
 	"github.com/podgate/podgate/internal/kube/topology"
@@ -50,14 +48,10 @@ func (d *doctor) preview(ctx context.Context) *Preview {
 		mode, _ := api.ParseInjectMode(d.Namespace.Labels)
 		p.Labelled = mode.OptedIn()
 	}
-	pods := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return d.Client.CoreV1().Pods(d.namespace).List(ctx, options)
-	})
-	err := pods.EachListItem(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
-		if pod, ok := object.(*corev1.Pod); ok && !topology.TrimPod(pod).Leaving() {
+	err := kube.Each(ctx, d.Client.CoreV1().Pods(d.namespace).List, func(pod *corev1.Pod) {
+		if !topology.TrimPod(pod).Leaving() {
 			p.add(d.effectOn(ctx, pod))
 		}
-		return nil
 	})
 	if err != nil {
 		d.Note("there is no preview, since pods cannot be listed: %s", err)
