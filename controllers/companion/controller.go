@@ -4,13 +4,13 @@ package companion
 
 import (
 	"context"
-	"sync"
 
 	"k8s.io/client-go/dynamic"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/podgate/podgate/internal/keyed"
 	"github.com/podgate/podgate/internal/kube/ctrlutil"
 	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/source/tgb"
@@ -22,14 +22,12 @@ type Reconciler struct {
 	*syncer.Syncer
 	client dynamic.Interface
 	wakes  *turns
-
-	mu     sync.Mutex
-	alarms map[topology.Key]*alarm
+	alarms keyed.Map[topology.Key, alarm]
 }
 
 // New returns a Reconciler.
 func New(o syncer.Options, client dynamic.Interface) *Reconciler {
-	return &Reconciler{Syncer: syncer.New(o, tgb.Kind), client: client, wakes: newTurns(), alarms: map[topology.Key]*alarm{}}
+	return &Reconciler{Syncer: syncer.New(o, tgb.Kind), client: client, wakes: newTurns()}
 }
 
 // SetupWithManager says what wakes the controller.

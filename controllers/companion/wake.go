@@ -56,10 +56,11 @@ func (r *Reconciler) unregistered(plan *binding.Plan, waiting []*topology.Pod) (
 }
 
 func (r *Reconciler) wake(ctx context.Context, key topology.Key, pods []types.UID) (time.Duration, error) {
-	a, now := r.alarm(key, len(pods) > 0), time.Now()
-	if a == nil {
+	if len(pods) == 0 {
+		r.alarms.Delete(key)
 		return 0, nil
 	}
+	a, now := r.alarms.At(key), time.Now()
 	if newcomer := !a.woken.HasAll(pods...); newcomer && a.retry != 0 || a.due.IsZero() {
 		a.due, a.retry = now.Add(gather), 0
 	}
@@ -92,16 +93,4 @@ func (r *Reconciler) touch(ctx context.Context, key topology.Key, now time.Time)
 		}
 	}
 	return nil
-}
-
-// alarm returns the binding's alarm while it is needed, and otherwise forgets it.
-func (r *Reconciler) alarm(key topology.Key, needed bool) *alarm {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !needed {
-		delete(r.alarms, key)
-	} else if r.alarms[key] == nil {
-		r.alarms[key] = &alarm{}
-	}
-	return r.alarms[key]
 }

@@ -7,7 +7,6 @@ package pod
 import (
 	"context"
 	"slices"
-	"sync"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -18,6 +17,7 @@ import (
 	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/feed"
 	"github.com/podgate/podgate/internal/gate"
+	"github.com/podgate/podgate/internal/keyed"
 	"github.com/podgate/podgate/internal/kube/ctrlutil"
 	"github.com/podgate/podgate/internal/kube/event"
 	"github.com/podgate/podgate/internal/kube/topology"
@@ -43,13 +43,11 @@ type Options struct {
 type Reconciler struct {
 	Options
 	asked feed.Feed[[]topology.Key]
-
-	mu    sync.Mutex
-	waits map[topology.Key]*wait
+	waits keyed.Map[topology.Key, wait]
 }
 
 // New returns a Reconciler.
-func New(o Options) *Reconciler { return &Reconciler{Options: o, waits: map[topology.Key]*wait{}} }
+func New(o Options) *Reconciler { return &Reconciler{Options: o} }
 
 // JudgePodsOf queues the waiting pods of a Service.
 func (r *Reconciler) JudgePodsOf(service topology.Key) { r.asked.Publish(r.waitingIn(service)) }
@@ -79,7 +77,8 @@ func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
 func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	p := r.Sources.Store.Pods.Get(req.Namespace, req.Name)
 	if !p.Waiting() || !r.Sources.Serves(req.Namespace) {
-		r.forget(req.NamespacedName)
+		r.Metrics.Waiting(req.NamespacedName, "", time.Time{})
+		r.waits.Delete(req.NamespacedName)
 		return reconcile.Result{}, nil
 	}
 	w := r.recall(p)

@@ -97,12 +97,9 @@ func (r *Reconciler) announce(facts *gate.Facts, w *wait, changes []gate.Change)
 }
 
 func (r *Reconciler) recall(p *topology.Pod) *wait {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	w := r.waits[p.Key()]
-	if w == nil || w.uid != p.UID {
-		w = &wait{uid: p.UID}
-		r.waits[p.Key()] = w
+	w := r.waits.At(p.Key())
+	if w.uid != p.UID {
+		*w = wait{uid: p.UID}
 	}
 	if w.readyAt.Before(p.ReadySince) {
 		w.readyAt = refine(p.ReadySince)
@@ -116,11 +113,4 @@ func refine(stamp time.Time) time.Time {
 		return now
 	}
 	return stamp
-}
-
-func (r *Reconciler) forget(key topology.Key) {
-	r.Metrics.Waiting(key, "", time.Time{})
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	delete(r.waits, key)
 }

@@ -2,8 +2,6 @@ package binding
 
 import (
 	"slices"
-	"sync"
-	"sync/atomic"
 
 	"github.com/podgate/podgate/internal/kube/topology"
 )
@@ -43,34 +41,16 @@ func (p *indexedPlan) anyFor(name string, test func(*Binding) bool) bool {
 	})
 }
 
-// planCache keeps an object from being planned again for each of its pods and targets.
-type planCache struct {
-	mu sync.Mutex
-	// A slot that is dropped while its plan is being made takes that plan with it.
-	slots map[Object]*atomic.Pointer[indexedPlan]
-}
-
-func (c *planCache) slot(object Object) *atomic.Pointer[indexedPlan] {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.slots[object] == nil {
-		c.slots[object] = &atomic.Pointer[indexedPlan]{}
-	}
-	return c.slots[object]
-}
-
 // Forget drops what is kept of the plans of the objects of one name. Call it when their groups have
 // changed. A change to the cache needs no call.
 func (r *Registry) Forget(key topology.Key) {
-	r.plans.mu.Lock()
-	defer r.plans.mu.Unlock()
 	for _, source := range r.sources {
-		delete(r.plans.slots, Object{Kind: source.Kind(), Key: key})
+		r.plans.Delete(Object{Kind: source.Kind(), Key: key})
 	}
 }
 
 func (r *Registry) planned(object Object) *indexedPlan {
-	version, slot := r.Store.Version(object.Namespace), r.plans.slot(object)
+	version, slot := r.Store.Version(object.Namespace), r.plans.At(object)
 	if p := slot.Load(); p != nil && p.version == version {
 		return p
 	}
@@ -78,9 +58,7 @@ func (r *Registry) planned(object Object) *indexedPlan {
 	p := index(&plan)
 	p.version = version
 	if slot.Store(p); len(plan.Bindings) == 0 {
-		r.plans.mu.Lock()
-		defer r.plans.mu.Unlock()
-		delete(r.plans.slots, object)
+		r.plans.Delete(object)
 	}
 	return p
 }

@@ -3,7 +3,10 @@ package binding
 import (
 	"sync/atomic"
 
+	"k8s.io/apimachinery/pkg/util/cache"
+
 	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/keyed"
 	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/problem"
 )
@@ -11,8 +14,10 @@ import (
 // Registry has one Source of each kind. The controllers, the webhook and the commands all ask it.
 type Registry struct {
 	*Scope
-	sources  []Source
-	plans    planCache
+	sources []Source
+	// plans keeps an object from being planned again for each of its pods and targets. A slot that is
+	// dropped while its plan is being made takes that plan with it.
+	plans    keyed.Map[Object, atomic.Pointer[indexedPlan]]
 	history  history
 	unlisted unlisted
 }
@@ -20,9 +25,8 @@ type Registry struct {
 // NewRegistry returns a Registry of these sources.
 func NewRegistry(scope *Scope, sources ...Source) *Registry {
 	r := &Registry{Scope: scope, sources: sources}
-	r.plans.slots = map[Object]*atomic.Pointer[indexedPlan]{}
 	r.history.objects = map[string]map[Object]*objectHistory{}
-	r.unlisted.byGroup = map[string]map[string]absence{}
+	r.unlisted.since = cache.NewExpiring()
 	return r
 }
 

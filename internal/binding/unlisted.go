@@ -1,9 +1,10 @@
 package binding
 
 import (
-	"maps"
 	"sync"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/cache"
 
 	"github.com/podgate/podgate/internal/kube/topology"
 )
@@ -19,47 +20,37 @@ const (
 // how a zonal shift of the cluster takes pods out. A pod that moves between slices is missing for a moment.
 type unlisted struct {
 	mu sync.Mutex
-	// byGroup is by the group's ARN, then by the target's owner.
-	byGroup map[string]map[string]absence
-	sweptAt time.Time
+	// since has the time at which each absence began.
+	since *cache.Expiring
 }
 
-type absence struct{ since, asked time.Time }
+type absence struct{ group, owner string }
 
 // lasts notes whether a pod is missing now, and reports whether it has been for SliceGrace.
 func (u *unlisted) lasts(group, owner string, missing bool) bool {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	now := time.Now()
-	if now.Sub(u.sweptAt) > unlistedMemory {
-		maps.DeleteFunc(u.byGroup, func(_ string, owners map[string]absence) bool {
-			maps.DeleteFunc(owners, func(_ string, a absence) bool { return now.Sub(a.asked) > unlistedMemory })
-			return len(owners) == 0
-		})
-		u.sweptAt = now
-	}
+	key := absence{group, owner}
 	if !missing {
-		delete(u.byGroup[group], owner)
+		u.since.Delete(key)
 		return false
 	}
-	if u.byGroup[group] == nil {
-		u.byGroup[group] = map[string]absence{}
+	stored, _ := u.since.Get(key)
+	since, known := stored.(time.Time)
+	if !known {
+		since = time.Now()
 	}
-	a, known := u.byGroup[group][owner]
-	if a.asked = now; !known {
-		a.since = now
-	}
-	u.byGroup[group][owner] = a
-	return now.Sub(a.since) >= SliceGrace
+	u.since.Set(key, since, unlistedMemory)
+	return time.Since(since) >= SliceGrace
 }
 
 // listed ends the absence of a claim's targets.
 func (u *unlisted) listed(c *Claim) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if owners := u.byGroup[c.Group.ARN]; len(owners) > 0 {
+	if u.since.Len() > 0 {
 		for i := range c.Targets {
-			delete(owners, c.Targets[i].Owner)
+			u.since.Delete(absence{c.Group.ARN, c.Targets[i].Owner})
 		}
 	}
 }

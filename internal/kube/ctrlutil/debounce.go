@@ -1,10 +1,10 @@
 package ctrlutil
 
 import (
-	"maps"
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -19,28 +19,20 @@ type Debouncer struct {
 	// Workers is as for [Options].
 	Workers int
 
-	mu      sync.Mutex
-	live    sync.Map
-	started map[topology.Key]time.Time
-	sweptAt time.Time
+	live sync.Map
+	// quietUntil has the end of the Interval that began with each key's last reconcile.
+	quietUntil *cache.Expiring
 }
 
 // NewQueue is the controller option of that name.
 func (d *Debouncer) NewQueue(name string, limiter workqueue.TypedRateLimiter[reconcile.Request]) workqueue.TypedRateLimitingInterface[reconcile.Request] {
-	d.started = map[topology.Key]time.Time{}
+	d.quietUntil = cache.NewExpiring()
 	return debounced{newFairQueue(name, limiter, d.Workers), d}
 }
 
 // Begin notes the start of a reconcile, and reports whether a live change asked for it.
 func (d *Debouncer) Begin(key topology.Key) (live bool) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	now := time.Now()
-	if now.Sub(d.sweptAt) > time.Minute {
-		maps.DeleteFunc(d.started, func(_ topology.Key, at time.Time) bool { return now.Sub(at) > d.Interval })
-		d.sweptAt = now
-	}
-	d.started[key] = now
+	d.quietUntil.Set(key, time.Now().Add(d.Interval), d.Interval)
 	_, live = d.live.LoadAndDelete(key)
 	return live
 }
@@ -52,8 +44,7 @@ type debounced struct {
 
 func (q debounced) Add(r reconcile.Request) {
 	q.live.Store(r.NamespacedName, true)
-	q.mu.Lock()
-	wait := max(0, q.Interval-time.Since(q.started[r.NamespacedName]))
-	q.mu.Unlock()
-	q.AddWithOpts(priorityqueue.AddOpts{After: wait, Priority: new(0)}, r)
+	stored, _ := q.quietUntil.Get(r.NamespacedName)
+	until, _ := stored.(time.Time)
+	q.AddWithOpts(priorityqueue.AddOpts{After: max(0, time.Until(until)), Priority: new(0)}, r)
 }

@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/tools/record"
 
 	"github.com/podgate/podgate/internal/binding"
@@ -54,8 +54,8 @@ func Namespace(m *topology.Meta) Subject {
 
 // Recorder never blocks.
 type Recorder struct {
-	sink       record.EventRecorder
-	allowances allowances
+	sink     record.EventRecorder
+	limiters *cache.Expiring
 
 	mu sync.Mutex
 	// due has when each problem is next told.
@@ -69,7 +69,7 @@ type telling struct {
 
 // NewRecorder returns a Recorder that writes to sink.
 func NewRecorder(sink record.EventRecorder) *Recorder {
-	return &Recorder{sink: sink, allowances: allowances{limiters: map[allowance]*rate.Limiter{}}, due: map[binding.Object]map[telling]time.Time{}}
+	return &Recorder{sink: sink, limiters: cache.NewExpiring(), due: map[binding.Object]map[telling]time.Time{}}
 }
 
 // Warn tells of something that has just happened.
@@ -79,7 +79,7 @@ func (r *Recorder) Warn(s Subject, p problem.Problem) { r.record(s, corev1.Event
 func (r *Recorder) Note(s Subject, p problem.Problem) { r.record(s, corev1.EventTypeNormal, p) }
 
 func (r *Recorder) record(s Subject, kind string, p problem.Problem) (sent bool) {
-	if sent = r.allowances.allow(s); sent {
+	if sent = r.allow(s); sent {
 		r.sink.AnnotatedEventf(&s, map[string]string{problem.Annotation: p.Encode()}, kind, string(p.Reason), "%s", p.Message())
 	}
 	return sent

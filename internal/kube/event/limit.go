@@ -1,8 +1,6 @@
 package event
 
 import (
-	"maps"
-	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -21,29 +19,21 @@ const (
 	mostProblems = 10
 )
 
-type allowances struct {
-	mu       sync.Mutex
-	limiters map[allowance]*rate.Limiter
-	sweptAt  time.Time
-}
-
 type allowance struct {
 	namespace string
 	pods      bool
 }
 
-func (a *allowances) allow(s Subject) bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	now, key := time.Now(), allowance{s.Namespace, s.Kind == "Pod"}
-	if now.Sub(a.sweptAt) > time.Minute {
-		maps.DeleteFunc(a.limiters, func(_ allowance, l *rate.Limiter) bool { return l.TokensAt(now) >= eventBurst })
-		a.sweptAt = now
+// allow forgets a limiter once it must be full again.
+func (r *Recorder) allow(s Subject) bool {
+	key := allowance{s.Namespace, s.Kind == "Pod"}
+	stored, _ := r.limiters.Get(key)
+	limiter, known := stored.(*rate.Limiter)
+	if !known {
+		limiter = rate.NewLimiter(eventRate, eventBurst)
 	}
-	if a.limiters[key] == nil {
-		a.limiters[key] = rate.NewLimiter(eventRate, eventBurst)
-	}
-	return a.limiters[key].AllowN(now, 1)
+	r.limiters.Set(key, limiter, eventBurst/eventRate*time.Second)
+	return limiter.Allow()
 }
 
 func firstOfEachReason(problems []problem.Problem) (first []problem.Problem) {
