@@ -44,8 +44,8 @@ func (p *indexedPlan) anyFor(name string, test func(*Binding) bool) bool {
 // Forget drops what is kept of the plans of the objects of one name. Call it when their groups have
 // changed. A change to the cache needs no call.
 func (r *Registry) Forget(key topology.Key) {
-	for _, source := range r.sources {
-		r.plans.Delete(Object{Kind: source.Kind(), Key: key})
+	for kind := range r.byKind {
+		r.plans.Delete(Object{Kind: kind, Key: key})
 	}
 }
 

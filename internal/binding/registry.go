@@ -15,6 +15,8 @@ import (
 type Registry struct {
 	*Scope
 	sources []Source
+	// byKind has each source under its own kind, and under any other that it claims groups as.
+	byKind map[Kind]Source
 	// plans keeps an object from being planned again for each of its pods and targets. A slot that is
 	// dropped while its plan is being made takes that plan with it.
 	plans    keyed.Map[Object, atomic.Pointer[indexedPlan]]
@@ -22,24 +24,27 @@ type Registry struct {
 	unlisted unlisted
 }
 
-// NewRegistry returns a Registry of these sources.
-func NewRegistry(scope *Scope, sources ...Source) *Registry {
-	r := &Registry{Scope: scope, sources: sources}
+// NewRegistry returns a Registry with no source.
+func NewRegistry(scope *Scope) *Registry {
+	r := &Registry{Scope: scope, byKind: map[Kind]Source{}}
 	r.history.objects = map[string]map[Object]*objectHistory{}
 	r.unlisted.since = cache.NewExpiring()
 	return r
 }
 
-// Add adds sources, before the Registry is first asked.
-func (r *Registry) Add(sources ...Source) { r.sources = append(r.sources, sources...) }
+// Add adds a source, with the other kinds that its objects claim groups as. Call it before the first question.
+func (r *Registry) Add(source Source, also ...Kind) {
+	r.sources = append(r.sources, source)
+	for _, kind := range append(also, source.Kind()) {
+		r.byKind[kind] = source
+	}
+}
 
 // Plan returns what an object asks for now. An unknown kind, which a later release may have left in
 // the ledger, gets a plan that removes nothing.
 func (r *Registry) Plan(object Object) Plan {
-	for _, source := range r.sources {
-		if source.Kind() == object.Kind {
-			return source.Plan(object.Key)
-		}
+	if source := r.byKind[object.Kind]; source != nil {
+		return source.Plan(object.Key)
 	}
 	plan := Plan{Object: object}
 	plan.Block(nil, problem.New(api.ReasonUnsupportedBackend, "this release of podgate does not know the kind %s", api.Quote(string(object.Kind))).WithFix("upgrade it"))

@@ -3,7 +3,10 @@
 package source
 
 import (
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/source/ingress"
 	"github.com/podgate/podgate/internal/source/tgb"
 )
@@ -15,11 +18,19 @@ func NewRegistry(scope *binding.Scope, groups binding.Groups, provisioner ingres
 	if provisioner != nil {
 		provisioner.Watch(r.Forget) // This is the first watcher, so the others see the new plan.
 	}
-	ingresses := ingress.New(binder, provisioner)
-	r.Add(
-		ingresses,
-		ingress.Nodes{Source: ingresses},
-		tgb.New(binder),
-	)
+	r.Add(ingress.New(binder, provisioner), ingress.NodesKind)
+	r.Add(tgb.New(binder))
 	return r
+}
+
+// MayBind reports whether a cached object could tie pods of its namespace to a load balancer. It looks
+// at the object alone, so it errs on the side of yes: an IngressClass may be made or changed later.
+func MayBind[T any](object *T) bool {
+	switch o := any(object).(type) {
+	case *topology.Ingress, *topology.TargetGroupBinding:
+		return true
+	case *topology.Service:
+		return o.Type == corev1.ServiceTypeLoadBalancer || len(o.Annotations) > 0
+	}
+	return false
 }

@@ -32,25 +32,12 @@ func (t *Targets) confirm(d *binding.Declaration) {
 
 // RecheckOnChanges has unclaimed targets decided about again whenever their namespace changes in the cache.
 func (t *Targets) RecheckOnChanges(store *topology.Store) {
-	recheckOn(t, store.Pods)
-	recheckOn(t, store.Services)
-	recheckOn(t, store.Slices)
-	recheckOn(t, store.Ingresses)
-	recheckOn(t, store.Bindings)
-	recheckOn(t, store.Nodes)
-	store.Namespaces.Watch(func(before, after *topology.Namespace) { t.recheck(topology.Either(before, after).Name) })
+	store.WatchByNamespace(t.recheck)
 	store.Classes.Watch(func(_, _ *topology.IngressClass) {
 		for _, m := range t.managers {
 			m.Recheck("")
 		}
 	})
-}
-
-func recheckOn[T any, P interface {
-	*T
-	Key() topology.Key
-}](t *Targets, table *topology.Table[T]) {
-	table.Watch(func(before, after *T) { t.recheck(P(topology.Either(before, after)).Key().Namespace) })
 }
 
 // recheck relies on an owner's name beginning with its namespace; see [topology.ParseOwner].

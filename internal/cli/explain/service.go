@@ -60,7 +60,7 @@ func (e *explainer) noBackend(facts *gate.Facts) *Link {
 // emptyBackends returns the Services that something routes to and that select no pod.
 func (e *explainer) emptyBackends() []*topology.Service {
 	return slices.DeleteFunc(e.Store.Services.In(e.namespace), func(svc *topology.Service) bool {
-		return len(svc.Selector) == 0 || len(e.PodsOf(svc)) > 0 || len(e.Store.IngressesOf(svc.Key()))+len(e.Store.BindingsOf(svc.Key())) == 0
+		return len(svc.Selector) == 0 || len(e.PodsOf(svc)) > 0 || len(e.ForService(svc.Key()))+len(e.FrontOf(svc).Foreign) == 0
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/source"
 )
 
 // This file is each kind's part in a coverage.
@@ -44,7 +45,7 @@ func (k *kind[L, In, T]) admit(object *T) bool {
 	key, admitted := topology.MetaOf(object).Key(), true
 	if ns, ok := any(object).(*topology.Namespace); ok {
 		admitted = k.coverage.admitNamespace(ns)
-	} else if topology.MayBind(object) {
+	} else if source.MayBind(object) {
 		admitted = k.coverage.admitBinding(key.Namespace)
 	}
 	if delete(k.held, key); !admitted {

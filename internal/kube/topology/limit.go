@@ -23,7 +23,7 @@ const (
 // takes an object fresh from a Trim function. Of labels and annotations, those that a Service selects
 // by are kept first, then podgate's own, then the shortest.
 func Limit[T any](s *Store, object *T) *T {
-	limit, meta, v := fieldLimit, metaIn(object), reflect.ValueOf(object).Elem()
+	limit, meta, v := fieldLimit, MetaOf(object), reflect.ValueOf(object).Elem()
 	switch any(object).(type) {
 	case *Ingress, *Service:
 		limit = routingFieldLimit

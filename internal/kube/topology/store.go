@@ -49,6 +49,19 @@ func NewStore() *Store {
 	}
 }
 
+// WatchByNamespace has changed called with the namespace of each object that may decide about a
+// target. That of a node is "".
+func (s *Store) WatchByNamespace(changed func(namespace string)) {
+	for _, table := range []interface{ watchByNamespace(func(string)) }{s.Pods, s.Services, s.Slices, s.Ingresses, s.Bindings, s.Nodes} {
+		table.watchByNamespace(changed)
+	}
+	s.Namespaces.Watch(func(before, after *Namespace) { changed(Either(before, after).Name) })
+}
+
+func (t *Table[T]) watchByNamespace(changed func(string)) {
+	t.Watch(func(before, after *T) { changed(MetaOf(Either(before, after)).Namespace) })
+}
+
 // Meta is what every object has.
 type Meta struct {
 	Namespace, Name string

@@ -46,8 +46,8 @@ func newTable[T any](indexers indexers[T]) *Table[T] {
 	return &Table[T]{indexers: indexers, objects: map[string]map[string]*T{}, terms: map[indexKey]map[string][]*T{}, versions: map[string]uint64{}}
 }
 
-// metaIn holds for every type that a Store has a table of.
-func metaIn[T any](object *T) *Meta { return any(object).(interface{ meta() *Meta }).meta() } //nolint:forcetypeassert // see above
+// MetaOf returns what every object has. It takes any type that a Store has a table of.
+func MetaOf[T any](object *T) *Meta { return any(object).(interface{ meta() *Meta }).meta() } //nolint:forcetypeassert // see above
 
 // Get returns an object, or nil. The namespace of a cluster-scoped kind is "".
 func (t *Table[T]) Get(namespace, name string) *T {
@@ -83,7 +83,7 @@ func (t *Table[T]) Watch(changed func(before, after *T)) {
 }
 
 // Put adds or replaces an object. One goroutine at a time may feed a table.
-func (t *Table[T]) Put(object *T) { t.swap(metaIn(object).Key(), object) }
+func (t *Table[T]) Put(object *T) { t.swap(MetaOf(object).Key(), object) }
 
 // Remove deletes an object, if it is there.
 func (t *Table[T]) Remove(key Key) { t.swap(key, nil) }
@@ -92,11 +92,11 @@ func (t *Table[T]) Remove(key Key) { t.swap(key, nil) }
 func (t *Table[T]) Replace(objects []*T) {
 	listed := make(map[Key]bool, len(objects))
 	for _, object := range objects {
-		listed[metaIn(object).Key()] = true
+		listed[MetaOf(object).Key()] = true
 		t.Put(object)
 	}
 	for _, object := range t.All() {
-		if key := metaIn(object).Key(); !listed[key] {
+		if key := MetaOf(object).Key(); !listed[key] {
 			t.Remove(key)
 		}
 	}
@@ -111,9 +111,9 @@ func (t *Table[T]) Holds(objects []*T) bool {
 		size += len(inNamespace)
 	}
 	return size == len(objects) && !slices.ContainsFunc(objects, func(object *T) bool {
-		m := metaIn(object)
+		m := MetaOf(object)
 		held := t.objects[m.Namespace][m.Name]
-		return held == nil || metaIn(held).ResourceVersion != m.ResourceVersion
+		return held == nil || MetaOf(held).ResourceVersion != m.ResourceVersion
 	})
 }
 
@@ -153,7 +153,7 @@ func (t *Table[T]) file(key Key, object, value *T) {
 }
 
 func setSorted[T any](m map[string][]*T, term, name string, value *T) {
-	i, found := slices.BinarySearchFunc(m[term], name, func(o *T, name string) int { return cmp.Compare(metaIn(o).Name, name) })
+	i, found := slices.BinarySearchFunc(m[term], name, func(o *T, name string) int { return cmp.Compare(MetaOf(o).Name, name) })
 	switch {
 	case value != nil && !found:
 		m[term] = slices.Insert(m[term], i, value)
@@ -183,7 +183,7 @@ func alike[T any](a, b *T) bool {
 		return a == b
 	}
 	aligned := *a
-	metaIn(&aligned).ResourceVersion = metaIn(b).ResourceVersion
+	MetaOf(&aligned).ResourceVersion = MetaOf(b).ResourceVersion
 	return reflect.DeepEqual(&aligned, b)
 }
 
@@ -236,7 +236,7 @@ func (t *Table[T]) termsIn(index indexName, namespace string) []string {
 
 func sorted[T any](objects []*T) []*T {
 	slices.SortFunc(objects, func(a, b *T) int {
-		x, y := metaIn(a), metaIn(b)
+		x, y := MetaOf(a), MetaOf(b)
 		return cmp.Or(cmp.Compare(x.Namespace, y.Namespace), cmp.Compare(x.Name, y.Name))
 	})
 	return objects

@@ -94,21 +94,3 @@ func (s *Source) Watch(changed func(service topology.Key)) {
 	s.Store.Classes.Watch(func(_, _ *topology.IngressClass) { behind(s.Store.Ingresses.All()...) })
 	s.provisioned.changed.Watch(changed)
 }
-
-// Nodes lets the registry find the plan behind a claim of NodesKind. The rest is answered under Kind.
-type Nodes struct{ binding.Source }
-
-// Kind implements [binding.Source].
-func (Nodes) Kind() binding.Kind { return NodesKind }
-
-// All implements [binding.Source].
-func (Nodes) All() []binding.Summary { return nil }
-
-// ForService implements [binding.Source].
-func (Nodes) ForService(topology.Key) []topology.Key { return nil }
-
-// Front implements [binding.Source].
-func (Nodes) Front(*topology.Service) binding.Front { return binding.Front{} }
-
-// Watch implements [binding.Source].
-func (Nodes) Watch(func(topology.Key)) {}
