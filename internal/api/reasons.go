@@ -15,6 +15,7 @@ const (
 	ReasonRoleNotAllowed  Reason = "RoleNotAllowed"
 	ReasonGateTimeout     Reason = "GateTimeout"
 	ReasonReleased        Reason = "Released"
+	ReasonBindingNotMade  Reason = "BindingNotMade"
 )
 
 // Why a gate is closed in the normal course of a rollout.
@@ -29,26 +30,29 @@ const (
 
 // Why a gate is closed, or an Ingress is not served, until something is mended.
 const (
-	ReasonBackendRequired     Reason = "BackendRequired"
-	ReasonGateMatchesNothing  Reason = "GateMatchesNothing"
-	ReasonNoEndpoint          Reason = "NoEndpoint"
-	ReasonHealthCheckFailed   Reason = "HealthCheckFailed"
-	ReasonHealthCheckTimeout  Reason = "HealthCheckTimeout"
-	ReasonZoneNotEnabled      Reason = "ZoneNotEnabled"
-	ReasonTargetRefused       Reason = "TargetRefused"
-	ReasonQuotaExceeded       Reason = "QuotaExceeded"
-	ReasonThrottled           Reason = "Throttled"
-	ReasonAccessDenied        Reason = "AccessDenied"
-	ReasonAWSError            Reason = "AWSError"
-	ReasonLedgerUnavailable   Reason = "LedgerUnavailable"
-	ReasonInvalidAnnotation   Reason = "InvalidAnnotation"
-	ReasonIngressClassMissing Reason = "IngressClassMissing"
-	ReasonServiceNotFound     Reason = "ServiceNotFound"
-	ReasonServicePortNotFound Reason = "ServicePortNotFound"
-	ReasonUnsupportedBackend  Reason = "UnsupportedBackend"
-	ReasonGroupNotFound       Reason = "TargetGroupNotFound"
-	ReasonGroupNotAllowed     Reason = "TargetGroupNotAllowed"
-	ReasonGroupOwnedByLBC     Reason = "TargetGroupOwnedByLBC"
+	ReasonBackendRequired        Reason = "BackendRequired"
+	ReasonGateMatchesNothing     Reason = "GateMatchesNothing"
+	ReasonNoEndpoint             Reason = "NoEndpoint"
+	ReasonHealthCheckFailed      Reason = "HealthCheckFailed"
+	ReasonHealthCheckTimeout     Reason = "HealthCheckTimeout"
+	ReasonZoneNotEnabled         Reason = "ZoneNotEnabled"
+	ReasonZoneShifted            Reason = "ZoneShifted"
+	ReasonNotRegistered          Reason = "NotRegistered"
+	ReasonSelectorMatchesNothing Reason = "SelectorMatchesNothing"
+	ReasonTargetRefused          Reason = "TargetRefused"
+	ReasonQuotaExceeded          Reason = "QuotaExceeded"
+	ReasonThrottled              Reason = "Throttled"
+	ReasonAccessDenied           Reason = "AccessDenied"
+	ReasonAWSError               Reason = "AWSError"
+	ReasonLedgerUnavailable      Reason = "LedgerUnavailable"
+	ReasonInvalidAnnotation      Reason = "InvalidAnnotation"
+	ReasonIngressClassMissing    Reason = "IngressClassMissing"
+	ReasonServiceNotFound        Reason = "ServiceNotFound"
+	ReasonServicePortNotFound    Reason = "ServicePortNotFound"
+	ReasonUnsupportedBackend     Reason = "UnsupportedBackend"
+	ReasonGroupNotFound          Reason = "TargetGroupNotFound"
+	ReasonGroupNotAllowed        Reason = "TargetGroupNotAllowed"
+	ReasonGroupOwnedByLBC        Reason = "TargetGroupOwnedByLBC"
 )
 
 // Reasons that appear only on Events.
@@ -60,4 +64,6 @@ const (
 	ReasonLastTargetsKept   Reason = "LastTargetsKept"
 	ReasonHoldOverrun       Reason = "HoldOverrun"
 	ReasonCleanupDeferred   Reason = "CleanupDeferred"
+	ReasonSelectorFlipped   Reason = "SelectorFlipped"
+	ReasonZoneEmpty         Reason = "ZoneEmpty"
 )

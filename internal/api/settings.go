@@ -30,6 +30,12 @@ const (
 // OptedIn reports whether a namespace with this mode has its pods injected.
 func (m InjectMode) OptedIn() bool { return m == InjectEnabled || m == InjectBackends }
 
+// OptedIn is [InjectMode.OptedIn] for a namespace's labels. One that cannot be read opts nothing in.
+func OptedIn(labels map[string]string) bool {
+	mode, _ := ParseInjectMode(labels)
+	return mode.OptedIn()
+}
+
 // ParseInjectMode reads LabelInject from the labels of a namespace or a pod.
 func ParseInjectMode(labels map[string]string) (InjectMode, error) {
 	value, found := labels[LabelInject]

@@ -31,12 +31,7 @@ func selectionOf(b *Binding) selection {
 }
 
 func (s selection) has(p *topology.Pod) bool {
-	for key, want := range s.selector {
-		if value, found := p.Labels[key]; !found || value != want {
-			return false
-		}
-	}
-	return len(s.selector) > 0 && (s.portName == "" || p.HasPortNamed(s.portName))
+	return len(s.selector) > 0 && labels.ValidatedSetSelector(s.selector).Matches(p.Labels) && (s.portName == "" || p.HasPortNamed(s.portName))
 }
 
 func (s selection) sameSelector(other selection) bool { return maps.Equal(s.selector, other.selector) }

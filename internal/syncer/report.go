@@ -60,9 +60,5 @@ func (s *Syncer) warnOfTargets(e targetgroup.Event) {
 
 func (s *Syncer) optedIn(namespace string) bool {
 	ns := s.Sources.Store.Namespaces.Get("", namespace)
-	if ns == nil {
-		return false
-	}
-	mode, _ := api.ParseInjectMode(ns.Labels)
-	return mode.OptedIn()
+	return ns != nil && api.OptedIn(ns.Labels)
 }

@@ -43,11 +43,7 @@ const (
 )
 
 func (d *doctor) preview(ctx context.Context) *Preview {
-	p := &Preview{Namespace: d.namespace, Workloads: []*Effect{}}
-	if d.Namespace != nil {
-		mode, _ := api.ParseInjectMode(d.Namespace.Labels)
-		p.Labelled = mode.OptedIn()
-	}
+	p := &Preview{Namespace: d.namespace, Labelled: d.Namespace != nil && api.OptedIn(d.Namespace.Labels), Workloads: []*Effect{}}
 	err := kube.Each(ctx, d.Client.CoreV1().Pods(d.namespace).List, func(pod *corev1.Pod) {
 		if !topology.TrimPod(pod).Leaving() {
 			p.add(d.effectOn(ctx, pod))

@@ -166,7 +166,7 @@ func notRegistered(m *gate.Membership) Problem {
 // wrongTargetPort holds if the pod declares ports and the Service sends to none of them.
 func wrongTargetPort(p *topology.Pod, m *gate.Membership) (Problem, bool) {
 	var declared []string
-	for _, port := range survey.Ports(p) {
+	for _, port := range p.Ports() {
 		declared = append(declared, strconv.Itoa(int(port.Port)))
 	}
 	target := strconv.Itoa(int(m.Address.Port))

@@ -136,7 +136,7 @@ func (e *explainer) missingGate(ctx context.Context, whole *corev1.Pod, isTarget
 	case e.Namespace == nil:
 		p.Reason, p.Cause = api.ReasonUnprotectedPods, "the pod has no gate: its namespace lacks the label "+api.LabelInject+", or the pod is older than that or missed the webhook"
 		p.Fix = "check the label, then " + p.Fix
-	case !e.optedIn():
+	case !api.OptedIn(e.Namespace.Labels):
 		link.State = state // The namespace's link has the cause.
 		return link
 	case e.labelledBy().IsZero() || !whole.CreationTimestamp.After(e.labelledBy()):
@@ -146,11 +146,6 @@ func (e *explainer) missingGate(ctx context.Context, whole *corev1.Pod, isTarget
 		p.Fix = "check the webhook with podgate doctor, then " + p.Fix
 	}
 	return link.mark(state, p)
-}
-
-func (e *explainer) optedIn() bool {
-	mode, _ := api.ParseInjectMode(e.Namespace.Labels)
-	return mode.OptedIn()
 }
 
 // restart returns the command that replaces a pod, if there is a safe one.
@@ -172,7 +167,7 @@ func (e *explainer) hold(ctx context.Context, p *topology.Pod, whole *corev1.Pod
 	}
 	for _, found := range admission.Problems {
 		if found.Reason != api.ReasonInvalidLabel {
-			return link.mark(output.Warning, Problem{Reason: found.Reason, Cause: found.Cause, Fix: found.Fix})
+			return link.mark(output.Warning, problemOf(found))
 		}
 	}
 	if drained := e.drained(ctx, p, whole, link); drained != nil {
@@ -194,7 +189,7 @@ func (e *explainer) hold(ctx context.Context, p *topology.Pod, whole *corev1.Pod
 }
 
 func (e *explainer) lbcGate(p *topology.Pod) *Link {
-	if !p.HasLBCGate || len(p.Gates) == 0 {
+	if len(p.LBCGates) == 0 || len(p.Gates) == 0 {
 		return nil
 	}
 	return ok("gate", "of AWS Load Balancer Controller", "").mark(output.Warning, Problem{

@@ -113,7 +113,7 @@ func (e *explainer) pods(ctx context.Context, pods []*topology.Pod) (links []*Li
 
 // standing is equal for pods of one revision that have the same verdicts.
 func (e *explainer) standing(p *topology.Pod) string {
-	key := fmt.Sprint(p.Labels["pod-template-hash"], p.Labels[appsv1.ControllerRevisionHashLabelKey], p.Hold, p.HasLBCGate, p.ReadySince.IsZero())
+	key := fmt.Sprint(p.Labels["pod-template-hash"], p.Labels[appsv1.ControllerRevisionHashLabelKey], p.Hold, len(p.LBCGates) > 0, p.ReadySince.IsZero())
 	for _, g := range p.Gates {
 		key += fmt.Sprint(" ", g.Open, g.Reason)
 	}

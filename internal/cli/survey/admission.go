@@ -48,7 +48,7 @@ func (l labelled) Get(_ context.Context, name string, _ metav1.GetOptions) (*cor
 	if l.actual != nil {
 		ns.Labels, ns.Annotations = maps.Clone(l.actual.Labels), l.actual.Annotations
 	}
-	if mode, _ := api.ParseInjectMode(ns.Labels); !mode.OptedIn() {
+	if !api.OptedIn(ns.Labels) {
 		metav1.SetMetaDataLabel(&ns.ObjectMeta, api.LabelInject, string(api.InjectEnabled))
 	}
 	return ns, nil

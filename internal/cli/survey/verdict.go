@@ -77,20 +77,12 @@ func (s *Survey) Judge(facts *gate.Facts, m *gate.Membership) Finding {
 // withoutGrace does not wait for a slice that cannot come, for want of the named port.
 func withoutGrace(facts *gate.Facts, m *gate.Membership) *gate.Facts {
 	target := m.Port.TargetPort
-	if target.Type != intstr.String || slices.ContainsFunc(Ports(facts.Pod), func(p topology.NamedPort) bool { return p.Name == target.StrVal }) {
+	if target.Type != intstr.String || facts.Pod.HasPortNamed(target.StrVal) {
 		return facts
 	}
 	later := *facts
 	later.Now = later.Now.Add(time.Hour)
 	return &later
-}
-
-// Ports returns the ports that a pod's containers declare.
-func Ports(p *topology.Pod) (ports []topology.NamedPort) {
-	for _, c := range p.Containers {
-		ports = append(ports, c.Ports...)
-	}
-	return ports
 }
 
 // IsAboutHealth reports whether a reason repeats what AWS says of a target.

@@ -103,23 +103,11 @@ func SleepOf(hook *corev1.LifecycleHandler) (seconds int64, onlySleeps bool) {
 // Draining reports whether podgate has yet to delete a pod whose deletion it put off.
 func (p *Pod) Draining() bool { return p != nil && p.Drain != nil && !p.Deleting() }
 
-func (p *Pod) drainingTerms() []string {
-	if p.Draining() {
-		return []string{""}
-	}
-	return nil
-}
-
 // DrainingPods returns the pods of a namespace for which [Pod.Draining] holds.
 func (s *Store) DrainingPods(namespace string) []*Pod { return s.Pods.find(byDraining, namespace, "") }
 
 // AllDrainingPods is DrainingPods for every namespace.
-func (s *Store) AllDrainingPods() (pods []*Pod) {
-	for _, ns := range s.Namespaces.All() {
-		pods = append(pods, s.DrainingPods(ns.Name)...)
-	}
-	return pods
-}
+func (s *Store) AllDrainingPods() []*Pod { return s.Pods.findEverywhere(byDraining, "") }
 
 // PodsBehind returns the pods that a Service has in its slices and still selects, each once.
 func (s *Store) PodsBehind(svc *Service) (pods []*Pod) {

@@ -43,12 +43,7 @@ func lbcIngressOf(annotations map[string]string) LBCIngress {
 	return out
 }
 
-func (i *Ingress) redirectTerms() []string {
-	if i.LBC.Redirects {
-		return []string{""}
-	}
-	return nil
-}
+func (i *Ingress) redirects() bool { return i.LBC.Redirects }
 
 // Redirecting returns the Ingresses, of every namespace, that ask LBC for a redirect to HTTPS.
 func (s *Store) Redirecting() []*Ingress { return s.Ingresses.findEverywhere(byRedirect, "") }

@@ -124,9 +124,4 @@ func (s *Store) SelectsNothing(svc *Service) bool {
 }
 
 // AllWaitingPods is WaitingPods for every namespace.
-func (s *Store) AllWaitingPods() (pods []*Pod) {
-	for _, ns := range s.Namespaces.All() {
-		pods = append(pods, s.WaitingPods(ns.Name)...)
-	}
-	return pods
-}
+func (s *Store) AllWaitingPods() []*Pod { return s.Pods.findEverywhere(byWaiting, "") }

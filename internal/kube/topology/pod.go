@@ -26,8 +26,7 @@ type Pod struct {
 	// Finished is set once the pod has ended, or the kubelet is shutting it down.
 	Finished bool
 	// Gates are those whose conditions podgate may write.
-	Gates      []Gate
-	HasLBCGate bool
+	Gates []Gate
 	// LBCGates names the TargetGroupBindings whose gates the pod has.
 	LBCGates []string
 	// ClosedByOther is a gate that another controller closed after the pod had been Ready, if any.
@@ -53,7 +52,7 @@ type Gate struct {
 }
 
 // IsPodSuitableAsIPTarget reports whether a pod should be registered. It does not look at Ready,
-// which the gate holds false. ContainersReady stays true all through the hold, so leaving counts too.
+// which the gate keeps false. ContainersReady stays true all through the hold, so leaving counts too.
 func IsPodSuitableAsIPTarget(p *Pod) bool {
 	return p != nil && !p.ReadySince.IsZero() && len(p.IPs) > 0 && !p.Leaving() && p.ClosedByOther == ""
 }
@@ -64,13 +63,6 @@ func (p *Pod) Leaving() bool { return p.Deleting() || p.Finished || p.Drain.With
 // Waiting reports whether the pod stays and has a closed gate of ours.
 func (p *Pod) Waiting() bool {
 	return p != nil && !p.Leaving() && slices.ContainsFunc(p.Gates, func(g Gate) bool { return !g.Open })
-}
-
-func (p *Pod) waitingTerms() []string {
-	if p.Waiting() {
-		return []string{""}
-	}
-	return nil
 }
 
 // ParseOwner is the inverse of [Pod.Owner] and [Node.Owner]. A node's namespace is "".
@@ -110,7 +102,7 @@ func TrimPod(in *corev1.Pod) *Pod {
 
 func (p *Pod) addGate(name string, c corev1.PodCondition) {
 	if binding, found := strings.CutPrefix(name, api.LBCGatePrefix); found {
-		p.HasLBCGate, p.LBCGates = true, append(p.LBCGates, binding)
+		p.LBCGates = append(p.LBCGates, binding)
 	}
 	if api.IsOurGate(name) && !slices.ContainsFunc(p.Gates, func(g Gate) bool { return g.Type == name }) {
 		p.Gates = append(p.Gates, Gate{Type: name, Open: c.Status == corev1.ConditionTrue, Reason: api.Reason(c.Reason), Message: c.Message, Written: c.Type != ""})

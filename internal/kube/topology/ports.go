@@ -32,14 +32,14 @@ func (s *Store) OnlySharesSelector(p *Pod, svc *Service, port ServicePort) bool 
 	if name == "" || len(svc.Selector) == 0 || p.HasPortNamed(name) {
 		return false
 	}
-	selects, own, served := svc.matcher(), p.ports(), false
+	selects, own, served := svc.matcher(), p.Ports(), false
 	meant := s.Pods.Any(p.Namespace, func(other *Pod) bool {
 		if !selects(other.Labels) || !other.HasPortNamed(name) {
 			return false
 		}
 		served = true
 		renamed := slices.ContainsFunc(own, func(mine NamedPort) bool {
-			return slices.Contains(other.ports(), NamedPort{Name: name, Port: mine.Port})
+			return slices.Contains(other.Ports(), NamedPort{Name: name, Port: mine.Port})
 		})
 		return renamed || p.SameWorkload(other) && (p.Workload != "" || len(own) > 0)
 	})
@@ -47,7 +47,8 @@ func (s *Store) OnlySharesSelector(p *Pod, svc *Service, port ServicePort) bool 
 	return !meant && (served || len(own) == 0)
 }
 
-func (p *Pod) ports() (ports []NamedPort) {
+// Ports returns those that the pod's containers declare.
+func (p *Pod) Ports() (ports []NamedPort) {
 	for _, c := range p.Containers {
 		ports = append(ports, c.Ports...)
 	}

@@ -37,10 +37,10 @@ type Store struct {
 func NewStore() *Store {
 	return &Store{
 		Namespaces:  newTable[Namespace](nil),
-		Pods:        newTable(indexers[Pod]{byWaiting: (*Pod).waitingTerms, byDraining: (*Pod).drainingTerms}),
+		Pods:        newTable(indexers[Pod]{byWaiting: only((*Pod).Waiting), byDraining: only((*Pod).Draining)}),
 		Services:    newTable(indexers[Service]{bySelector: (*Service).selectorTerms, bySelectorKeys: (*Service).selectorKeyTerms}),
 		Slices:      newTable(indexers[Slice]{byService: (*Slice).serviceTerms, byPod: (*Slice).handMadePodTerms}),
-		Ingresses:   newTable(indexers[Ingress]{byService: (*Ingress).serviceTerms, byRedirect: (*Ingress).redirectTerms}),
+		Ingresses:   newTable(indexers[Ingress]{byService: (*Ingress).serviceTerms, byRedirect: only((*Ingress).redirects)}),
 		Classes:     newTable[IngressClass](nil),
 		Bindings:    newTable(indexers[TargetGroupBinding]{byService: (*TargetGroupBinding).serviceTerms}),
 		Nodes:       newTable[Node](nil),

@@ -23,6 +23,16 @@ const (
 // indexers give the terms under which each index of a table files an object.
 type indexers[T any] map[indexName]func(*T) []string
 
+// only files the objects that pass a test under the empty term, and the others under none.
+func only[T any](test func(*T) bool) func(*T) []string {
+	return func(object *T) []string {
+		if test(object) {
+			return []string{""}
+		}
+		return nil
+	}
+}
+
 type indexKey struct {
 	index     indexName
 	namespace string
@@ -235,10 +245,7 @@ func (t *Table[T]) termsIn(index indexName, namespace string) []string {
 }
 
 func sorted[T any](objects []*T) []*T {
-	slices.SortFunc(objects, func(a, b *T) int {
-		x, y := MetaOf(a), MetaOf(b)
-		return cmp.Or(cmp.Compare(x.Namespace, y.Namespace), cmp.Compare(x.Name, y.Name))
-	})
+	slices.SortFunc(objects, func(a, b *T) int { return CompareKeys(MetaOf(a).Key(), MetaOf(b).Key()) })
 	return objects
 }
 
