@@ -21,15 +21,10 @@ It changes nothing, and exits with 2 if a check fails.`,
 	f := newInspectFlags(cmd)
 	f.addAllNamespaces(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		var report *doctor.Report
-		err := f.inspect(cmd, func(s *survey.Survey, namespace string) (output.Report, error) {
-			report = doctor.Examine(cmd.Context(), s, namespace)
-			return report, nil
+		return f.inspect(cmd, func(s *survey.Survey, namespace string) (output.Report, bool, error) {
+			report := doctor.Examine(cmd.Context(), s, namespace)
+			return report, !report.Healthy, nil
 		})
-		if err == nil && !report.Healthy {
-			return finding("")
-		}
-		return err
 	}
 	return cmd
 }

@@ -24,15 +24,10 @@ It exits with 2 if a link is broken.`,
 		if err != nil {
 			return err
 		}
-		var report *explain.Report
-		err = f.inspect(cmd, func(s *survey.Survey, namespace string) (_ output.Report, err error) {
-			report, err = explain.Explain(cmd.Context(), s, namespace, subject)
-			return report, err
+		return f.inspect(cmd, func(s *survey.Survey, namespace string) (output.Report, bool, error) {
+			report, err := explain.Explain(cmd.Context(), s, namespace, subject)
+			return report, err == nil && report.State == output.Broken, err
 		})
-		if err == nil && report.State == output.Broken {
-			return finding("")
-		}
-		return err
 	}
 	return cmd
 }

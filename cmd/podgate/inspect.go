@@ -15,11 +15,10 @@ import (
 )
 
 // finding ends a command that did its work and found something wrong. Its text may be empty.
+// The exit code is then 2.
 type finding string
 
 func (f finding) Error() string { return string(f) }
-
-func (finding) ExitCode() int { return 2 }
 
 // inspectFlags are those that explain, status and doctor share.
 type inspectFlags struct {
@@ -70,8 +69,8 @@ func (f *inspectFlags) surveyor(ctx context.Context) (*survey.Surveyor, error) {
 	return v, nil
 }
 
-// inspect takes one survey and prints the report that read makes of it.
-func (f *inspectFlags) inspect(cmd *cobra.Command, read func(s *survey.Survey, namespace string) (output.Report, error)) error {
+// inspect takes one survey and prints the report that read makes of it. A broken one is a finding.
+func (f *inspectFlags) inspect(cmd *cobra.Command, read func(s *survey.Survey, namespace string) (_ output.Report, broken bool, _ error)) error {
 	v, err := f.surveyor(cmd.Context())
 	if err != nil {
 		return err
@@ -80,11 +79,14 @@ func (f *inspectFlags) inspect(cmd *cobra.Command, read func(s *survey.Survey, n
 	if err != nil {
 		return err
 	}
-	report, err := read(s, v.Namespace)
+	report, broken, err := read(s, v.Namespace)
 	if err != nil {
 		return err
 	}
-	return f.printer(cmd).Print(report)
+	if err := f.printer(cmd).Print(report); err != nil || !broken {
+		return err
+	}
+	return finding("")
 }
 
 func (f *inspectFlags) printer(cmd *cobra.Command) *output.Printer {

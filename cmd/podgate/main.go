@@ -23,12 +23,6 @@ var version string
 
 func main() { os.Exit(execute()) }
 
-// exitCoder is an error that chooses the exit code. If its text is empty, nothing is printed.
-type exitCoder interface {
-	error
-	ExitCode() int
-}
-
 func execute() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
@@ -44,8 +38,8 @@ func execute() int {
 	if line := oneLine(err); line != "" {
 		fmt.Fprintln(os.Stderr, "podgate:", line)
 	}
-	if coder, ok := errors.AsType[exitCoder](err); ok {
-		return coder.ExitCode()
+	if _, ok := errors.AsType[finding](err); ok {
+		return 2
 	}
 	return 1
 }

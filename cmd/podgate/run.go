@@ -103,14 +103,8 @@ func (f *runFlags) parse() (err error) {
 	if f.Namespaces, err = labels.Parse(f.selector); err != nil {
 		return fmt.Errorf("--namespace-selector must be a label selector such as team=a: %w", err)
 	}
-	for _, text := range f.roles {
-		role, err := account.ParseRole(text)
-		if err != nil {
-			return fmt.Errorf("--allowed-role: %w", err)
-		}
-		f.Roles = append(f.Roles, role)
-	}
-	return nil
+	f.Roles, err = account.ParseRoles(f.roles)
+	return err
 }
 
 // holdFlag reads a duration as the hold annotation does.

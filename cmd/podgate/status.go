@@ -47,21 +47,12 @@ With --wait it exits with 0 once the backends are healthy, and with 2 at the tim
 		case f.watch || f.wait:
 			return f.follow(cmd, filter)
 		}
-		return f.once(cmd, filter)
+		return f.inspect(cmd, func(s *survey.Survey, namespace string) (output.Report, bool, error) {
+			report := status.Read(cmd.Context(), s, namespace, filter)
+			return report, len(report.Missing) > 0, nil
+		})
 	}
 	return cmd
-}
-
-func (f *statusFlags) once(cmd *cobra.Command, filter status.Filter) error {
-	var report *status.Report
-	err := f.inspect(cmd, func(s *survey.Survey, namespace string) (output.Report, error) {
-		report = status.Read(cmd.Context(), s, namespace, filter)
-		return report, nil
-	})
-	if err == nil && len(report.Missing) > 0 {
-		return finding("")
-	}
-	return err
 }
 
 // follow prints each change as text or with --watch, and otherwise only the last report, so that a

@@ -25,6 +25,18 @@ func ParseRole(text string) (Role, error) {
 	return Role{ARN: parsed.String(), ExternalID: strings.TrimSpace(externalID)}, nil
 }
 
+// ParseRoles reads the values of --allowed-role.
+func ParseRoles(texts []string) (roles []Role, _ error) {
+	for _, text := range texts {
+		role, err := ParseRole(text)
+		if err != nil {
+			return nil, fmt.Errorf("--allowed-role: %w", err)
+		}
+		roles = append(roles, role)
+	}
+	return roles, nil
+}
+
 // Routes are the ways into one region. The first Access is podgate's own identity.
 type Routes struct {
 	Region   string

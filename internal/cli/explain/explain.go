@@ -52,6 +52,8 @@ type Link struct {
 	// WaitingSeconds is how long the pod of this link has had a closed gate.
 	WaitingSeconds int64   `json:"waitingSeconds,omitempty"`
 	Links          []*Link `json:"links,omitempty"`
+	// live is set on a health that is not taken from the pod's condition.
+	live bool
 }
 
 // Problem is what stands in the way at a link.

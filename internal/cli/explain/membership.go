@@ -38,7 +38,7 @@ func (e *explainer) membership(facts *gate.Facts, m *gate.Membership) *Link {
 		links[at].mark(finding.State(), problemOf(finding.Problem))
 	}
 	if finding.Reported && at == atHealth {
-		links[at].Detail = reportedHealth(finding)
+		links[at].Detail, links[at].live = reportedHealth(finding), false
 	}
 	if at == atHealth && finding.State() != output.OK {
 		at = e.refine(links, facts, m, finding)
@@ -99,18 +99,13 @@ func (e *explainer) group(m *gate.Membership) *Link {
 	return link
 }
 
-const (
-	healthKind = "health"
-	// notLive ends the detail of a health that was not read from AWS.
-	notLive = ", says the pod's condition"
-)
+// notLive ends the detail of a health that was not read from AWS.
+const notLive = ", says the pod's condition"
 
-func isLiveHealth(l *Link) bool {
-	return l.Kind == healthKind && !strings.HasSuffix(l.Detail, notLive) && l.State != output.Unknown
-}
+func isLiveHealth(l *Link) bool { return l.live && l.State != output.Unknown }
 
 func (*explainer) health(m *gate.Membership) *Link {
-	link := ok(healthKind, "", cmp.Or(string(m.Status.State), "not read"))
+	link := &Link{Kind: "health", State: output.OK, Detail: cmp.Or(string(m.Status.State), "not read"), live: true}
 	if m.Status.Reason != "" {
 		link.Detail += " (" + string(m.Status.Reason) + ")"
 	}

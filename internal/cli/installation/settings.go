@@ -12,6 +12,7 @@ import (
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/aws/account"
 	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/drain"
 )
 
 // The holds of "podgate run" when no flag sets them.
@@ -23,9 +24,9 @@ const (
 // Settings are the flags of "podgate run" that bear on a verdict.
 type Settings struct {
 	binding.Policy
-	Roles             []account.Role
-	Hold, NetworkHold time.Duration
-	Drain             bool
+	Roles []account.Role
+	drain.Holds
+	Drain bool
 	// OwnCertificate is set if the administrator supplies the webhook's certificate.
 	OwnCertificate bool
 }
@@ -85,12 +86,8 @@ func (a *arguments) parse() (s Settings, err error) {
 	if s.Namespaces, err = labels.Parse(a.selector); err != nil {
 		return s, fmt.Errorf("--namespace-selector must be a label selector such as team=a: %w", err)
 	}
-	for _, text := range a.roles {
-		role, err := account.ParseRole(text)
-		if err != nil {
-			return s, fmt.Errorf("--allowed-role: %w", err)
-		}
-		s.Roles = append(s.Roles, role)
+	if s.Roles, err = account.ParseRoles(a.roles); err != nil {
+		return s, err
 	}
 	if s.Hold, err = parseHold("hold", a.hold, defaultHold); err != nil {
 		return s, err
