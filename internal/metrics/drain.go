@@ -1,6 +1,8 @@
 package metrics
 
 import (
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -46,27 +48,27 @@ func newDrains(f promauto.Factory) *drains {
 		f.NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "podgate_draining_pods", Help: "Pods that are being drained, by phase.", ConstLabels: prometheus.Labels{"phase": string(phase)},
 		}, func() (n float64) {
-			d.each(func(open *api.Drain) {
+			for _, open := range d.all() {
 				if open.Phase == phase {
 					n++
 				}
-			})
+			}
 			return n
 		})
 	}
 	f.NewGaugeFunc(prometheus.GaugeOpts{Name: "podgate_oldest_drain_seconds", Help: "Age of the oldest drain, or 0."}, func() (age float64) {
-		d.each(func(open *api.Drain) { age = max(age, time.Since(open.Asked).Seconds()) })
+		for _, open := range d.all() {
+			age = max(age, time.Since(open.Asked).Seconds())
+		}
 		return age
 	})
 	return d
 }
 
-func (d *drains) each(visit func(*api.Drain)) {
+func (d *drains) all() []*api.Drain {
 	d.openMu.Lock()
 	defer d.openMu.Unlock()
-	for _, open := range d.open {
-		visit(open)
-	}
+	return slices.Collect(maps.Values(d.open))
 }
 
 // Draining records a pod's drain, or with nil, that it has none.

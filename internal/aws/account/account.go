@@ -26,20 +26,11 @@ type Access struct {
 	Budget *throttle.Budget
 }
 
+// budget relies on the classes being the priorities, in their order.
 type budget struct{ *throttle.Budget }
 
-var classes = map[targetgroup.Priority]throttle.Class{
-	targetgroup.PriorityDeregister: throttle.Deregister,
-	targetgroup.PriorityRegister:   throttle.Register,
-	targetgroup.PriorityBackfill:   throttle.Backfill,
-	targetgroup.PriorityPoll:       throttle.Poll,
-	targetgroup.PriorityBulkPoll:   throttle.BulkPoll,
-	targetgroup.PriorityBacklog:    throttle.Backlog,
-	targetgroup.PriorityDrift:      throttle.Drift,
-}
-
 func (b budget) Admit(ctx context.Context, p targetgroup.Priority, tenant string) (context.Context, error) {
-	return b.Budget.Admit(ctx, classes[p], tenant)
+	return b.Budget.Admit(ctx, throttle.Class(p), tenant)
 }
 
 // runAll returns when each has.

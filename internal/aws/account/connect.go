@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/aws/access"
@@ -33,20 +34,14 @@ func LoadConfig(ctx context.Context) (aws.Config, error) {
 // Fenced returns a configuration whose every request first asks check for permission.
 func Fenced(cfg aws.Config, check func() error) aws.Config {
 	cfg = cfg.Copy()
-	cfg.HTTPClient = fencedClient{elbv2.NewFromConfig(cfg).Options().HTTPClient, check}
+	next := elbv2.NewFromConfig(cfg).Options().HTTPClient
+	cfg.HTTPClient = smithyhttp.ClientDoFunc(func(req *http.Request) (*http.Response, error) {
+		if err := check(); err != nil {
+			return nil, err
+		}
+		return next.Do(req)
+	})
 	return cfg
-}
-
-type fencedClient struct {
-	next  aws.HTTPClient
-	check func() error
-}
-
-func (c fencedClient) Do(req *http.Request) (*http.Response, error) {
-	if err := c.check(); err != nil {
-		return nil, err
-	}
-	return c.next.Do(req)
 }
 
 // Connect makes a client for podgate's identity and for each role. Roles in one account share a

@@ -15,7 +15,6 @@ type Targets struct {
 	// Events has the news of every manager.
 	Events feed.Feed[targetgroup.Event]
 
-	routes   Routes
 	managers []*targetgroup.Manager
 	groups   *Groups
 	fresh    func() bool
@@ -27,8 +26,8 @@ type Targets struct {
 // NewTargets returns Targets that call nothing until Start. It fills in the options that differ by account.
 // Fresh reports whether the cache has all that happened before the ledger was read.
 func NewTargets(groups *Groups, fresh func() bool, o targetgroup.Options) *Targets {
-	t := &Targets{routes: groups.routes, groups: groups, fresh: fresh, shared: map[string]bool{}}
-	for i, a := range t.routes.Accesses {
+	t := &Targets{groups: groups, fresh: fresh, shared: map[string]bool{}}
+	for i, a := range t.groups.routes.Accesses {
 		o.API, o.Attributes, o.Budget, o.Directory, o.Notify = a.API, a.API, budget{a.Budget}, groups.directories[i], t.Events.Publish
 		t.managers = append(t.managers, targetgroup.New(o))
 	}
@@ -40,7 +39,7 @@ func (t *Targets) Start(ctx context.Context) error { return runAll(ctx, t.manage
 
 // Restore takes back a ledger record. Call it before the first Declare.
 func (t *Targets) Restore(r targetgroup.Record) {
-	if i, err := t.routes.Find(binding.Ref{Group: r.ARN}); err == nil {
+	if i, err := t.groups.routes.Find(binding.Ref{Group: r.ARN}); err == nil {
 		t.managers[i].Restore(r)
 		for _, name := range r.Requesters {
 			t.provisional.Store(name, true)
@@ -58,7 +57,7 @@ func (t *Targets) Declare(d *binding.Declaration) {
 	for i, manager := range t.managers {
 		own := targetgroup.Declaration{Requester: d.Object.String(), Tenant: d.Object.Namespace, Partial: d.Partial, Provisional: provisional}
 		for j := range d.Claims {
-			if t.routes.leads(d.Claims[j].Ref, i) {
+			if t.groups.routes.leads(d.Claims[j].Ref, i) {
 				c := d.Claims[j].Claim
 				c.Exclusive = c.Exclusive && !t.shared[c.Group.ARN]
 				own.Claims = append(own.Claims, c)
@@ -74,7 +73,7 @@ func (t *Targets) Declare(d *binding.Declaration) {
 
 // of returns the manager of a usable binding.
 func (t *Targets) of(b *binding.Binding) *targetgroup.Manager {
-	i, _ := t.routes.Find(b.Ref)
+	i, _ := t.groups.routes.Find(b.Ref)
 	return t.managers[i]
 }
 

@@ -10,80 +10,37 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	admissionapply "k8s.io/client-go/applyconfigurations/admissionregistration/v1"
-	admissionclient "k8s.io/client-go/kubernetes/typed/admissionregistration/v1"
-	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/rest"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 	certutil "k8s.io/client-go/util/cert"
+
+	"github.com/podgate/podgate/internal/kube/single"
 )
 
-// cluster reads and writes the two objects that the keeper needs. It watches
-// each by name, which is all that RBAC allows.
+// cluster reads and writes the two objects that the keeper needs.
 type cluster struct {
-	options   Options
-	core      *coreclient.CoreV1Client
-	admission *admissionclient.AdmissionregistrationV1Client
+	options Options
+	client  kubernetes.Interface
 
-	secrets, configurations cache.Store
-}
-
-func newCluster(cfg *rest.Config, o Options) (*cluster, error) {
-	core, err := coreclient.NewForConfig(cfg)
-	if err != nil {
-		return nil, err
-	}
-	admission, err := admissionclient.NewForConfig(cfg)
-	return &cluster{options: o, core: core, admission: admission}, err
+	secret        func() *corev1.Secret
+	configuration func() *admissionv1.MutatingWebhookConfiguration
 }
 
 // watch returns once both objects are read, or the context has ended.
 func (c *cluster) watch(ctx context.Context) <-chan struct{} {
 	changed := make(chan struct{}, 1)
-	notify := func(any) {
-		select {
-		case changed <- struct{}{}:
-		default:
-		}
-	}
-	start := func(client cache.Getter, resource, namespace, name string, kind runtime.Object) cache.Store {
-		store, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-			ListerWatcher: cache.NewListWatchFromClient(client, resource, namespace, fields.OneTermEqualSelector("metadata.name", name)),
-			ObjectType:    kind,
-			Handler:       cache.ResourceEventHandlerFuncs{AddFunc: notify, DeleteFunc: notify, UpdateFunc: func(_, obj any) { notify(obj) }},
-		})
-		go informer.RunWithContext(ctx)
-		cache.WaitForCacheSync(ctx.Done(), informer.HasSynced)
-		return store
-	}
-	c.secrets = start(c.core.RESTClient(), "secrets", c.options.Namespace, SecretName, &corev1.Secret{})
-	c.configurations = start(c.admission.RESTClient(), "mutatingwebhookconfigurations", "",
-		c.options.WebhookConfiguration, &admissionv1.MutatingWebhookConfiguration{})
+	c.secret = single.Watch(ctx, c.client.CoreV1().RESTClient(), "secrets", cache.NewObjectName(c.options.Namespace, SecretName), &corev1.Secret{}, changed)
+	c.configuration = single.Watch(ctx, c.client.AdmissionregistrationV1().RESTClient(), "mutatingwebhookconfigurations",
+		cache.ObjectName{Name: c.options.WebhookConfiguration}, &admissionv1.MutatingWebhookConfiguration{}, changed)
 	return changed
-}
-
-func (c *cluster) secret() *corev1.Secret { return only[corev1.Secret](c.secrets) }
-
-func (c *cluster) configuration() *admissionv1.MutatingWebhookConfiguration {
-	return only[admissionv1.MutatingWebhookConfiguration](c.configurations)
-}
-
-func only[T any](store cache.Store) *T {
-	for _, item := range store.List() {
-		if obj, ok := item.(*T); ok {
-			return obj
-		}
-	}
-	return nil
 }
 
 // storeCA replaces the Secret as it was read, or creates it. A new Secret
 // belongs to the webhook configuration, so that uninstalling removes the key.
 func (c *cluster) storeCA(ctx context.Context, old *corev1.Secret, data map[string][]byte, owner metav1.Object) (err error) {
-	secrets := c.core.Secrets(c.options.Namespace)
+	secrets := c.client.CoreV1().Secrets(c.options.Namespace)
 	if old != nil {
 		secret := old.DeepCopy()
 		secret.Data = data
@@ -123,7 +80,7 @@ func (c *cluster) publish(ctx context.Context, config *admissionv1.MutatingWebho
 	if err != nil {
 		return err
 	}
-	if _, err := c.admission.MutatingWebhookConfigurations().Patch(ctx, config.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}); err != nil {
+	if _, err := c.client.AdmissionregistrationV1().MutatingWebhookConfigurations().Patch(ctx, config.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}); err != nil {
 		return fmt.Errorf("writing the caBundle of MutatingWebhookConfiguration %s: %w", config.Name, err)
 	}
 	logr.FromContextOrDiscard(ctx).Info("Published the webhook's caBundle", "authorities", len(bundle))

@@ -24,18 +24,19 @@ const (
 type keeper struct {
 	options Options
 	cluster *cluster
-	signer  *signer
+	*signer
 
 	seen      string // the CA and bundle at the last step
 	seenSince time.Time
 }
 
-func (k *keeper) run(ctx context.Context) {
+// Run makes the keeper, with its signer, a cmtls.Authority.
+func (k *keeper) Run(ctx context.Context) error {
 	log := logr.FromContextOrDiscard(ctx)
 	changed := k.cluster.watch(ctx)
 	for ctx.Err() == nil {
 		wait, err := k.step(ctx)
-		k.signer.report(err)
+		k.report(err)
 		if err != nil {
 			wait = retryInterval
 			if !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) && ctx.Err() == nil {
@@ -48,6 +49,7 @@ func (k *keeper) run(ctx context.Context) {
 		case <-time.After(min(wait, maxSleep)):
 		}
 	}
+	return nil
 }
 
 // step makes at most one write, and returns how long to wait if nothing changes.
@@ -79,7 +81,7 @@ func (k *keeper) rollOver(ctx context.Context, current *ca, config *admissionv1.
 	}
 	plan := planRollover(current.cert, bundle, k.steadyFor(current, config), k.options.CAOverlap)
 	if plan.sign {
-		k.signer.use(current, hosts(config))
+		k.use(current, hosts(config))
 	}
 	if plan.publish != nil {
 		return retryInterval, k.cluster.publish(ctx, config, plan.publish)

@@ -1,7 +1,6 @@
 package certs
 
 import (
-	"context"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -12,6 +11,7 @@ import (
 
 	cmtls "github.com/cert-manager/cert-manager/pkg/server/tls"
 	"github.com/cert-manager/cert-manager/pkg/server/tls/authority"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 )
 
@@ -24,14 +24,14 @@ type selfManaged struct {
 }
 
 func newSelfManaged(cfg *rest.Config, o Options) (Source, error) {
-	cluster, err := newCluster(cfg, o)
+	client, err := kubernetes.NewForConfig(cfg)
 	if err != nil {
 		return nil, fmt.Errorf("connecting the certificate manager: %w", err)
 	}
 	s := &signer{validity: o.CertValidity, problem: fmt.Errorf(
 		"waiting to read Secret %s/%s and MutatingWebhookConfiguration %s", o.Namespace, SecretName, o.WebhookConfiguration)}
-	s.keeper = &keeper{options: o, cluster: cluster, signer: s}
-	return selfManaged{&cmtls.DynamicSource{Authority: s}, s}, nil
+	k := &keeper{options: o, cluster: &cluster{options: o, client: client}, signer: s}
+	return selfManaged{&cmtls.DynamicSource{Authority: k}, s}, nil
 }
 
 func (s selfManaged) Ready() error {
@@ -42,10 +42,9 @@ func (s selfManaged) Ready() error {
 	return unexpired(cert)
 }
 
-// signer is the cmtls.Authority. It signs with whichever CA the keeper last
+// signer signs with whichever CA the keeper last
 // found trusted, so renewing a serving certificate needs no API call.
 type signer struct {
-	keeper   *keeper
 	validity time.Duration
 
 	mu       sync.Mutex
@@ -53,11 +52,6 @@ type signer struct {
 	hosts    []string
 	problem  error
 	rotation chan<- struct{}
-}
-
-func (s *signer) Run(ctx context.Context) error {
-	s.keeper.run(ctx)
-	return nil
 }
 
 func (s *signer) WatchRotation(ch chan<- struct{}) {

@@ -22,7 +22,9 @@ const fillWorkers = 4
 type coverage struct {
 	feeds  []feed
 	serves func(*topology.Namespace) bool
-	queue  *workqueue.Typed[string]
+	// servesUnknown is the answer of serves for a namespace that is not known.
+	servesUnknown bool
+	queue         *workqueue.Typed[string]
 
 	mu         sync.Mutex
 	namespaces map[string]*namespace
@@ -39,7 +41,7 @@ type namespace struct {
 // of returns a namespace's state. The caller holds the lock.
 func (c *coverage) of(name string) *namespace {
 	if c.namespaces[name] == nil {
-		c.namespaces[name] = &namespace{served: c.serves(nil)}
+		c.namespaces[name] = &namespace{served: c.servesUnknown}
 	}
 	return c.namespaces[name]
 }
@@ -68,13 +70,14 @@ func (c *coverage) admitBinding(name string) bool {
 
 // admitNamespace is admitBinding for a namespace, whose labels can make its bindings podgate's.
 func (c *coverage) admitNamespace(object *topology.Namespace) bool {
+	served := c.serves(object)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	ns := c.of(object.Name)
-	if ns.served = c.serves(object); !ns.served || !ns.bound && !object.OptedIn() {
+	if ns.served = served; !ns.served || !ns.bound && !object.OptedIn() {
 		return true
 	}
-	return c.cover(object.Name) || !ns.bound || c.serves(nil)
+	return c.cover(object.Name) || !ns.bound || c.servesUnknown
 }
 
 // covers is true of every namespace for an Informer that caches all.

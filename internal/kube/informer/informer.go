@@ -80,7 +80,7 @@ func New(store *topology.Store, o Options) *Informer {
 
 func (i *Informer) join(store *topology.Store, serves func(*topology.Namespace) bool) *Informer {
 	if serves != nil {
-		i.coverage = &coverage{feeds: i.feeds, serves: serves, queue: workqueue.NewTyped[string](), namespaces: map[string]*namespace{}}
+		i.coverage = &coverage{feeds: i.feeds, serves: serves, servesUnknown: serves(nil), queue: workqueue.NewTyped[string](), namespaces: map[string]*namespace{}}
 	}
 	for _, f := range i.feeds {
 		f.join(store, i.coverage)

@@ -20,12 +20,13 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
 	admissionapply "k8s.io/client-go/applyconfigurations/admissionregistration/v1"
 	admissionclient "k8s.io/client-go/kubernetes/typed/admissionregistration/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
+
+	"github.com/podgate/podgate/internal/kube/single"
 )
 
 const (
@@ -60,22 +61,11 @@ func (k *Keeper) Guard(inner, outer http.Handler) http.Handler {
 // Start works until ctx ends.
 func (k *Keeper) Start(ctx context.Context) error {
 	changed := make(chan struct{}, 1)
-	notify := func(any) {
-		select {
-		case changed <- struct{}{}:
-		default:
-		}
-	}
-	store, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: cache.NewListWatchFromClient(k.Client.RESTClient(), "mutatingwebhookconfigurations", "", fields.OneTermEqualSelector("metadata.name", k.Configuration)),
-		ObjectType:    &admissionv1.MutatingWebhookConfiguration{},
-		Handler:       cache.ResourceEventHandlerFuncs{AddFunc: notify, UpdateFunc: func(_, object any) { notify(object) }},
-	})
-	go informer.RunWithContext(ctx)
-	for cache.WaitForCacheSync(ctx.Done(), informer.HasSynced) && ctx.Err() == nil {
+	configuration := single.Watch(ctx, k.Client.RESTClient(), "mutatingwebhookconfigurations",
+		cache.ObjectName{Name: k.Configuration}, &admissionv1.MutatingWebhookConfiguration{}, changed)
+	for ctx.Err() == nil {
 		var retry <-chan time.Time
-		object, _, _ := store.GetByKey(k.Configuration)
-		if config, found := object.(*admissionv1.MutatingWebhookConfiguration); !found {
+		if config := configuration(); config == nil {
 			logr.FromContextOrDiscard(ctx).Info("Warning: no drain can start without the webhook configuration; install it, or set --webhook-configuration", "name", k.Configuration)
 		} else if err := k.keep(ctx, config); err != nil && !apierrors.IsConflict(err) && ctx.Err() == nil {
 			logr.FromContextOrDiscard(ctx).Error(err, "Cannot write the secret path of the drain's webhooks; retrying", "configuration", k.Configuration)
