@@ -4,7 +4,6 @@ package ingress
 import (
 	"context"
 	"slices"
-	"sync"
 	"time"
 
 	networkingv1 "k8s.io/api/networking/v1"
@@ -17,6 +16,7 @@ import (
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/feed"
+	"github.com/podgate/podgate/internal/keyed"
 	"github.com/podgate/podgate/internal/kube/ctrlutil"
 	"github.com/podgate/podgate/internal/kube/topology"
 	source "github.com/podgate/podgate/internal/source/ingress"
@@ -41,8 +41,7 @@ type Reconciler struct {
 	// provisioned has the Ingresses whose groups managed mode has changed.
 	provisioned feed.Watchable[topology.Key]
 
-	mu     sync.Mutex
-	memory map[topology.Key]*memory
+	memory keyed.Map[topology.Key, memory]
 }
 
 // memory is what is kept of an Ingress between reconciles. Only the key's own uses it.
@@ -55,10 +54,7 @@ type memory struct {
 
 // New returns a Reconciler.
 func New(o syncer.Options, client func(namespace string) Ingresses, nodes Nodes, provisioned feed.Watchable[topology.Key]) *Reconciler {
-	return &Reconciler{
-		Syncer: syncer.New(o, source.Kind, source.NodesKind), client: client, nodes: nodes, provisioned: provisioned,
-		memory: map[topology.Key]*memory{},
-	}
+	return &Reconciler{Syncer: syncer.New(o, source.Kind, source.NodesKind), client: client, nodes: nodes, provisioned: provisioned}
 }
 
 // SetupWithManager says what wakes the controller.
@@ -115,25 +111,14 @@ func (r *Reconciler) updateIngress(ctx context.Context, ing *topology.Ingress, p
 			return r.finalize(ctx, ing, plan)
 		}
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	delete(r.memory, plan.Object.Key)
+	r.memory.Delete(plan.Object.Key)
 	return 0, nil
 }
 
 func (r *Reconciler) serve(ctx context.Context, ing *topology.Ingress, plan *binding.Plan) error {
-	r.recall(ing).leavingSince = time.Time{}
+	r.memory.At(ing.Key()).leavingSince = time.Time{}
 	if !ing.Finalized || ing.Annotations[api.AnnotationClaimedClass] != ing.ClassName {
 		return r.addFinalizer(ctx, ing)
 	}
 	return r.publish(ctx, ing, plan)
-}
-
-func (r *Reconciler) recall(ing *topology.Ingress) *memory {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.memory[ing.Key()] == nil {
-		r.memory[ing.Key()] = &memory{}
-	}
-	return r.memory[ing.Key()]
 }

@@ -57,7 +57,7 @@ func (r *Reconciler) hasOurFinalizer(ing *topology.Ingress) bool {
 // finalize drops the finalizer of an Ingress that is deleted or has left our class, once its garbage
 // is gone or the time is up.
 func (r *Reconciler) finalize(ctx context.Context, ing *topology.Ingress, plan *binding.Plan) (time.Duration, error) {
-	m := r.recall(ing)
+	m := r.memory.At(ing.Key())
 	if m.leavingSince.IsZero() {
 		m.leavingSince = time.Now()
 	}

@@ -31,7 +31,7 @@ func (r *Reconciler) publish(ctx context.Context, ing *topology.Ingress, plan *b
 	}
 	slices.Sort(names)
 	names = slices.Compact(names)
-	r.recall(ing).hostnames = names
+	r.memory.At(ing.Key()).hostnames = names
 	if slices.Equal(names, slices.Sorted(slices.Values(ing.Hostnames))) {
 		return nil
 	}

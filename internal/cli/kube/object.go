@@ -8,10 +8,8 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/client-go/tools/pager"
 
 	"github.com/podgate/podgate/internal/api"
 )
@@ -102,14 +100,4 @@ func (c *Client) names(ctx context.Context, r schema.GroupVersionResource, names
 		}
 	}
 	return names
-}
-
-// Each visits a list page by page, so that memory does not grow with the cluster.
-func Each[T, L runtime.Object](ctx context.Context, list func(context.Context, metav1.ListOptions) (L, error), visit func(T)) error {
-	pages := pager.New(func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) { return list(ctx, o) })
-	pages.PageBufferSize = 1
-	return pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
-		visit(item.(T)) //nolint:forcetypeassert // L is a list of T
-		return nil
-	})
 }

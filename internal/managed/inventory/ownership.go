@@ -3,7 +3,6 @@ package inventory
 import (
 	"context"
 	"maps"
-	"net/netip"
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -104,10 +103,7 @@ func (inv *Inventory) ReadTargets(ctx context.Context, arn string) (map[string]b
 		if d.Target == nil || state == targetgroup.Draining || state == targetgroup.Unregistered {
 			continue
 		}
-		id := aws.ToString(d.Target.Id)
-		if ip, err := netip.ParseAddr(id); err == nil {
-			id = ip.String()
-		}
+		id := targetgroup.NewAddress(aws.ToString(d.Target.Id), 0).ID
 		targets[id] = targets[id] || state != targetgroup.Unhealthy
 	}
 	return targets, nil
