@@ -23,7 +23,7 @@ type Reconciler struct {
 	sources *binding.Registry
 	targets *account.Targets
 
-	// mu is held from plan to declaration, so that an older one cannot overtake a newer.
+	// mu is locked from plan to declaration, so that an older one cannot overtake a newer.
 	mu sync.Mutex
 	// claiming has the Ingresses that have, or may have, an instance-type group.
 	claiming map[topology.Key]bool

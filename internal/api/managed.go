@@ -40,7 +40,7 @@ const (
 	// TagForeignAnnotations is on a group whose protocol and health check follow other controllers'
 	// annotations. A group without it was made when those were ignored, and may serve only because of that.
 	TagForeignAnnotations = "podgate.io/foreign-annotations"
-	// TagIngress is the Ingress that holds a listener rule, as NAMESPACE/NAME.
+	// TagIngress is the Ingress that owns a listener rule, as NAMESPACE/NAME.
 	TagIngress = "podgate.io/ingress"
 	// TagPriorities is the range that a listener rule was placed in. It tells a rule that must
 	// follow a changed range from one that somebody moved out of podgate's reach.

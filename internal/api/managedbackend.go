@@ -33,7 +33,7 @@ func (p Protocol) Transport() Protocol {
 	return ProtocolHTTP
 }
 
-// TargetType says whether a managed group holds pods or nodes.
+// TargetType says whether a managed group takes pods or nodes.
 type TargetType string
 
 // The values of AnnotationTargetType.

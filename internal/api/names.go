@@ -1,4 +1,4 @@
-// Package api holds the names that users type and read (labels, annotations, tags, gates and
+// Package api has the names that users type and read (labels, annotations, tags, gates and
 // reasons) and parses their values. A released name keeps working in every later release.
 package api
 

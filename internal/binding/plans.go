@@ -32,7 +32,7 @@ func index(plan *Plan) *indexedPlan {
 	return p
 }
 
-// anyFor reports whether test holds for a binding that may stand for the group of that name. A broken
+// anyFor reports whether test passes for a binding that may stand for the group of that name. A broken
 // one with no known group may stand for any group that the plan cannot account for.
 func (p *indexedPlan) anyFor(name string, test func(*Binding) bool) bool {
 	accounted := slices.ContainsFunc(p.byGroup[name], func(b *Binding) bool { return b.Group.ARN != "" })

@@ -121,7 +121,7 @@ func decisionFor(wanted, able bool) targetgroup.Decision {
 
 func everyone(*Binding) bool { return true }
 
-// claimedBy reports whether a requester has a usable binding to the group for which wants holds.
+// claimedBy reports whether a requester has a usable binding to the group that wants accepts.
 func (r *Registry) claimedBy(u targetgroup.Unclaimed, wants func(*Binding) bool) bool {
 	return slices.ContainsFunc(u.Requesters, func(requester string) bool {
 		return slices.ContainsFunc(r.planned(ParseObject(requester)).byGroup[GroupName(u.ARN)], func(b *Binding) bool {

@@ -19,7 +19,7 @@ func (f *Feed[T]) Watch(news func(T)) {
 	f.watchers = append(f.watchers, news)
 }
 
-// Publish calls each watcher in the order in which they came, with no lock held.
+// Publish calls each watcher in the order in which they came, outside any lock.
 func (f *Feed[T]) Publish(item T) {
 	f.mu.RLock()
 	watchers := f.watchers

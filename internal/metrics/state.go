@@ -20,7 +20,7 @@ var (
 	problems     = prometheus.NewDesc("podgate_binding_problems", "Problems of Ingresses and TargetGroupBindings, by reason.", []string{"reason"}, nil)
 )
 
-// state holds what the gauges are computed from at each scrape.
+// state has what the gauges are computed from at each scrape.
 type state struct {
 	mu      sync.Mutex
 	waiting map[topology.Key]wait

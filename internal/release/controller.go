@@ -42,7 +42,7 @@ func (r *releaser) awaitController(ctx context.Context) error {
 	}
 }
 
-// leader returns the Lease that a controller holds, or nil.
+// leader returns the Lease that a controller has, or nil.
 func (r *releaser) leader(ctx context.Context) (*coordinationv1.Lease, error) {
 	lease, err := r.client.CoordinationV1().Leases(r.ControllerNamespace).Get(ctx, api.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {

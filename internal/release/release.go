@@ -19,7 +19,7 @@ import (
 
 // Options say what to release.
 type Options struct {
-	// ControllerNamespace holds the installation's Lease and ledger.
+	// ControllerNamespace has the installation's Lease and ledger.
 	ControllerNamespace string
 	// Namespaces and IngressClasses narrow the work to one installation's share. Empty means all.
 	Namespaces     labels.Selector

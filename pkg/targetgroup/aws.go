@@ -66,7 +66,7 @@ const (
 	readLag = 2 * time.Second
 )
 
-// once turns the SDK's retries off. Ours hold no lock while they back off, and pass the Budget.
+// once turns the SDK's retries off. Ours have no lock while they back off, and pass the Budget.
 func once(o *elbv2.Options) { o.RetryMaxAttempts = 1 }
 
 // earliest keeps the soonest of the times offered to it.

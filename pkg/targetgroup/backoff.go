@@ -48,7 +48,7 @@ func (b *backoff) fail(now time.Time, err error) {
 	b.hopeless = !IsThrottled(err) && (b.hopeless || refused || now.Sub(b.since) >= longestOutage)
 }
 
-// relax lengthens a wait that holds nobody up, to half of the time that the call has been failing.
+// relax lengthens a wait that delays nobody, to half of the time that the call has been failing.
 func (b *backoff) relax() {
 	b.until = later(b.until, b.failedAt.Add(min(b.failedAt.Sub(b.since)/2, longestBackoff)))
 }

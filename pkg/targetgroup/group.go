@@ -74,7 +74,7 @@ func newGroup(m *Manager, arn string) *group {
 	return g
 }
 
-// wake is advance for a caller that does not hold the lock.
+// wake is advance for a caller that does not have the lock.
 func (g *group) wake() {
 	g.m.mu.Lock()
 	defer g.m.mu.Unlock()
@@ -112,7 +112,7 @@ func (t *task) due(now, at time.Time, next *earliest) bool {
 	return next.reached(now, later(at, t.until))
 }
 
-// start runs call, with the lock held, once the budget admits it. A task that is still waiting
+// start runs call, under the lock, once the budget admits it. A task that is still waiting
 // with a lower priority queues again with this one. A hopeless one waits behind all others.
 func (g *group) start(t *task, p Priority, hopeless bool, call func(context.Context)) {
 	tenant := g.tenant.name

@@ -10,7 +10,7 @@ import (
 	"github.com/go-logr/logr"
 )
 
-// Options configures a [Manager]. Only API is required. Its functions are called with no lock held.
+// Options configures a [Manager]. Only API is required. Its functions are called outside any lock.
 type Options struct {
 	API    TargetAPI
 	Budget Budget
@@ -209,7 +209,7 @@ func (m *Manager) unlink(requester string, g *group) {
 	}
 }
 
-// unlocked runs a slow call without the lock, which the caller holds.
+// unlocked runs a slow call without the lock, which the caller has.
 func (m *Manager) unlocked(ctx context.Context, call func(context.Context) error) error {
 	m.mu.Unlock()
 	defer m.mu.Lock()

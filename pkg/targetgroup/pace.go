@@ -12,11 +12,11 @@ const (
 	maxBehind = 12
 	// reservationLife is how long a reservation stands for a removal that has not been asked for yet.
 	reservationLife = time.Second
-	// lateRemoval is the age at which a group's own removal holds back its reservations.
+	// lateRemoval is the age at which a group's own removal delays its reservations.
 	lateRemoval = 5 * time.Second
 	// A removal is stuck, and not just queued, once one that began this much later is done.
 	stuckAfter = 10 * time.Second
-	// backlogLimit is the age at which a removal stops holding anything back. Its owner is gone by
+	// backlogLimit is the age at which a removal stops delaying anything. Its owner is gone by
 	// then, and a removal that can never succeed must not stop its group for good.
 	backlogLimit = 2 * time.Minute
 )

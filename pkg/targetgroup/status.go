@@ -100,7 +100,7 @@ const (
 	Deregistered
 	// Cleaned says that a group that Requester gave up is rid of its targets; see [Manager.Cleaning].
 	Cleaned
-	// LastTargetsKept says that Requester's group holds Unready targets because it has no healthy one.
+	// LastTargetsKept says that Requester's group keeps Unready targets because it has no healthy one.
 	LastTargetsKept
 	// ZoneEmptied says that the last target in Zone has left Requester's group, and that cross-zone
 	// load balancing is off, so that what reaches the load balancer in that zone fails.

@@ -15,7 +15,7 @@ type tenant struct {
 	name    string
 	groups  int
 	retries retrySchedule
-	// saves holds a token for each ledger call in flight.
+	// saves has a token for each ledger call in flight.
 	saves     chan struct{}
 	histories map[profile]*history
 	// toDecide are the groups that wait for Options.Decide, and deciding is set while a goroutine serves them.

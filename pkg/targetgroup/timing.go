@@ -47,7 +47,7 @@ const (
 	historySize = 24
 	// enoughSamples is how many of its own a group needs to stop borrowing from the others.
 	enoughSamples = 8
-	// shiftAfter is how many early reads in a row mean that the old times no longer hold.
+	// shiftAfter is how many early reads in a row mean that the old times no longer apply.
 	shiftAfter = 3
 )
 

@@ -56,7 +56,7 @@ type Budget struct {
 func New(rates Rates, observer Observer) *Budget {
 	b := &Budget{
 		observer: observer,
-		// AWS's buckets hold five seconds of writes and four of all calls together.
+		// AWS's buckets have room for five seconds of writes and four of all calls together.
 		write:     newLane(rates.Write, 5*rates.Write),
 		read:      newLane(rates.Read, 4*rates.Read),
 		configure: newLane(configureRate, 5*configureRate),

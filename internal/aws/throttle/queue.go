@@ -20,7 +20,7 @@ type waiter struct {
 	granted chan struct{}
 }
 
-// queue holds, for each class, the tenants in the order of their turns, each with its waiters.
+// queue has, for each class, the tenants in the order of their turns, each with its waiters.
 type queue struct {
 	turns              [classes][][]*waiter
 	jumped, backlogged int

@@ -13,7 +13,7 @@ import (
 	"github.com/podgate/podgate/pkg/targetgroup"
 )
 
-// memory is how long a description, or an account's failure, is taken to hold.
+// memory is how long a description, or an account's failure, is remembered.
 const memory = 15 * time.Second
 
 // Reader reads groups and their targets. One goroutine at a time may use it.

@@ -29,7 +29,7 @@ const (
 	atHealth
 )
 
-// membership returns slice, source, group and health, as far as the link that holds the pod up.
+// membership returns slice, source, group and health, as far as the link that keeps the pod waiting.
 func (e *explainer) membership(facts *gate.Facts, m *gate.Membership) *Link {
 	links := []*Link{e.slice(facts.Pod, m), e.source(m), e.group(m), e.health(m)}
 	finding := e.Judge(facts, m)
@@ -158,7 +158,7 @@ func notRegistered(m *gate.Membership) Problem {
 	return p
 }
 
-// wrongTargetPort holds if the pod declares ports and the Service sends to none of them.
+// wrongTargetPort reports a problem if the pod declares ports and the Service sends to none of them.
 func wrongTargetPort(p *topology.Pod, m *gate.Membership) (Problem, bool) {
 	var declared []string
 	for _, port := range p.Ports() {

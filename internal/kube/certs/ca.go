@@ -45,7 +45,7 @@ func newCA(now time.Time, validity time.Duration) (map[string][]byte, error) {
 	return map[string][]byte{corev1.TLSCertKey: certPEM, corev1.TLSPrivateKeyKey: keyPEM}, errors.Join(certErr, keyErr)
 }
 
-// parseCA returns nil unless the Secret holds a CA and its key.
+// parseCA returns nil unless the Secret has a CA and its key.
 func parseCA(secret *corev1.Secret) *ca {
 	if secret == nil {
 		return nil

@@ -21,7 +21,7 @@ import (
 // +kubebuilder:rbac:groups="",namespace=podgate-system,resources=secrets,resourceNames=podgate-ca,verbs=list;watch;update
 // +kubebuilder:rbac:groups="",namespace=podgate-system,resources=secrets,verbs=create
 
-// SecretName names the Secret, in podgate's namespace, that holds the CA.
+// SecretName names the Secret, in podgate's namespace, that has the CA.
 const SecretName = "podgate-ca"
 
 // Source hands the current certificate to a TLS server. Run it on every replica.
@@ -36,7 +36,7 @@ type Source interface {
 
 // Options choose and tune the Source. AddFlags sets the defaults.
 type Options struct {
-	// Dir holds tls.crt and tls.key. When it is set, the other fields are unused.
+	// Dir has tls.crt and tls.key. When it is set, the other fields are unused.
 	Dir string
 	// Namespace is podgate's own.
 	Namespace string

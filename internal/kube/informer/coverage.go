@@ -38,7 +38,7 @@ type namespace struct {
 	served, bound, covered, filled bool
 }
 
-// of returns a namespace's state. The caller holds the lock.
+// of returns a namespace's state. The caller has the lock.
 func (c *coverage) of(name string) *namespace {
 	if c.namespaces[name] == nil {
 		c.namespaces[name] = &namespace{served: c.servesUnknown}
@@ -47,7 +47,7 @@ func (c *coverage) of(name string) *namespace {
 }
 
 // cover reports whether the namespace's pods are in the Store, and if not has them fetched. The caller
-// holds the lock.
+// has the lock.
 func (c *coverage) cover(name string) bool {
 	ns := c.of(name)
 	if !ns.covered {
@@ -132,7 +132,7 @@ func (c *coverage) fill(ctx context.Context, name string) error {
 	}
 	c.locked(func() { c.namespaces[name].filled = true })
 	for _, f := range c.feeds {
-		f.release(name)
+		f.admitWaiting(name)
 	}
 	c.locked(func() { c.filling-- })
 	return nil

@@ -50,7 +50,7 @@ func (k *kind[L, In, T]) check(ctx context.Context, r *cache.Reflector, roundBeg
 
 // confirm reports whether the table has all that a list has, and if so records it.
 func (k *kind[L, In, T]) confirm(objects []*T, listed, watched string, began time.Time) bool {
-	same := k.table.Holds(objects)
+	same := k.table.Matches(objects)
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	order, err := resourceversion.CompareResourceVersion(watched, listed)

@@ -1,7 +1,7 @@
 // Package informer fills a [topology.Store] from the API server, once or by watching.
 //
 // Objects are trimmed as a list streams in, or page by page, so that memory follows the trimmed size of the
-// cluster and never holds a whole pod list.
+// cluster and never has a whole pod list.
 package informer
 
 import (
@@ -47,7 +47,7 @@ type feed interface {
 	join(*topology.Store, *coverage)
 	partial() bool
 	fill(ctx context.Context, namespace string) error
-	release(namespace string)
+	admitWaiting(namespace string)
 	load(context.Context) error
 	run(context.Context)
 	// listedSince reports whether the table is as new as a list that began at that time or later. If

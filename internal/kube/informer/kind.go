@@ -42,8 +42,8 @@ type kind[L runtime.Object, In metav1.Object, T any] struct {
 	feeding sync.Mutex
 	// relisting is set from the start of the Reflector's list until the table has it.
 	relisting bool
-	// held has the objects that wait for the pods of their namespace.
-	held map[topology.Key]*T
+	// waiting has the objects that wait for the pods of their namespace.
+	waiting map[topology.Key]*T
 	// seen has the names in the watch's events, for each namespace that is being filled.
 	seen map[string]map[string]bool
 
@@ -56,7 +56,7 @@ type kind[L runtime.Object, In metav1.Object, T any] struct {
 func newKind[L runtime.Object, In metav1.Object, T any](name string, r resource[L], table *topology.Table[T], trim func(In) *T) feed {
 	return &kind[L, In, T]{
 		name: name, resource: r, table: table, trim: trim, checks: make(chan time.Time, 1),
-		relisting: true, held: map[topology.Key]*T{}, seen: map[string]map[string]bool{},
+		relisting: true, waiting: map[topology.Key]*T{}, seen: map[string]map[string]bool{},
 	}
 }
 
@@ -109,7 +109,7 @@ func (k *kind[L, In, T]) Transformer() cache.TransformFunc {
 func (k *kind[L, In, T]) Replace(items []any, _ string) error {
 	k.feeding.Lock()
 	defer k.feeding.Unlock()
-	clear(k.held)
+	clear(k.waiting)
 	var objects []*T
 	for _, item := range items {
 		object := item.(trimmed[T]).object //nolint:forcetypeassert // from Transformer or listForReflector
@@ -147,7 +147,7 @@ func (k *kind[L, In, T]) Delete(object any) error {
 	defer k.feeding.Unlock()
 	if in, ok := object.(In); ok && !k.outdated(in) {
 		key := topology.Key{Namespace: in.GetNamespace(), Name: in.GetName()}
-		delete(k.held, key)
+		delete(k.waiting, key)
 		k.table.Remove(key)
 	}
 	return nil

@@ -12,7 +12,7 @@ import (
 )
 
 // crdPoll is how often a missing CRD is looked for. With the retry delay it stays under the age at
-// which a pod is released as no backend.
+// which a pod's gate opens as no backend.
 const crdPoll = 2 * time.Second
 
 // optional is a custom resource that reads as empty while its CRD is missing.

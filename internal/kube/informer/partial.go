@@ -36,8 +36,8 @@ func (k *kind[L, In, T]) reduce(in In) *T {
 	return topology.Limit(k.store, object)
 }
 
-// admit reports whether an object may enter the table now, and otherwise holds it until its
-// namespace is released. The caller holds k.feeding.
+// admit reports whether an object may enter the table now, and otherwise keeps it until its
+// namespace is filled. The caller has k.feeding.
 func (k *kind[L, In, T]) admit(object *T) bool {
 	if k.coverage == nil {
 		return true
@@ -48,18 +48,18 @@ func (k *kind[L, In, T]) admit(object *T) bool {
 	} else if source.MayBind(object) {
 		admitted = k.coverage.admitBinding(key.Namespace)
 	}
-	if delete(k.held, key); !admitted {
-		k.held[key] = object
+	if delete(k.waiting, key); !admitted {
+		k.waiting[key] = object
 	}
 	return admitted
 }
 
-func (k *kind[L, In, T]) release(namespace string) {
+func (k *kind[L, In, T]) admitWaiting(namespace string) {
 	k.feeding.Lock()
 	defer k.feeding.Unlock()
-	for key, object := range k.held {
+	for key, object := range k.waiting {
 		if key.Namespace == namespace || key == (topology.Key{Name: namespace}) {
-			delete(k.held, key)
+			delete(k.waiting, key)
 			k.table.Put(object)
 		}
 	}

@@ -11,7 +11,7 @@ import (
 // added under the same version only if a release that ignores and drops it does no harm.
 const Version = 1
 
-// MaxTargets is the most that one record holds. AWS's own quota is 1,000 by default.
+// MaxTargets is the most that one record has. AWS's own quota is 1,000 by default.
 const MaxTargets = 5000
 
 // maxBytes leaves room under the API server's 1 MiB for the ConfigMap's metadata.

@@ -103,7 +103,7 @@ func SleepOf(hook *corev1.LifecycleHandler) (seconds int64, onlySleeps bool) {
 // Draining reports whether podgate has yet to delete a pod whose deletion it put off.
 func (p *Pod) Draining() bool { return p != nil && p.Drain != nil && !p.Deleting() }
 
-// DrainingPods returns the pods of a namespace for which [Pod.Draining] holds.
+// DrainingPods returns the pods of a namespace for which [Pod.Draining] is true.
 func (s *Store) DrainingPods(namespace string) []*Pod { return s.Pods.find(byDraining, namespace, "") }
 
 // AllDrainingPods is DrainingPods for every namespace.

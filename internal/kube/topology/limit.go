@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// The most bytes that one field of a trimmed object may hold. Kubernetes allows objects of over a
+// The most bytes that one field of a trimmed object may have. Kubernetes allows objects of over a
 // megabyte, and anybody who may create a few hundred would otherwise use up podgate's memory.
 const (
 	fieldLimit        = 32 << 10

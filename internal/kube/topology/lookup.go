@@ -59,7 +59,7 @@ func (s *Store) BindingsOf(service Key) []*TargetGroupBinding {
 	return s.Bindings.find(byService, service.Namespace, service.Name)
 }
 
-// WaitingPods returns the pods of a namespace for which [Pod.Waiting] holds.
+// WaitingPods returns the pods of a namespace for which [Pod.Waiting] is true.
 func (s *Store) WaitingPods(namespace string) []*Pod { return s.Pods.find(byWaiting, namespace, "") }
 
 // Endpoints returns the endpoints of a Service port in one address family, suitable or not, each

@@ -13,7 +13,7 @@ import (
 // sliceController manages the slices of Services that have a selector.
 const sliceController = "endpointslice-controller.k8s.io"
 
-// Slice is a trimmed EndpointSlice. It has no conditions: the gate holds them false.
+// Slice is a trimmed EndpointSlice. It has no conditions: the gate keeps them false.
 type Slice struct {
 	Meta
 	Service  string

@@ -1,7 +1,7 @@
 // Package topology is the cache of the cluster, and the look-ups that lead from a pod to its
 // Services, EndpointSlices and Ingresses. Each is by index and within one namespace.
 //
-// Objects are trimmed on entry to small types that hold only what podgate decides by. They are
+// Objects are trimmed on entry to small types that have only what podgate decides by. They are
 // shared, and must not be changed.
 package topology
 

@@ -38,7 +38,7 @@ type indexKey struct {
 	namespace string
 }
 
-// Table holds the objects of one kind. Lists are sorted by namespace and name.
+// Table has the objects of one kind. Lists are sorted by namespace and name.
 type Table[T any] struct {
 	indexers indexers[T]
 
@@ -85,7 +85,7 @@ func (t *Table[T]) All() (all []*T) {
 
 // Watch has changed called after each later change that podgate can see, with nil for an object
 // that did not exist or no longer does. It runs on the goroutine that feeds the table, with no
-// lock held, and must be quick.
+// lock taken, and must be quick.
 func (t *Table[T]) Watch(changed func(before, after *T)) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -98,7 +98,7 @@ func (t *Table[T]) Put(object *T) { t.swap(MetaOf(object).Key(), object) }
 // Remove deletes an object, if it is there.
 func (t *Table[T]) Remove(key Key) { t.swap(key, nil) }
 
-// Replace makes the table hold these objects and no others.
+// Replace makes the table have these objects and no others.
 func (t *Table[T]) Replace(objects []*T) {
 	listed := make(map[Key]bool, len(objects))
 	for _, object := range objects {
@@ -112,8 +112,8 @@ func (t *Table[T]) Replace(objects []*T) {
 	}
 }
 
-// Holds reports whether the table has these very versions of these objects, and no others.
-func (t *Table[T]) Holds(objects []*T) bool {
+// Matches reports whether the table has these very versions of these objects, and no others.
+func (t *Table[T]) Matches(objects []*T) bool {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	size := 0
@@ -122,8 +122,8 @@ func (t *Table[T]) Holds(objects []*T) bool {
 	}
 	return size == len(objects) && !slices.ContainsFunc(objects, func(object *T) bool {
 		m := MetaOf(object)
-		held := t.objects[m.Namespace][m.Name]
-		return held == nil || MetaOf(held).ResourceVersion != m.ResourceVersion
+		stored := t.objects[m.Namespace][m.Name]
+		return stored == nil || MetaOf(stored).ResourceVersion != m.ResourceVersion
 	})
 }
 

@@ -19,7 +19,7 @@ func (t *Table[T]) version(namespace string) uint64 {
 	return t.versions[namespace]
 }
 
-// count notes a change. The caller holds the lock, so no reader sees the change without its version.
+// count notes a change. The caller has the lock, so no reader sees the change without its version.
 func (t *Table[T]) count(namespace string) {
 	t.changes++
 	if t.versions[namespace] = t.changes; len(t.objects[namespace]) == 0 {

@@ -20,7 +20,7 @@ const (
 	// The waits after a passing fault and after a refusal.
 	retrySoon, retryLater = time.Second, 10 * time.Second
 	callTimeout           = 15 * time.Second
-	// writesPerSync keeps many ports from holding up the caller's other work.
+	// writesPerSync keeps many ports from delaying the caller's other work.
 	writesPerSync = 4
 )
 
@@ -55,7 +55,7 @@ type Options struct {
 	DriftInterval time.Duration
 }
 
-// Keeper holds the rules as last read or written. One goroutine at a time may use it.
+// Keeper has the rules as last read or written. One goroutine at a time may use it.
 type Keeper struct {
 	opts     Options
 	openings map[Opening]*state

@@ -19,13 +19,13 @@ type tenant struct{ securityGroup, namespace string }
 // usage counts our rules: on each security group, and those of them that each namespace needs.
 type usage struct {
 	total map[string]int
-	held  map[tenant]int
+	used  map[tenant]int
 	// askers are the namespaces that need an opening, with the quota that their class gives.
 	askers map[Opening]map[string]int
 }
 
 func (k *Keeper) usage(needs map[string]Need) *usage {
-	u := &usage{total: map[string]int{}, held: map[tenant]int{}, askers: map[Opening]map[string]int{}}
+	u := &usage{total: map[string]int{}, used: map[tenant]int{}, askers: map[Opening]map[string]int{}}
 	for _, need := range needs {
 		for _, o := range need.Openings {
 			if u.askers[o] == nil {
@@ -45,7 +45,7 @@ func (k *Keeper) usage(needs map[string]Need) *usage {
 func (u *usage) add(o Opening) {
 	u.total[o.Group]++
 	for namespace := range u.askers[o] {
-		u.held[tenant{o.Group, namespace}]++
+		u.used[tenant{o.Group, namespace}]++
 	}
 }
 
@@ -53,7 +53,7 @@ func (u *usage) add(o Opening) {
 // take half of the quota, and each leaves room for the next. A first rule is always tried.
 func (u *usage) allows(o Opening) bool {
 	for namespace, quota := range u.askers[o] {
-		if held := u.held[tenant{o.Group, namespace}]; held == 0 || held < quota-u.total[o.Group] {
+		if used := u.used[tenant{o.Group, namespace}]; used == 0 || used < quota-u.total[o.Group] {
 			return true
 		}
 	}
@@ -64,7 +64,7 @@ func (u *usage) allows(o Opening) bool {
 func (u *usage) least(o Opening) int {
 	least := u.total[o.Group]
 	for namespace := range u.askers[o] {
-		least = min(least, u.held[tenant{o.Group, namespace}])
+		least = min(least, u.used[tenant{o.Group, namespace}])
 	}
 	return least
 }

@@ -41,7 +41,7 @@ const (
 	maxPage     = 400
 )
 
-// Inventory holds what was last read or written.
+// Inventory has what was last read or written.
 type Inventory struct {
 	api     API
 	cluster string

@@ -78,7 +78,7 @@ func (r *Rule) readForward(groups []types.TargetGroupTuple) {
 
 func (r *Rule) readTags(tags map[string]string, inv *Inventory) {
 	if tags[api.TagCluster] == inv.cluster && tags[api.TagIngress] != "" {
-		within, _ := api.ParsePriorities(tags[api.TagPriorities]) // A range that cannot be read holds nothing.
+		within, _ := api.ParsePriorities(tags[api.TagPriorities]) // A range that cannot be read contains nothing.
 		r.Origin, r.Tagged = inv.originOf(tags), Owner{Class: tags[api.TagClass], Ingress: tags[api.TagIngress], Priorities: within}
 		inv.setOwner(r)
 	}

@@ -9,7 +9,7 @@ import (
 // Slots are the priorities that podgate's rules may take on one listener, in ascending order.
 type Slots []int32
 
-// NewSlots returns the priorities of a range, less those that other people's rules hold.
+// NewSlots returns the priorities of a range, less those that other people's rules have.
 func NewSlots(within api.Priorities, taken map[int32]bool) Slots {
 	slots := make(Slots, 0, within.Last-within.First+1)
 	for priority := within.First; priority <= within.Last; priority++ {
@@ -72,7 +72,7 @@ func (s Slots) anchors(current []int32) []anchor {
 	return kept
 }
 
-// Moves returns the indexes of the existing rules whose priority changes. AWS does not promise to
+// Moves returns the indexes of the existing rules whose priority changes. AWS is not bound to
 // apply a list of moves at once; in this order, rules that were in order stay so after every move.
 func Moves(current, assigned []int32) []int {
 	var earlier, later []int
