@@ -82,7 +82,6 @@ func Lead(ctx context.Context, mgr manager.Manager, o *Options, w *World) error 
 	sources.Restore(records)
 	restored := restore(targets, records)
 	spareForeign(log, foreign, o.Namespace, targets, w.Events)
-	warnOfSharedGroups(sources, targets, w.Events)
 
 	pod.TimeDepartures(w.Store, &targets.Events, w.Events, w.Metrics)
 	pod.WarnOfBadSettings(scope, w.Events)

@@ -48,6 +48,9 @@ func (s *Syncer) warnOfTargets(e targetgroup.Event) {
 	case targetgroup.ZoneEmptied:
 		found = problem.New(api.ReasonZoneEmpty, "%s has no target left in zone %s, and cross-zone load balancing is off, so requests that enter that zone fail",
 			binding.GroupLabel(e.ARN), api.Quote(e.Zone)).WithFix("keep pods in every zone of the load balancer, or turn cross-zone load balancing on")
+	case targetgroup.GroupShared:
+		found = problem.New(api.ReasonGroupShared, "a target that podgate removed from %s, which is exclusive, has come back, so healthy strangers now stay",
+			binding.GroupLabel(e.ARN)).WithFix("look for another cluster of this name, and rename one")
 	default:
 		return
 	}

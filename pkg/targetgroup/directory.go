@@ -87,7 +87,7 @@ func (d *Directory) Run(ctx context.Context) {
 }
 
 // Get returns what is known of a watched ARN or name: the group, [ErrPending], an error for which
-// [IsNotFound] holds, or whatever keeps it from being read. A fault does not hide a known group.
+// [IsNotFound] is true, or whatever keeps it from being read. A fault does not hide a known group.
 func (d *Directory) Get(ref string) (Group, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -135,7 +135,7 @@ func (d *Directory) signal() {
 	}
 }
 
-// tell reports changed look-ups to their watchers. The caller must not hold the lock.
+// tell reports changed look-ups to their watchers. The caller must not have the lock.
 func (d *Directory) tell(changed []*lookup) {
 	watchers := map[string]interest{}
 	d.mu.Lock()

@@ -76,7 +76,7 @@ func (d *Directory) found(l *lookup, g Group, began time.Time) {
 	g.DNSName, l.search = d.dnsNames[g.LoadBalancer], byName
 	l.group, l.err, l.readAt, l.retry, l.batch = g, nil, began, backoff{}, maxLookupBatch
 	if l.onRead != nil {
-		go l.onRead() // It takes the lock that is held around calls of current.
+		go l.onRead() // It takes the lock that is taken around calls of current.
 		l.onRead = nil
 	}
 	if l.due.After(began) {

@@ -103,7 +103,7 @@ func (d *doctor) checkRBAC(ctx context.Context, hook *webhook) {
 	}
 }
 
-// checkInstaller asks whether the user may create what the chart holds.
+// checkInstaller asks whether the user may create what is in the chart.
 func (d *doctor) checkInstaller(ctx context.Context) {
 	needed := rights("create", "deployments.apps", d.Installation.Namespace, "")
 	for _, resource := range []string{

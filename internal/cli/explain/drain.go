@@ -38,7 +38,7 @@ func (e *explainer) draining(p *topology.Pod) *Link {
 // drained completes the link of a pod's hold if the hold falls short and the drain is on for it.
 // Otherwise it returns nil.
 func (e *explainer) drained(ctx context.Context, p *topology.Pod, whole *corev1.Pod, link *Link) *Link {
-	f := drain.Gather(e.Registry, e.Holds(), p, drain.Request{By: api.ByOwner}, e.Now)
+	f := drain.Gather(e.Registry, e.Installation.Holds, p, drain.Request{By: api.ByOwner}, e.Now)
 	if !e.Installation.Drain || !f.Enabled || f.Hold == 0 || p.Sleep >= f.Hold {
 		return nil
 	}

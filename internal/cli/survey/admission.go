@@ -25,7 +25,7 @@ func (s *Survey) CanSleep() bool {
 // have the label podgate.io/inject=enabled.
 func (s *Survey) Admit(ctx context.Context, pod *corev1.Pod) inject.Preview {
 	injector := inject.Injector{
-		Sources: s.Registry, Namespaces: labelled{s.Namespace}, OwnNamespace: s.Installation.Namespace, Holds: s.Holds(), CanSleep: s.CanSleep(),
+		Sources: s.Registry, Namespaces: labelled{s.Namespace}, OwnNamespace: s.Installation.Namespace, Holds: s.Installation.Holds, CanSleep: s.CanSleep(),
 	}
 	if s.Installation.Drain {
 		injector.Workloads = drain.NewCluster(s.Client)
@@ -33,11 +33,6 @@ func (s *Survey) Admit(ctx context.Context, pod *corev1.Pod) inject.Preview {
 	preview := injector.Preview(ctx, pod)
 	preview.Problems = slices.Compact(preview.Problems)
 	return preview
-}
-
-// Holds are the installation's defaults.
-func (s *Survey) Holds() drain.Holds {
-	return drain.Holds{Hold: s.Installation.Hold, NetworkHold: s.Installation.NetworkHold}
 }
 
 // labelled answers with a namespace, which may be nil, as it would be once it had opted in.
