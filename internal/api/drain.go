@@ -14,7 +14,7 @@ const (
 	LabelDraining = "podgate.io/draining"
 	// AnnotationDrainState is a [Drain], as JSON.
 	AnnotationDrainState = "podgate.io/drain-state"
-	// AnnotationBehind, on podgate's Lease, lists the namespaces whose deregistrations are late, or is "*".
+	// AnnotationBehind is on podgate's Lease. It lists the namespaces whose deregistrations are late, or is "*".
 	AnnotationBehind = "podgate.io/deregistration-behind"
 
 	// DrainWebhookSuffix ends the names of the webhooks that can start a drain.

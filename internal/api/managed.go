@@ -10,7 +10,7 @@ const (
 	AnnotationRuleQuota      = "podgate.io/rule-quota"
 )
 
-// AnnotationIgnore, on an Ingress, lists the annotations of other controllers that its owner can do without.
+// AnnotationIgnore is for an Ingress. It lists the annotations of other controllers that its owner can do without.
 const AnnotationIgnore = "podgate.io/ignore-annotations"
 
 // Annotations on a Service or an Ingress that shape a managed target group. An IngressClass may

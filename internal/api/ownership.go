@@ -9,7 +9,7 @@ const (
 	// TagClusterID tells clusters of one name apart, on all that has [TagCluster]. Its value is the
 	// UID of the namespace kube-system. Releases up to 91f08d8 did not write it.
 	TagClusterID = "podgate.io/cluster-id"
-	// AnnotationSuccessorOf, on the namespace kube-system, lists the IDs of clusters of the same name
+	// AnnotationSuccessorOf is for the namespace kube-system. It lists the IDs of clusters of the same name
 	// whose groups and rules this one takes over.
 	AnnotationSuccessorOf = "podgate.io/successor-of"
 	// Untagged stands, in [AnnotationSuccessorOf], for whichever cluster made what has no [TagClusterID].

@@ -10,7 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/podgate/podgate/internal/aws/throttle"
+	"github.com/podgate/podgate/internal/aws/throttle" //nolint:depguard // Fairness is tested against the real budget.
 	"github.com/podgate/podgate/pkg/targetgroup"
 	"github.com/podgate/podgate/test/lab/elbsim"
 )

@@ -49,9 +49,10 @@ func TestARestoredLedgerLeavesTheFirstClustersTargetsAlone(t *testing.T) {
 	second := first.twin(quickDrift)
 	groups, targets := map[string]string{}, map[string][]string{}
 	for _, name := range []string{"unsigned", "signed", "idle"} {
-		if name == "unsigned" {
+		switch name {
+		case "unsigned":
 			first.runBinary(lab.ReleasedBinary)
-		} else if name == "signed" {
+		case "signed":
 			first.runBinary(lab.Binary)
 		}
 		groups[name] = first.expose(name, exclusive)

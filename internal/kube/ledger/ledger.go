@@ -90,7 +90,7 @@ func (l *Ledger) Save(ctx context.Context, r targetgroup.Record) error {
 // Delete removes a group's record, if it has one.
 func (l *Ledger) Delete(ctx context.Context, arn string) error {
 	if f := l.found[Name(arn)]; f != nil && f.unreadable != nil {
-		return nil
+		return nil //nolint:nilerr // A record that cannot be read is left as it is.
 	}
 	return l.replace(ctx, arn, func() error { return l.remove(ctx, Name(arn)) })
 }

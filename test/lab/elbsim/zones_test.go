@@ -22,7 +22,10 @@ func (alwaysOK) RoundTrip(*http.Request) (*http.Response, error) {
 func (f *fixture) spread() map[string]int {
 	got := map[string]int{}
 	for range 6 {
-		resp := must(f.GroupProxy(f.arn).RoundTrip(httptest.NewRequestWithContext(f.t.Context(), http.MethodGet, "/", nil)))
+		resp, err := f.GroupProxy(f.arn).RoundTrip(httptest.NewRequestWithContext(f.t.Context(), http.MethodGet, "/", nil))
+		if err != nil {
+			f.t.Fatal(err)
+		}
 		_ = resp.Body.Close()
 		got[resp.Header.Get(elbsim.TargetHeader)]++
 	}
