@@ -55,7 +55,7 @@ func TestOneEmptyReplyConfirmsNoDeregistration(t *testing.T) {
 		p := w.app.pods[0]
 		w.lbcBusy = true
 		w.evictOnce(p)
-		w.sleep(3 * time.Second)
+		w.sleep(3*time.Second + time.Duration(w.Seed)*time.Second/2) // The drain and the gates each read the group.
 		w.awsStorm = storm{until: time.Now().Add(time.Minute), chance: 1, only: emptyReply}
 		for calls := w.calls; w.calls == calls; {
 			w.sleep(10 * time.Millisecond)
@@ -109,6 +109,10 @@ func TestEvictionsOfAllPodsAtOnceLeaveATarget(t *testing.T) {
 	}
 }
 
+func TestRolloutThatMayGoDownToNoPodKeepsATarget(t *testing.T) {
+	scriptedApp(t, setup{App: appSpec{Replicas: 2, Surge: 1, Unavailable: 2, Hook: heldHook}}, func(w *world) { w.rollOutApp(heldHook, false) })
+}
+
 func TestReservationOutlastsAnOutage(t *testing.T) {
 	scriptedApp(t, setup{App: appSpec{Kind: statefulSet, Replicas: 3, MinAvailable: 2, Hook: ownHook}}, func(w *world) {
 		w.awsStorm = storm{until: time.Now().Add(4 * time.Minute), chance: 1, only: failed}
@@ -138,5 +142,22 @@ func TestDrainTimesOutIfNoSuccessorTurnsHealthy(t *testing.T) {
 		w.sleep(w.App.Timeout - time.Second)
 		w.expect(w.has(w.app.groups[0], p.address()), "the last target serves until the timeout")
 		w.sleep(10 * time.Second)
+	})
+}
+
+func TestStaleLeaderTakesNoTargetForNone(t *testing.T) {
+	scriptedApp(t, setup{Companion: true, App: appSpec{Replicas: 2, Surge: 1, Hook: ownHook}}, func(w *world) {
+		w.crash(outage{down: 3 * time.Second, age: 2 * time.Minute})
+		w.sleep(2500 * time.Millisecond)
+		w.evictOnce(w.app.pods[0])
+		w.sleep(time.Minute)
+	})
+}
+
+func TestDeletedPodCountsAgainstTheBudgetWhileItDrains(t *testing.T) {
+	scriptedApp(t, setup{App: appSpec{Kind: statefulSet, Replicas: 3, MinAvailable: 2, Hook: ownHook}}, func(w *world) {
+		w.send(&request{key: w.app.pods[0].Key, user: person}, nil)
+		w.sleep(5 * time.Second)
+		w.evictOnce(w.app.pods[1])
 	})
 }

@@ -57,3 +57,31 @@ func TestCallsThatCannotSucceedBackOff(t *testing.T) {
 		w.expect(w.calls-before < 300, "podgate makes less than a call a second")
 	})
 }
+
+func TestRolloutInManyGroupsHoldsUpNoOtherTenant(t *testing.T) {
+	rollBeside(t, tenants{Wide: 100}, func(w *world) {
+		w.rollOut(w.wide)
+		w.rollOut(w.wide)
+	})
+}
+
+func TestFirstDeployInManyGroupsHoldsUpNoOtherTenant(t *testing.T) {
+	rollBeside(t, tenants{Wide: 70}, func(w *world) {
+		w.roll(w.wide)
+		w.sleep(3 * time.Second)
+	})
+}
+
+func TestPodIsRegisteredSoonAfterALongDenialEnds(t *testing.T) {
+	scripted(t, setup{}, func(w *world) {
+		g := w.bound[0]
+		w.bind("first", g)
+		w.setDenied(g, true)
+		w.setReady(w.createPod(podSpec{namespace: home, name: "old", color: "red", ip: "10.0.0.1", ungated: true}), true)
+		w.sleep(20 * time.Minute)
+		w.setDenied(g, false)
+		p := w.readyPod("new", "10.0.0.2")
+		w.sleep(longestBackoff)
+		w.expect(w.has(g, p.address()), "a new pod does not wait out the backoff")
+	})
+}

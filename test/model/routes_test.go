@@ -58,3 +58,13 @@ func TestRevertedSwapSendsNothingToAnEmptyGroup(t *testing.T) {
 		}
 	})
 }
+
+func TestPodWaitsWhileItsRuleIsMadeBeforeItsGroup(t *testing.T) {
+	scripted(t, setup{Managed: true, RuleQuota: 1}, func(w *world) {
+		w.route("first", w.services[2])
+		w.sleep(10 * time.Second)
+		w.route("first", w.services[0])
+		w.readyPod("p", "10.0.0.1")
+		w.sleep(time.Minute)
+	})
+}

@@ -18,6 +18,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 const variable = "MODEL_MUTANT"
@@ -38,7 +39,7 @@ func main() {
 func run(ctx context.Context, names []string) error {
 	for _, name := range names {
 		if !slices.ContainsFunc(mutants, func(m mutant) bool { return m.name == name }) {
-			return fmt.Errorf("no mutant is called %q: see test/model/mutants/mutants.go", name)
+			return fmt.Errorf("no mutant is called %q: see test/model/mutants", name)
 		}
 	}
 	dir, err := os.MkdirTemp("", "mutants")
@@ -50,22 +51,24 @@ func run(ctx context.Context, names []string) error {
 	if err != nil {
 		return err
 	}
-	if broken, err := try(ctx, binary, "", 300); err != nil || broken != "" {
+	if broken, err := try(ctx, binary, mutant{}, 300); err != nil || broken != "" {
 		return errors.Join(fmt.Errorf("the test fails with no mutant: %s", broken), err)
 	}
 	var survivors []string
-	for _, m := range mutants {
+	tried := slices.CompactFunc(slices.Clone(mutants), func(a, b mutant) bool { return a.name == b.name })
+	for _, m := range tried {
 		if len(names) > 0 && !slices.Contains(names, m.name) {
 			continue
 		}
-		broken, err := try(ctx, binary, m.name, *histories)
+		began := time.Now()
+		broken, err := try(ctx, binary, m, *histories)
 		if err != nil {
 			return err
 		}
 		if broken == "" {
 			broken, survivors = "SURVIVED", append(survivors, m.name)
 		}
-		fmt.Printf("%-24s %s\n", m.name, broken)
+		fmt.Printf("%-24s %3.0fs %s\n", m.name, time.Since(began).Seconds(), broken)
 	}
 	if len(survivors) > 0 {
 		return fmt.Errorf("the test did not notice %s", strings.Join(survivors, ", "))
@@ -99,6 +102,7 @@ func build(ctx context.Context, dir string) (binary string, err error) {
 // mutate returns the files to overlay, by path.
 func mutate() (map[string]string, error) {
 	sources := map[string]string{}
+	var outdated []error
 	for _, m := range mutants {
 		if sources[m.file] == "" {
 			text, err := os.ReadFile(m.file)
@@ -108,14 +112,14 @@ func mutate() (map[string]string, error) {
 			sources[m.file] = string(text)
 		}
 		if n := strings.Count(sources[m.file], m.code); n != 1 {
-			return nil, fmt.Errorf("the code of mutant %s is in %s %d times: update test/model/mutants/mutants.go", m.name, m.file, n)
+			outdated = append(outdated, fmt.Errorf("the code of mutant %s is in %s %d times: update it in test/model/mutants", m.name, m.file, n))
 		}
 		mutated := strings.NewReplacer("CODE", m.code, "ON", "(mutant == "+strconv.Quote(m.name)+")").Replace(m.becomes)
 		sources[m.file] = strings.Replace(sources[m.file], m.code, mutated, 1)
 		pkg := filepath.Dir(m.file)
 		sources[filepath.Join(pkg, "mutant.go")] = fmt.Sprintf("package %s\nimport \"os\"\nvar mutant = os.Getenv(%q)\n", filepath.Base(pkg), variable)
 	}
-	return sources, nil
+	return sources, errors.Join(outdated...)
 }
 
 var (
@@ -124,17 +128,33 @@ var (
 )
 
 // try returns the test and the invariant that a mutant breaks, if any. Any other failure is an error.
-func try(ctx context.Context, binary, name string, histories int) (string, error) {
-	cmd := exec.CommandContext(ctx, binary, "-test.cpu=1", "-test.failfast", "-rapid.shrinktime=1ns",
-		"-rapid.checks="+strconv.Itoa(histories), "-rapid.seed="+strconv.Itoa(*seed))
+func try(ctx context.Context, binary string, m mutant, histories int) (broken string, err error) {
+	random := []string{"-test.run=TestHistories", "-rapid.checks=" + strconv.Itoa(histories), "-rapid.seed=" + strconv.Itoa(*seed)}
+	if slices.Contains(drainMutants, m) {
+		random = append(random, "-model.drains=1")
+	}
+	runs := [][]string{random, {"-test.skip=TestHistories"}}
+	if name := shownBy[m.name]; name != "" {
+		runs = slices.Insert(runs, 0, []string{"-test.run=^" + name + "$"})
+	}
+	for _, flags := range runs {
+		if broken, err = test(ctx, binary, m.name, flags); broken != "" || err != nil {
+			break
+		}
+	}
+	return broken, err
+}
+
+func test(ctx context.Context, binary, name string, flags []string) (string, error) {
+	cmd := exec.CommandContext(ctx, binary, append(flags, "-test.cpu=1", "-test.failfast", "-rapid.shrinktime=1ns")...)
 	cmd.Env = append(os.Environ(), variable+"="+name)
 	out, err := cmd.CombinedOutput()
-	test, broken := failedTest.FindSubmatch(out), brokenLine.FindSubmatch(out)
+	failed, broken := failedTest.FindSubmatch(out), brokenLine.FindSubmatch(out)
 	switch {
 	case err == nil:
 		return "", nil
-	case test == nil || broken == nil:
+	case failed == nil || broken == nil:
 		return "", fmt.Errorf("the test of mutant %q failed for another reason: %w\n%s", name, err, out)
 	}
-	return fmt.Sprintf("%s: %s", test[1], broken[1]), nil
+	return fmt.Sprintf("%s: %s", failed[1], broken[1]), nil
 }

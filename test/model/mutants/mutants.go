@@ -1,7 +1,10 @@
 package main
 
+import "slices"
+
 // mutant breaks one safeguard. Its code must be in the file exactly once. In what that becomes,
-// CODE stands for the code itself, and ON for whether the mutant is switched on.
+// CODE stands for the code itself, and ON for whether the mutant is switched on. A safeguard that is
+// in several places has one entry for each, under one name.
 type mutant struct{ name, file, code, becomes string }
 
 const (
@@ -10,52 +13,54 @@ const (
 	always = "((CODE) || ON)"
 	skip   = "if !ON { CODE }"
 
-	groups = "pkg/targetgroup/"
-	fate   = "internal/binding/fate.go"
+	groups  = "pkg/targetgroup/"
+	removal = "internal/binding/removal.go"
+	lead    = "internal/app/lead.go"
 )
 
-var mutants = []mutant{
-	// Gates.
+var mutants = slices.Concat(gateMutants, targetMutants, isolationMutants, mistakeMutants, drainMutants)
+
+var gateMutants = []mutant{
 	{"any-group-opens", "internal/gate/verdict.go", "return a.rank() - b.rank()", "if ON { a, b = b, a }; CODE"},
 	{"no-settle-time", "internal/gate/verdict.go", "f.Now.Before(until)", never},
 	{"backend-not-required", "internal/gate/verdict.go", "f.Settings.RequireBackend", never},
 	{"no-uid-check", "internal/gate/write.go", "body, err := json.Marshal(patch)", "if ON { patch.UID = nil }; CODE"},
 	{"no-version-check", "internal/gate/write.go", "patch.WithResourceVersion(p.ResourceVersion)", skip},
-	{"inherited-health", groups + "entry.go", "e.seen.State == Healthy && e.doubtSince.IsZero()", "e.seen.State == Healthy && (e.doubtSince.IsZero() || ON)"},
-	{"short-probation", groups + "read.go", "at.Sub(e.doubtSince) >= g.info.Check.TimeToUnhealthy()+readLag", "(CODE || ON && at.Sub(e.doubtSince) >= readLag)"},
-	{"doubt-not-restored", groups + "ledger.go", "if t.Doubted {", "if t.Doubted && !ON {"},
-	{"zone-as-unattached", groups + "entry.go", `case info.LoadBalancer == "":`, `case info.LoadBalancer == "" || ON:`},
+	{"inherited-health", groups + "entry.go", "e.trust == trusted", always},
+	{"short-probation", groups + "phase.go", "at.Sub(e.probationSince) >= check.TimeToUnhealthy()+readLag", "(CODE || ON && at.Sub(e.probationSince) >= readLag)"},
+	{"probation-not-restored", groups + "phase.go", "t.OnProbation {", "t.OnProbation && !ON {"},
+	{"zone-as-unattached", groups + "entry.go", `info.LoadBalancer == ""`, always},
+	{"description-not-told", groups + "directory.go", "l.onRead = onRead", skip},
+	{"old-description", groups + "phase.go", "if hasPast {", "if ON { e.notInUseAt = time.Time{} }; CODE"},
+}
 
+var targetMutants = []mutant{
 	// Removal.
-	{"all-are-exclusive", "internal/binding/permit.go", "strings.TrimSpace(b.Group.Tags[api.TagExclusive]) == r.Cluster", always},
-	{"stale-cache-sweeps", fate, "u.Inherited && !fresh()", never},
-	{"unclaimed-is-unwanted", fate, "fateOf(wanted || r.frozen(u, member)", "fateOf(wanted && !ON || r.frozen(u, member)"},
-	{"error-means-empty", groups + "manager.go", "g.dropClaim(d.Claimant, d.Partial)", "g.dropClaim(d.Claimant, d.Partial && !ON)"},
-	{"last-targets-go", groups + "remove.go", "serving && now.Sub(later(e.droppedAt, g.servingSince)) >= unreadyDelay", always},
+	{"all-are-exclusive", "internal/binding/bind.go", "strings.TrimSpace(b.Group.Tags[api.TagExclusive]) == r.Cluster", always},
+	{"stale-cache-sweeps", removal, "u.Inherited && !fresh()", never},
+	{"unclaimed-is-unwanted", removal, "len(wanting) > 0 || frozen", "len(wanting) > 0 && !ON || frozen"},
+	{"fault-means-unbound", removal, "return unanswered(b.Problem)", "CODE && !ON || Pending(b.Problem)"},
+	{"error-means-empty", groups + "claims.go", "case d.Partial ||", "case d.Partial && !ON ||"},
+	{"last-targets-go", groups + "remove.go", "serving && next.reached(now, later(e.since, g.servingSince).Add(unreadyDelay))", always},
+	{"unclaimed-unready-goes", groups + "remove.go", "case e.decision == Leaving, e.want != nil:", "case e.decision == Leaving, e.want != nil, ON && len(g.claims) == 0:"},
+	{"strangers-go-at-once", groups + "remove.go", `return e.owner == "" || e.requester`, `return e.owner == "" && !ON || e.requester`},
 	{"deletion-ignored", "internal/kube/topology/pod.go", "return p.Deleting() || p.Finished", "return p.Deleting() && !ON || p.Finished"},
 	{"failed-removal-is-done", groups + "remove.go", "err == nil || g.vanished(now, err)", always},
 
 	// Consent and ownership.
-	{"no-consent", "internal/binding/permit.go", "slices.Contains(allowed, namespace)", always},
-	{"writes-for-lbc", "internal/binding/claims.go", "Observe: b.Observed()", "Observe: b.Observed() && !ON"},
+	{"no-consent", "internal/binding/bind.go", "slices.Contains(allowed, namespace)", always},
+	{"writes-for-lbc", "internal/binding/claims.go", "Observe: b.Observed", "CODE && !ON"},
 	{"register-before-ledger", groups + "register.go", "e.saved == e.record()", always},
-	{"ledger-not-restored", "internal/app/lead.go", "t.accounts.Restore(r)", skip},
-	{"claimants-not-queued", "internal/app/lead.go", "t.ingresses.Backlog(source.Key)", skip},
+	{"ledger-not-restored", lead, "targets.Restore(r)", skip},
+	{"requesters-not-queued", lead, "objects = append(objects, binding.ParseObject(name))", skip},
+	{"ours-for-ever", groups + "phase.go", "e.ours() && !g.mayWrite()", never},
 
 	// Convergence.
 	{"no-drift-check", groups + "read.go", "interval := g.m.opts.DriftInterval", "CODE; if ON { interval = 24 * time.Hour }"},
-	{"slices-not-watched", "controllers/pod/watcher.go", "store.Slices.Watch(w.sliceChanged)", skip},
+	{"slices-not-watched", "controllers/pod/watcher.go", "wake(w.servicesWithNewTargets(before, after)...)", skip},
+	{"old-plans-are-kept", "internal/binding/plans.go", "p.version == version", always},
 	{"batch-not-split", groups + "batch.go", "e.batch, e.zonesTried = len(batch)/2, 0", "CODE; if ON { e.batch = 0; e.refusal.fail(now, err) }"},
-	{"drain-not-verified", groups + "register.go", "e.verifyAt = now.Add(readLag)", skip},
-
-	// Those that a scripted history covers.
+	{"drain-not-verified", groups + "phase.go", "e.presence, e.verifyAt = reregistered, now.Add(readLag)", "CODE; if ON { e.verifyAt = time.Time{} }"},
 	{"zones-tried-together", groups + "batch.go", `e.zone == "" || len(batch) == 1`, always},
-	{"ours-for-ever", groups + "entry.go", "e.ours && !g.mayWrite()", never},
-	{"strangers-go-at-once", groups + "remove.go", `return e.owner == "" || e.claimant`, `return e.owner == "" && !ON || e.claimant`},
 	{"freed-slot-waits", groups + "remove.go", "g.madeRoom()", skip},
-	{"description-not-told", groups + "directory.go", "l.onRead = onRead", skip},
-	{"old-description", groups + "entry.go", "if hasPast {", "if ON { e.notInUseAt = time.Time{} }; CODE"},
-	{"unclaimed-unready-goes", groups + "remove.go", "case e.fate == Leaving, e.want != nil:", "case e.fate == Leaving, e.want != nil, ON && len(g.claims) == 0:"},
-	{"fault-means-unbound", fate, "return unanswered(b.Problem) &&", "return (unanswered(b.Problem) && !ON || b.Problem.Pending()) &&"},
-	{"claimants-forgotten", groups + "ledger.go", "g.restored = r.Claimants", skip},
 }

@@ -1,0 +1,38 @@
+package main
+
+// isolationMutants let one tenant's trouble reach another.
+var isolationMutants = []mutant{
+	{"no-share-of-removals", groups + "pace.go", "m.withinShare(needed, busy, now)", never},
+	{"refusals-not-postponed", groups + "backoff.go", "g.tenant.postpone(&t.backoff, awaited)", skip},
+	{"missing-groups-crowd", groups + "lanes.go", "turns[l.tenant] = w.turns[l.tenant]", skip},
+	{"missing-groups-crowd", groups + "lanes.go", "l.retry.hopeless || l.search == byListing", never},
+	{"missing-groups-crowd", groups + "lookup.go", "d.sendToListing(batch, err)", "!ON && CODE"},
+	{"calls-take-no-turns", "internal/aws/throttle/queue.go", "t[0].tenant == w.tenant", always},
+	{"typo-keeps-anybodys", removal, `namespace == "" || object.Namespace == namespace`, always},
+	{"new-pod-waits-backoff", groups + "claims.go", "t.hurry()", skip},
+	{"renamed-host-waits", "internal/managed/listener.go", "l.isFull()", never},
+}
+
+// mistakeMutants let a mistake, or stale knowledge, take away what serves.
+var mistakeMutants = []mutant{
+	{"typo-releases-pods", "internal/gate/facts.go", "f.Frozen = r.Frozen(p, bindings)", skip},
+	{"typo-is-forgotten", lead, "sources.Restore(records)", skip},
+	{"typo-holds-for-ever", "internal/syncer/syncer.go", "s.Gates.Judge(waiting)", skip},
+	{"selector-typo-empties", removal, "r.unselected(u, p)", never},
+	{"class-typo-empties", "internal/source/ingress/standing.go", `claimed == "" || movedAway(s, ing, claimed)`, "CODE || ON && claimed != ing.ClassName"},
+	{"requesters-forgotten", groups + "claims.go", "d.Provisional && old.restored", never},
+	{"late-slice-removes", removal, "missing && !lasts", never},
+	{"kept-target-not-watched", "internal/aws/account/recheck.go", "t.recheck(P(topology.Either(before, after)).Key().Namespace)", skip},
+	{"deleted-ingress-stays", "internal/aws/account/recheck.go", "t.provisional.Delete(object.String())", "if ON { return }; CODE"},
+	{"rule-releases-pods", "internal/managed/rules.go", "c.spec != nil && !l.isAttached(l.aws.Groups[c.groupName(l.balancer.ARN)])", never},
+	{"old-health-takes-swap", "internal/managed/health.go", ">= healthLag", ">= map[bool]time.Duration{false: healthLag}[ON]"},
+
+	{"any-writer-is-ours", "internal/kube/ledger/owner.go", `writer.ClusterID == self.ClusterID`, always},
+	{"any-writer-is-ours", "internal/kube/ledger/owner.go", "return writer == self", "CODE || ON && !unsigned"},
+	{"unsigned-is-ours", "internal/kube/ledger/owner.go", "writtenHere(cm), nil", "(writtenHere(cm) || ON), nil"},
+	{"unsigned-is-foreign", "internal/kube/ledger/owner.go", "|| unsigned &&", "|| !ON && unsigned &&"},
+	{"namesake-pod-vouches", "internal/kube/ledger/owner.go", "p.UID == uid", always},
+	{"backup-not-kept", "internal/kube/ledger/ledger.go", "f.foreign != nil", never},
+	{"backup-is-swept", "internal/aws/account/targets.go", "!t.shared[c.Group.ARN]", always},
+	{"second-writer-is-swept", groups + "remove.go", "!g.sparesStranger(e, now)", always},
+}
