@@ -18,6 +18,9 @@ const home, away = "home", "away"
 
 const podPort = 8080
 
+// noSelector is the color of a Service whose selector has been left out.
+const noSelector = "no selector"
+
 // cluster is the truth in the API server.
 type cluster struct {
 	version int
@@ -110,8 +113,12 @@ func (w *world) selectColor(s *service, color string) {
 	}
 	s.color = color
 	w.notePasts()
+	selector := map[string]string{"color": color}
+	if color == noSelector {
+		selector = nil
+	}
 	trimmed := topology.TrimService(&corev1.Service{ObjectMeta: w.stamp(&s.object), Spec: corev1.ServiceSpec{
-		Selector: map[string]string{"color": color}, Ports: []corev1.ServicePort{{Name: "http", Port: 80}},
+		Selector: selector, Ports: []corev1.ServicePort{{Name: "http", Port: 80}},
 	}})
 	if color == "" {
 		for _, t := range w.ties() {
@@ -148,6 +155,9 @@ func (w *world) syncSlices() {
 }
 
 func (w *world) endpoints(s *service, slice int) (pods []*pod) {
+	if s.color == noSelector {
+		return s.slices[slice] // Kubernetes leaves them as they were.
+	}
 	for _, p := range w.pods {
 		if s.selects(p) && p.slice == slice && p.ip != "" && !p.gone && !p.failed {
 			pods = append(pods, p)

@@ -10,7 +10,7 @@ func TestNewPodsWaitOutATypo(t *testing.T) {
 		class string
 		typo  typo
 	}{
-		{boundClass, garbled}, {boundClass, serviceTypo}, {boundClass, portTypo}, {boundClass, groupTypo}, {boundClass, classTypo},
+		{boundClass, garbled}, {boundClass, serviceTypo}, {boundClass, portTypo}, {boundClass, groupTypo}, {boundClass, classTypo}, {boundClass, keyTypo},
 		{managedClass, serviceTypo}, {managedClass, portTypo},
 	} {
 		t.Run(c.class+"/"+string(c.typo), func(t *testing.T) {
@@ -37,19 +37,21 @@ func TestNewPodsWaitOutATypo(t *testing.T) {
 }
 
 func TestNewPodsWaitOutASelectorThatMatchesNothing(t *testing.T) {
-	scripted(t, setup{}, func(w *world) {
-		g, old := w.bound[0], w.readyPod("old", "10.0.0.1")
-		w.bind("first", g)
-		w.sleep(time.Minute)
-		w.selectColor(w.services[0], "rde")
-		next := w.readyPod("new", "10.0.0.2")
-		for range 2 {
-			w.sleep(90 * time.Second)
-			w.expect(w.has(g, old.address()) && !next.open(), "the old pod stays a target, and the new one waits")
-			w.crash(outage{down: time.Second})
-		}
-		w.selectColor(w.services[0], "red")
-	})
+	for _, color := range []string{"rde", noSelector} {
+		scripted(t, setup{}, func(w *world) {
+			g, old := w.bound[0], w.readyPod("old", "10.0.0.1")
+			w.bind("first", g)
+			w.sleep(time.Minute)
+			w.selectColor(w.services[0], color)
+			next := w.readyPod("new", "10.0.0.2")
+			for range 2 {
+				w.sleep(90 * time.Second)
+				w.expect(w.has(g, old.address()) && !next.open(), "the old pod stays a target, and the new one waits")
+				w.crash(outage{down: time.Second})
+			}
+			w.selectColor(w.services[0], "red")
+		})
+	}
 }
 
 func TestPodIsReleasedWhenItsMistypedIngressIsDeleted(t *testing.T) {

@@ -112,7 +112,9 @@ func (w *world) publishIngress(ing *ingressObject) {
 	}
 	in := &networkingv1.Ingress{ObjectMeta: w.stamp(&ing.object), Spec: ing.spec()}
 	in.Annotations, in.Status.LoadBalancer = map[string]string{}, ing.status
-	if ing.class != managedClass {
+	if ing.typo == keyTypo {
+		in.Annotations["podgate.io/targetgroups"] = ing.annotation()
+	} else if ing.class != managedClass {
 		in.Annotations[api.AnnotationTargetGroups] = ing.annotation()
 	}
 	if ing.claimedClass != "" {

@@ -16,11 +16,14 @@ const (
 	// These break a whole Ingress.
 	garbled   typo = "garbled annotation"
 	classTypo typo = "mistyped class"
+	keyTypo   typo = "mistyped annotation key"
 	// These are in the Service, port or group of the first tie, wherever the Ingress names that.
 	serviceTypo typo = "mistyped Service"
 	portTypo    typo = "mistyped port"
 	groupTypo   typo = "mistyped group"
 )
+
+func (t typo) breaksAll() bool { return t == garbled || t == classTypo || t == keyTypo }
 
 // mistype makes a typo, or with noTypo mends it.
 func (w *world) mistype(ing *ingressObject, typo typo) {
@@ -44,7 +47,7 @@ func (t *tie) typo() typo {
 		return noTypo
 	}
 	typo, first := t.ingress.typo, t.ingress.ties[0]
-	if typo == garbled || typo == classTypo || typo == groupTypo && t.group == first.group || typo != groupTypo && t.service == first.service {
+	if typo.breaksAll() || typo == groupTypo && t.group == first.group || typo != groupTypo && t.service == first.service {
 		return typo
 	}
 	return noTypo
@@ -68,7 +71,7 @@ func (t *tie) written() (service string, port int32, ref string) {
 // findsGroup reports whether podgate can tell which group a tie means.
 func (t *tie) findsGroup() bool {
 	outdated := strings.HasPrefix(t.ref, "arn:") && t.ref != t.group.arn
-	return !outdated && !t.group.missing && !slices.Contains([]typo{garbled, classTypo, groupTypo}, t.typo())
+	return !outdated && !t.group.missing && !t.typo().breaksAll() && t.typo() != groupTypo
 }
 
 // sound reports whether nothing that the user did keeps the tie from being used.
