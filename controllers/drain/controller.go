@@ -41,6 +41,8 @@ type Options struct {
 	Outlook *drain.Outlook
 	Events  *event.Recorder
 	Metrics *metrics.Metrics
+	// Installation is podgate's own namespace.
+	Installation string
 	// Timeout also bounds the drains that were started under a longer one.
 	Timeout time.Duration
 	// Hold is the default one, by which a deregistration counts as late.

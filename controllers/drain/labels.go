@@ -6,6 +6,8 @@ import (
 	"time"
 
 	networkingv1 "k8s.io/api/networking/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/podgate/podgate/internal/drain"
@@ -53,5 +55,15 @@ func (p *pass) labelsToRemove(ctx context.Context) (removed map[string]string, p
 	if err != nil {
 		return nil, false, err
 	}
-	return drain.LeaveServices(ctx, p.Cluster, p.Sources.Store, pod, p.next.Parted, services)
+	if removed, possible, err = drain.LeaveServices(ctx, p.Cluster, p.Sources.Store, pod, p.next.Parted, services); !possible {
+		return nil, false, err
+	}
+	// An admission policy may insist on a label, and would keep the pod until the timeout for nothing.
+	trial := p.next
+	trial.Removed = removed
+	err = drain.Write(ctx, p.Cluster, p.pod, &trial, metav1.DryRunAll)
+	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
+		return nil, false, nil
+	}
+	return removed, true, err
 }

@@ -78,7 +78,7 @@ func (r *Reconciler) report(key topology.Key, pod *topology.Pod) *tracked {
 		r.reportEnd(t)
 		t = nil
 	}
-	if t == nil && pod.Draining() && r.Sources.Serves(key.Namespace) {
+	if t == nil && pod.Draining() && r.Sources.Serves(key.Namespace) && drain.BelongsTo(pod, r.Installation, time.Now()) {
 		t = &tracked{
 			meta: pod.Meta, seen: *pod.Drain,
 			readAt: map[string]time.Time{}, replacedIn: map[string]bool{}, out: map[string]bool{}, absences: map[string]int{},

@@ -2,8 +2,11 @@ package drain
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
+
+	"github.com/go-logr/logr"
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/binding"
@@ -50,9 +53,9 @@ func (p *pass) endIfNoTarget(context.Context) (time.Duration, error) {
 	return 0, nil
 }
 
-// countAgainstBudgets does for a delete what the webhook has done for an eviction.
+// countAgainstBudgets does for a delete what the webhook has done for an eviction, and makes sure of that.
 func (p *pass) countAgainstBudgets(ctx context.Context) (time.Duration, error) {
-	if !p.in(api.DrainWaiting) || p.next.By == api.ByEviction || p.counted {
+	if !p.in(api.DrainWaiting) || p.counted {
 		return 0, nil
 	}
 	err := drain.Disrupt(ctx, p.Cluster, p.pod, p.deadline())
@@ -68,7 +71,8 @@ func (p *pass) awaitSuccessor(ctx context.Context) (time.Duration, error) {
 		switch b := &p.bindings[i]; {
 		case !p.isLastIn(ctx, b):
 		case p.successorBlocked(b):
-			p.next.Successor, p.next.Outcome = false, api.OutcomeNoSuccessor
+			// Deregistering the last target would save no request, and keep its successor waiting.
+			p.end(api.OutcomeNoSuccessor)
 			return 0, nil
 		default:
 			return lookAgain, nil
@@ -146,6 +150,12 @@ func (p *pass) hold(context.Context) (time.Duration, error) {
 func (p *pass) delete(ctx context.Context) (time.Duration, error) {
 	if !p.in(api.DrainDone) {
 		return 0, nil
+	}
+	// Neither is worth keeping the pod for, or more than a part of the pass's time.
+	tidying, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	if err := errors.Join(drain.HandBack(tidying, p.Cluster, p.pod), drain.ShortenReservation(tidying, p.Cluster, p.pod)); err != nil {
+		logr.FromContextOrDiscard(ctx).V(1).Info("Could not prepare for the pod's successor", "error", err.Error())
 	}
 	return 0, drain.Delete(ctx, p.Cluster, p.pod.Key(), &p.next)
 }

@@ -65,8 +65,11 @@ func (p *pass) usable() (bindings []*binding.Binding) {
 func (p *pass) successors(b *binding.Binding) []*topology.Pod {
 	store := p.Sources.Store
 	svc := store.Services.Get(p.pod.Namespace, b.Backend.Service)
-	return slices.DeleteFunc(drain.Others(store.Pods.In(p.pod.Namespace), p.pod), func(other *topology.Pod) bool {
-		return svc == nil || !store.Has(svc, other) || p.next.Emptied != "" && other.Controller == p.next.Emptied
+	if svc == nil {
+		return nil
+	}
+	return slices.DeleteFunc(drain.Others(store.Pods.In(p.pod.Namespace), p.pod, svc), func(other *topology.Pod) bool {
+		return !store.Has(svc, other) || p.next.Emptied != "" && other.Controller == p.next.Emptied
 	})
 }
 

@@ -94,11 +94,13 @@ const (
 // Drain is all that is remembered of one pod's drain.
 type Drain struct {
 	// UID is the pod's, so that a copy of the pod inherits no drain.
-	UID   types.UID  `json:"uid"`
-	Phase DrainPhase `json:"phase"`
-	Cause DrainCause `json:"cause"`
-	By    Caller     `json:"by"`
-	User  string     `json:"user,omitempty"`
+	UID types.UID `json:"uid"`
+	// Installation is the namespace of the podgate that started the drain.
+	Installation string     `json:"installation,omitempty"`
+	Phase        DrainPhase `json:"phase"`
+	Cause        DrainCause `json:"cause"`
+	By           Caller     `json:"by"`
+	User         string     `json:"user,omitempty"`
 	// Grace is the caller's grace period, if it gave one.
 	Grace    *int64    `json:"gracePeriodSeconds,omitempty"`
 	Asked    time.Time `json:"asked"`
@@ -111,6 +113,8 @@ type Drain struct {
 	// for as long as no other is healthy.
 	Parted    bool `json:"parted,omitempty"`
 	Successor bool `json:"successor,omitempty"`
+	// Set names the ReplicaSet that the pod was parted from.
+	Set string `json:"replicaSet,omitempty"`
 	// Emptied is a ReplicaSet whose pods are all due to leave, and so are no successors.
 	Emptied types.UID `json:"emptied,omitempty"`
 	// Removed has the labels that were taken off the pod to get it out of its Services.
@@ -122,14 +126,15 @@ type Drain struct {
 	Unfinished DrainPhase `json:"unfinished,omitempty"`
 }
 
-// ParseDrain returns the drain of the pod with this UID, or nil if it has none.
+// ParseDrain returns the drain of the pod with this UID, or nil if it has none. A forced delete is
+// never put off, so a drain that would end in one is not podgate's.
 func ParseDrain(annotations map[string]string, uid types.UID) *Drain {
 	text, found := annotations[AnnotationDrainState]
 	if !found {
 		return nil
 	}
 	d := &Drain{}
-	if json.Unmarshal([]byte(text), d) != nil || d.UID != uid || d.Asked.IsZero() {
+	if json.Unmarshal([]byte(text), d) != nil || d.UID != uid || d.Asked.IsZero() || d.Grace != nil && *d.Grace <= 0 {
 		return nil
 	}
 	return d

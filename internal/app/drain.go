@@ -38,7 +38,7 @@ func (p *process) addDrainWebhooks(mgr manager.Manager, server webhook.Server, s
 	}
 	o := drainhook.Options{
 		Sources: sources, Synced: p.informer.Synced, Cluster: drain.NewCluster(p.clients.typed), Outlook: &p.outlook, Metrics: p.metrics,
-		Holds: p.opts.Holds, Timeout: p.opts.DrainTimeout, WriteRate: p.opts.Rates.Write, Stopping: stopping,
+		Installation: p.opts.Namespace, Holds: p.opts.Holds, Timeout: p.opts.DrainTimeout, WriteRate: p.opts.Rates.Write, Stopping: stopping,
 	}
 	if p.opts.LeaderElect {
 		o.OtherReplicas = 1
@@ -76,7 +76,7 @@ func (p *process) finishDrains(ctx context.Context, patience time.Duration) {
 	log, scope := logr.FromContextOrDiscard(ctx), &binding.Scope{Store: p.store, Policy: p.opts.Policy}
 	open := func() (pods []topology.Key) {
 		for _, pod := range p.store.AllDrainingPods() {
-			if scope.Serves(pod.Namespace) {
+			if scope.Serves(pod.Namespace) && drain.BelongsTo(pod, p.opts.Namespace, time.Now()) {
 				pods = append(pods, pod.Key())
 			}
 		}

@@ -100,7 +100,7 @@ func Lead(ctx context.Context, mgr manager.Manager, o *Options, w *World) error 
 
 	drains := draincontroller.New(draincontroller.Options{
 		Sources: sources, Targets: targets, Cluster: w.Drains, Outlook: cmp.Or(w.Outlook, &drain.Outlook{}), Events: w.Events, Metrics: w.Metrics,
-		Fresh: fresh, Timeout: o.DrainTimeout, Hold: o.Hold,
+		Fresh: fresh, Installation: o.Namespace, Timeout: o.DrainTimeout, Hold: o.Hold,
 	})
 
 	log.Info("Leading", "groups", len(records))

@@ -67,6 +67,21 @@ func Disrupt(ctx context.Context, cluster Cluster, p *topology.Pod, until time.T
 	})
 }
 
+// ShortenReservation is for a pod that is about to be deleted. Entries go by name, and one that the
+// disruption controller misses would count against a StatefulSet's next pod until the deadline.
+func ShortenReservation(ctx context.Context, cluster Cluster, p *topology.Pod) error {
+	if p.Drain.Parted {
+		return nil
+	}
+	return eachBudget(ctx, cluster, Before(p), func(budget *policyv1.PodDisruptionBudget) error {
+		if _, found := budget.Status.DisruptedPods[p.Name]; !found {
+			return nil
+		}
+		budget.Status.DisruptedPods[p.Name] = metav1.Now()
+		return cluster.UpdateBudget(ctx, budget)
+	})
+}
+
 // Unreserve gives a reservation back. The disruption controller then counts again.
 func Unreserve(ctx context.Context, cluster Cluster, p *topology.Pod) error {
 	return eachBudget(ctx, cluster, p, func(budget *policyv1.PodDisruptionBudget) error {

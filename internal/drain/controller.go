@@ -7,6 +7,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -22,7 +23,10 @@ type Controllers interface {
 
 // Controller is the little that a drain needs of a workload.
 type Controller struct {
+	UID      types.UID
 	Replicas int
+	// Short is set for a ReplicaSet that has fewer pods than it wants.
+	Short bool
 	// Selector is set for the kinds that own pods themselves, and Owner for a ReplicaSet that has a controller.
 	Selector labels.Selector
 	Owner    *metav1.OwnerReference
@@ -48,7 +52,8 @@ func OfDeployment(in *appsv1.Deployment) *Controller {
 
 // OfReplicaSet reads a ReplicaSet.
 func OfReplicaSet(in *appsv1.ReplicaSet) *Controller {
-	return &Controller{Replicas: int(ptr.Deref(in.Spec.Replicas, 1)), Selector: selectorOf(in.Spec.Selector), Owner: metav1.GetControllerOf(in)}
+	wants := ptr.Deref(in.Spec.Replicas, 1)
+	return &Controller{UID: in.UID, Replicas: int(wants), Short: in.Status.Replicas < wants, Selector: selectorOf(in.Spec.Selector), Owner: metav1.GetControllerOf(in)}
 }
 
 // OfStatefulSet reads a StatefulSet.

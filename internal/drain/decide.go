@@ -95,7 +95,13 @@ func (f *Facts) mustNotWait() bool {
 // their own for a pod that is not Ready, so its eviction is left to the API server.
 func (f *Facts) isLiveTarget() bool {
 	serves := f.Pod.Ready || f.By != api.ByEviction && SeenHealthy(f.Pod) && gateSays(f.Pod, api.ReasonDeregistrationBehind)
-	return serves && len(f.Backends) > 0 && topology.IsPodSuitableAsIPTarget(f.Pod) && !gateSays(f.Pod, api.ReasonRoleNotAllowed)
+	return serves && (len(f.Backends) > 0 || f.mayStillBeRegistered()) && topology.IsPodSuitableAsIPTarget(f.Pod) && !gateSays(f.Pod, api.ReasonRoleNotAllowed)
+}
+
+// mayStillBeRegistered is for a pod that a release has just taken out of its Service, or whose binding
+// is mistyped. Only the leader can tell, which is worth asking if the pod has too short a sleep.
+func (f *Facts) mayStillBeRegistered() bool {
+	return SeenHealthy(f.Pod) && f.sleep() < f.Hold && f.mayPart() && len(f.Front.Siblings) == 0
 }
 
 // sleep is how long the pod would go on serving if it were deleted now.
@@ -139,7 +145,7 @@ func (f *Facts) successorCanComeFirst() bool {
 
 // isAlone reports whether all the pod's groups end empty, whatever becomes of this request.
 func (f *Facts) isAlone() bool {
-	return !f.anyOther(func(p *topology.Pod) bool {
+	return len(f.Backends) > 0 && !f.anyOther(func(p *topology.Pod) bool {
 		return (SeenHealthy(p) || MayBeHealthy(p)) && (!f.Workload.Emptied || p.Controller != f.Pod.Controller)
 	})
 }

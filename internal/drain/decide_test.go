@@ -76,6 +76,9 @@ func TestDecide(t *testing.T) {
 	native := func(l *corev1.Lifecycle) setup {
 		return pod(func(p *corev1.Pod) { p.Spec.InitContainers = []corev1.Container{{Lifecycle: l}} })
 	}
+	unselected := func(p *corev1.Pod) { p.Labels["app"] = "other" }
+	hasPort := func(p *corev1.Pod) { p.Spec.Containers[0].Ports = []corev1.ContainerPort{{Name: "http"}} }
+	namedPort := func(w *world) { w.targetPort = "http" }
 	for _, c := range []struct {
 		name  string
 		given []setup
@@ -146,7 +149,12 @@ func TestDecide(t *testing.T) {
 		{"unready", []setup{pod(ownHook, tt.Unready)}, drain.NoTarget},
 		{"not healthy yet", []setup{pod(ownHook, gateClosed(api.ReasonWaitingForHealth))}, drain.NoTarget},
 		{"healthy, and held back by pacing", []setup{pod(ownHook, gateClosed(api.ReasonDeregistrationBehind))}, parted},
-		{"in no Service", []setup{pod(ownHook, func(p *corev1.Pod) { p.Labels["app"] = "other" })}, drain.NoTarget},
+		{"in no Service", []setup{pod(ownHook, noGate, unselected)}, drain.NoTarget},
+		{"in no Service any more", []setup{pod(ownHook, unselected)}, parted},
+		{"in no Service any more, and held", []setup{pod(unselected)}, drain.NoTarget},
+		{"a worker that shares the selector", []setup{pod(ownHook, noGate), namedPort}, drain.NoTarget},
+		{"only workers remain", []setup{stateful, pod(ownHook, hasPort), namedPort}, drain.NoSuccessor},
+		{"another installation's", []setup{pod(ownHook), func(w *world) { w.classes = []string{"other"} }}, drain.NoTarget},
 		{"the pod opts out", []setup{pod(ownHook, annotated(api.AnnotationDrain, " False "))}, drain.OptedOut},
 		{"it has no hold", []setup{pod(ownHook, annotated(api.AnnotationHold, "0"))}, drain.OptedOut},
 		{"it is not injected", []setup{pod(ownHook, func(p *corev1.Pod) { p.Labels[api.LabelInject] = "disabled" })}, drain.OptedOut},

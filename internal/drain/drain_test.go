@@ -79,6 +79,32 @@ func TestDeadlineLeavesTheGracePeriodBeforeANodeEnds(t *testing.T) {
 	}
 }
 
+func TestGracePeriodThatCannotFitLeavesTimeForADrain(t *testing.T) {
+	f := &drain.Facts{Request: drain.Request{Grace: new(int64(300))}, Now: now, NodeEnd: now.Add(110 * time.Second)}
+	if have := drain.New(f, drain.Verdict{}, &corev1.Pod{}, "", time.Hour).Deadline.Sub(now); have != 80*time.Second {
+		t.Errorf("want 80s, have %s", have)
+	}
+}
+
+func TestBelongsTo(t *testing.T) {
+	for _, c := range []struct {
+		namespace, startedBy string
+		left                 time.Duration
+		want                 bool
+	}{
+		{"shop", "ours", time.Minute, true},
+		{"shop", "theirs", time.Minute, false},
+		{"shop", "theirs", -time.Minute, true},
+		{"kube-system", "ours", -time.Minute, false},
+		{"ours", "ours", time.Minute, false},
+	} {
+		p := &topology.Pod{Meta: topology.Meta{Namespace: c.namespace}}
+		if p.Drain = (&api.Drain{Installation: c.startedBy, Deadline: now.Add(c.left)}); drain.BelongsTo(p, "ours", now) != c.want {
+			t.Errorf("%+v", c)
+		}
+	}
+}
+
 func TestLabelsToRemove(t *testing.T) {
 	pod := labels.Set{"app": "web", "tier": "front", "hash": "1"}
 	having := func(key string) metav1.LabelSelector {
@@ -125,9 +151,10 @@ func TestSuccessorBlocked(t *testing.T) {
 		successors []*topology.Pod
 		after      time.Duration
 	}{
-		"none is created": {nil, 10 * time.Second},
-		"anti-affinity":   {stuck("3 node(s) didn't match pod anti-affinity rules"), 15 * time.Second},
-		"no room":         {stuck("3 Insufficient cpu"), 90 * time.Second},
+		"none is created":               {nil, 10 * time.Second},
+		"anti-affinity":                 {stuck("3 node(s) didn't match pod anti-affinity rules"), 15 * time.Second},
+		"long running, and not healthy": {[]*topology.Pod{{ReadySince: now.Add(-time.Hour)}}, 90 * time.Second},
+		"no room":                       {stuck("3 Insufficient cpu"), 90 * time.Second},
 	} {
 		d := &api.Drain{Asked: now}
 		if drain.SuccessorBlocked(d, c.successors, now.Add(c.after-time.Second)) || !drain.SuccessorBlocked(d, c.successors, now.Add(c.after)) {

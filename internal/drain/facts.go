@@ -88,9 +88,12 @@ func Gather(sources *binding.Registry, holds Holds, p *topology.Pod, request Req
 	store := sources.Store
 	f := &Facts{Request: request, Now: now, Pod: p, Enabled: Enabled(sources.Scope, p), Workload: workloadOf(store, p)}
 	for _, svc := range store.ServicesOf(p) {
-		if front := sources.FrontOf(svc); front.Backend {
+		front := sources.FrontOf(svc)
+		if len(front.Siblings) > 0 && len(front.Siblings) >= len(sources.ForService(svc.Key())) {
+			f.Front.Siblings = append(f.Front.Siblings, front.Siblings...)
+		} else if front.Backend && HasPortFor(p, svc) {
 			f.Front.Add(front)
-			f.Backends = append(f.Backends, Backend{Service: svc.Key(), Selector: svc.Selector, Observed: front.Observed, Others: Others(store.PodsBehind(svc), p)})
+			f.Backends = append(f.Backends, Backend{Service: svc.Key(), Selector: svc.Selector, Observed: front.Observed, Others: Others(store.PodsBehind(svc), p, svc)})
 		}
 	}
 	f.Hold = holds.For(sources.Settings(p), f.Front)
@@ -100,9 +103,18 @@ func Gather(sources *binding.Registry, holds Holds, p *topology.Pod, request Req
 	return f
 }
 
-// Others returns the pods that are not p and that nobody has asked to leave.
-func Others(pods []*topology.Pod, p *topology.Pod) []*topology.Pod {
-	return slices.DeleteFunc(pods, func(other *topology.Pod) bool { return other.UID == p.UID || other.Leaving() || other.Drain != nil })
+// Others returns the pods that are not p, that can be targets of a Service, and that nobody has asked to leave.
+func Others(pods []*topology.Pod, p *topology.Pod, svc *topology.Service) []*topology.Pod {
+	return slices.DeleteFunc(pods, func(other *topology.Pod) bool {
+		return other.UID == p.UID || other.Leaving() || other.Drain != nil || !HasPortFor(other, svc)
+	})
+}
+
+// HasPortFor is false for a pod that only shares a Service's selector, such as a worker.
+func HasPortFor(p *topology.Pod, svc *topology.Service) bool {
+	return len(svc.Selector) == 0 || slices.ContainsFunc(svc.Ports, func(port topology.ServicePort) bool {
+		return port.TargetPort.StrVal == "" || p.HasPortNamed(port.TargetPort.StrVal)
+	})
 }
 
 // Enabled reports whether a pod's labels and annotations, and its namespace's, let it be drained.

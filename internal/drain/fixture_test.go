@@ -36,6 +36,9 @@ type world struct {
 	set    drain.Controller
 	node   corev1.Node
 	access corev1.PersistentVolumeAccessMode
+	// targetPort is the Service's, if it is named, and classes are the only ones served.
+	targetPort string
+	classes    []string
 	// adjust sets the facts that a replica knows by itself.
 	adjust func(*drain.Facts)
 }
@@ -61,13 +64,15 @@ func (w *world) decide() (v drain.Verdict, confirmed bool) {
 		}
 		pods = append(pods, w.cache.Pod(fmt.Sprint("web-", i), fmt.Sprint("10.0.0.", i+1), append(append([]edit{serving}, edits...), keep)...))
 	}
-	w.cache.Service("web")
+	w.cache.Service("web", func(s *corev1.Service) { s.Spec.Ports[0].TargetPort.StrVal = w.targetPort })
 	w.cache.Slice("web", pods)
 	if w.cache.Bindings.Get(tt.NS, "web") == nil {
 		w.cache.Ingress("web", "web:80", "web")
 	}
 	w.cache.Deployments.Put(topology.TrimDeployment(&appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: tt.NS, Name: "web"}, Spec: w.deployment}))
-	f := drain.Gather(bindingtest.Registry(w.cache), holds, pods[0], w.request, now)
+	sources := bindingtest.Registry(w.cache)
+	sources.Classes = w.classes
+	f := drain.Gather(sources, holds, pods[0], w.request, now)
 	w.adjust(f)
 	if v = drain.Decide(f); v.Action == drain.Pass {
 		return v, false

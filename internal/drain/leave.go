@@ -16,7 +16,7 @@ import (
 // NoSafeLabel is why a pod whose targets another controller registers cannot be drained.
 var NoSafeLabel = problem.Problem{
 	Reason: api.ReasonUnprotectedPods,
-	Cause:  "it can be deregistered only by taking a label off it, and its controller or a NetworkPolicy needs every label that its Service selects",
+	Cause:  "it can be deregistered only by taking a label off it, and its controller or a policy needs every label that its Service selects",
 	Fix:    "add a label that nothing else selects to the pod template and to the Service's selector",
 }
 

@@ -1,12 +1,13 @@
 package drain
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/kube/topology"
@@ -41,7 +42,8 @@ func Before(p *topology.Pod) *topology.Pod {
 	return &before
 }
 
-// SuccessorBlocked reports whether waiting for these pods, none of them healthy yet, is futile.
+// SuccessorBlocked reports whether waiting for these pods, none of them healthy yet, is futile. One that
+// was running long before the drain, and is still not healthy, is no more on its way than one with no node.
 func SuccessorBlocked(d *api.Drain, candidates []*topology.Pod, now time.Time) bool {
 	waited := now.Sub(d.Asked)
 	return waited >= creationPatience && !slices.ContainsFunc(candidates, func(p *topology.Pod) bool {
@@ -49,16 +51,17 @@ func SuccessorBlocked(d *api.Drain, candidates []*topology.Pod, now time.Time) b
 		if slices.ContainsFunc(conflicts, func(words string) bool { return strings.Contains(p.Unschedulable, words) }) {
 			patience = conflictPatience
 		}
-		return p.Unschedulable == "" || waited < patience
+		stalled := !p.ReadySince.IsZero() && d.Asked.Sub(p.ReadySince) > nodePatience
+		return p.Unschedulable == "" && !stalled || waited < patience
 	})
 }
 
-// End returns the drain as done. An outcome that it already has stands, unless it has timed out since.
+// End returns the drain as done.
 func End(d api.Drain, outcome api.DrainOutcome, now time.Time) api.Drain {
 	if outcome == api.OutcomeTimedOut {
-		d.Unfinished, d.Outcome = d.Phase, outcome
+		d.Unfinished = d.Phase
 	}
-	d.Phase, d.DeleteAt, d.Outcome = api.DrainDone, now.UTC(), cmp.Or(d.Outcome, outcome)
+	d.Phase, d.DeleteAt, d.Outcome = api.DrainDone, now.UTC(), outcome
 	if now.Sub(d.Awaited) < ClientWait+clientTurn {
 		d.DeleteAt = d.DeleteAt.Add(clientTurn)
 	}
@@ -76,6 +79,13 @@ func EndEarly(d api.Drain, now time.Time) api.Drain {
 
 // Abandoned reports whether a drain is so far past its end that no controller can be at work on it.
 func Abandoned(d *api.Drain, now time.Time) bool { return now.Sub(d.Deadline) > time.Minute/2 }
+
+// BelongsTo reports whether it is for the installation in a namespace to finish a pod's drain. Another
+// knows nothing of the pod's groups. No webhook is called for kube-system or for podgate's own pods.
+func BelongsTo(p *topology.Pod, installation string, now time.Time) bool {
+	d := p.Drain
+	return p.Namespace != metav1.NamespaceSystem && p.Namespace != d.Installation && (d.Installation == "" || d.Installation == installation || Abandoned(d, now))
+}
 
 // Because says why a pod is drained.
 func Because(d *api.Drain) string {

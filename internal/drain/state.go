@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -24,6 +25,9 @@ func New(f *Facts, v Verdict, pod *corev1.Pod, user string, timeout time.Duratio
 		Asked: f.Now.UTC(), Deadline: f.Now.Add(timeout).UTC(),
 		WaitSeconds: int64(v.Wait / time.Second), Parted: v.Part, Successor: v.Successor,
 	}
+	if v.Part {
+		d.Set = metav1.GetControllerOf(pod).Name
+	}
 	if f.Workload.Emptied {
 		d.Emptied = f.Pod.Controller
 	}
@@ -36,8 +40,12 @@ func Joined(d api.Drain, f *Facts, pod *corev1.Pod) api.Drain {
 	if f.By == api.ByClient {
 		d.Awaited = f.Now.UTC()
 	}
-	grace := ptr.Deref(d.Grace, ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds))
-	if last := f.NodeEnd.Add(-time.Duration(min(grace, math.MaxInt32)) * time.Second); !f.NodeEnd.IsZero() && last.Before(d.Deadline) {
+	const usual = corev1.DefaultTerminationGracePeriodSeconds
+	grace := ptr.Deref(d.Grace, ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, usual))
+	if float64(grace) >= f.NodeEnd.Sub(f.Now).Seconds() {
+		grace = min(grace, usual) // It would not fit with no drain either.
+	}
+	if last := f.NodeEnd.Add(-time.Duration(grace) * time.Second); !f.NodeEnd.IsZero() && last.Before(d.Deadline) {
 		d.Deadline = last.UTC()
 	}
 	return d
@@ -76,10 +84,7 @@ func Mark(ctx context.Context, cluster Cluster, pod *corev1.Pod, d *api.Drain, w
 	p := patchOf(pod.ResourceVersion, d)
 	switch {
 	case d.Parted:
-		others := slices.DeleteFunc(slices.Clone(pod.OwnerReferences), func(o metav1.OwnerReference) bool {
-			return ptr.Deref(o.Controller, false) || o.UID == w.Heir.UID
-		})
-		p.Metadata.Owners = append(others, *w.Heir)
+		p.Metadata.Owners = withController(pod, *w.Heir)
 	case w.Kind == KindReplicaSet || w.Kind == "ReplicationController":
 		// Each retry of a refused ReplicaSet could otherwise pick another pod.
 		p.Metadata.Annotations[corev1.PodDeletionCost] = strconv.Itoa(math.MinInt32 + 1)
@@ -87,9 +92,37 @@ func Mark(ctx context.Context, cluster Cluster, pod *corev1.Pod, d *api.Drain, w
 	return p.apply(ctx, cluster, topology.Key{Namespace: pod.Namespace, Name: pod.Name}, dryRun)
 }
 
+func withController(pod *corev1.Pod, controller metav1.OwnerReference) []metav1.OwnerReference {
+	others := slices.DeleteFunc(slices.Clone(pod.OwnerReferences), func(o metav1.OwnerReference) bool {
+		return ptr.Deref(o.Controller, false) || o.UID == controller.UID
+	})
+	return append(others, controller)
+}
+
+// HandBack returns a pod that is about to be deleted to a ReplicaSet that could not replace it, as
+// under a quota. That retries ever more slowly, and only the end of a pod of its own wakes it.
+func HandBack(ctx context.Context, cluster Cluster, p *topology.Pod) error {
+	if p.Drain.Set == "" || p.Drain.By == api.ByOwner {
+		return nil
+	}
+	ref := metav1.OwnerReference{APIVersion: appsv1.SchemeGroupVersion.String(), Kind: KindReplicaSet, Name: p.Drain.Set, Controller: new(true)}
+	set, err := cluster.Controller(ctx, p.Namespace, ref)
+	if set == nil || !set.Short || set.UID == p.Controller {
+		return err
+	}
+	pod, err := cluster.Pod(ctx, p.Key())
+	if err != nil {
+		return err
+	}
+	back := patchOf(pod.ResourceVersion, p.Drain)
+	ref.UID = set.UID
+	back.Metadata.Owners = withController(pod, ref)
+	return back.apply(ctx, cluster, p.Key(), nil)
+}
+
 // Write records a drain's next state, unless the pod has changed since it was read.
-func Write(ctx context.Context, cluster Cluster, p *topology.Pod, d *api.Drain) error {
-	return patchOf(p.ResourceVersion, d).apply(ctx, cluster, p.Key(), nil)
+func Write(ctx context.Context, cluster Cluster, p *topology.Pod, d *api.Drain, dryRun ...string) error {
+	return patchOf(p.ResourceVersion, d).apply(ctx, cluster, p.Key(), dryRun)
 }
 
 // Delete carries out the request that was put off: for that very pod, with the caller's grace period.

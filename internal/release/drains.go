@@ -87,8 +87,8 @@ func (r *releaser) removeWebhooks(ctx context.Context, configurations []admissio
 func (r *releaser) finishDrains(ctx context.Context) error {
 	var pods []*topology.Pod
 	err := kube.Each(ctx, r.client.CoreV1().Pods("").List, func(pod *corev1.Pod) {
-		if api.ParseDrain(pod.Annotations, pod.UID) != nil && pod.DeletionTimestamp == nil && r.inScope(pod) {
-			pods = append(pods, topology.TrimPod(pod))
+		if p := topology.TrimPod(pod); p.Draining() && r.inScope(pod) && drain.BelongsTo(p, r.ControllerNamespace, time.Now()) {
+			pods = append(pods, p)
 		}
 	})
 	slices.SortStableFunc(pods, func(a, b *topology.Pod) int { return a.Drain.DeleteAt.Compare(b.Drain.DeleteAt) })

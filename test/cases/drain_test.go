@@ -173,8 +173,14 @@ func TestBlockedSuccessorEndsTheWait(t *testing.T) {
 	namespace := e.namespace()
 	e.Edit(namespace, func() { namespace.Labels["pod-security.kubernetes.io/enforce"] = "restricted" })
 	e.await("new pods to be refused", func() bool { _, _, err := e.dryRun(lab.Pod(e.NS, "web")); return err != nil })
-	e.EvictAndWait(old...)
+	// A finalizer keeps the pod to be looked at.
+	e.Edit(old[0], func() { old[0].Finalizers = []string{"example.com/keep"} })
+	e.Must(e.Evict(e.Ctx, old[0], nil))
 	e.AwaitWarning(old[0], "DrainIncomplete", "no successor")
+	e.awaitPod(old[0], "its deletion", func() bool { return old[0].DeletionTimestamp != nil })
+	if owner := metav1.GetControllerOf(old[0]); owner == nil || owner.Kind != "ReplicaSet" {
+		t.Errorf("want the pod handed back, so that its end wakes its ReplicaSet; its controller is %v", owner)
+	}
 }
 
 // All pods are evicted at once, through two replicas: the budget lets one be drained at a time.

@@ -36,6 +36,8 @@ type Options struct {
 	Cluster drain.Cluster
 	Outlook *drain.Outlook
 	Metrics *metrics.Metrics
+	// Installation is podgate's own namespace.
+	Installation string
 	drain.Holds
 	// Timeout is the longest that a pod is kept.
 	Timeout time.Duration

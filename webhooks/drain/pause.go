@@ -3,8 +3,10 @@ package drain
 import (
 	"context"
 	"maps"
+	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
@@ -37,7 +39,11 @@ func (h *Handler) Pause(_ context.Context, req admission.Request) admission.Resp
 	f := h.gather(r, p)
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	// The replica that was asked first may have found the ReplicaSet scaled to zero, and its queue is not ours.
+	// The replica that was asked first may have found the ReplicaSet scaled to zero, or a volume with a
+	// single writer. And its queue is not ours.
+	f.Workload.SingleWriter = r.pod != nil && slices.ContainsFunc(r.pod.Spec.Volumes, func(v corev1.Volume) bool {
+		return v.PersistentVolumeClaim != nil || v.AWSElasticBlockStore != nil
+	})
 	f.Workload.Emptied = f.Workload.Kind == drain.KindReplicaSet
 	v := drain.Decide(f)
 	if missed := v.Action == drain.Join || v.Cause == api.CauseShortHold; !missed || !h.isPatient(p.UID, f.Now) {

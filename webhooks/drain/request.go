@@ -24,6 +24,8 @@ type request struct {
 	options metav1.DeleteOptions
 	// pod is the one that a delete is for. An eviction names its pod and does not bring it.
 	pod *corev1.Pod
+	// reserved is set once a try that failed has taken a disruption from the pod's budget.
+	reserved bool
 }
 
 // read returns no pod for a request that is none of podgate's business. That includes the delete of

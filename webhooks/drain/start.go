@@ -78,10 +78,10 @@ func (h *Handler) start(ctx context.Context, r *request, pod *corev1.Pod) (outco
 	switch o.Action {
 	case drain.Start:
 		o.drain = new(drain.New(f, o.Verdict, pod, r.user, h.Timeout))
-		if !o.drain.Deadline.After(f.Now) {
-			return outcome{}, nil // The node ends within the pod's own grace period.
+		if o.drain.Installation = h.Installation; !o.drain.Deadline.After(f.Now) {
+			return outcome{}, errors.New("its node is about to end")
 		}
-		return o, h.mark(ctx, f, pod, o.drain)
+		return o, h.mark(ctx, r, f, pod, o.drain)
 	case drain.Join:
 		if joined := drain.Joined(*o.drain, f, pod); !reflect.DeepEqual(&joined, o.drain) {
 			if err := drain.Write(ctx, h.Cluster, f.Pod, &joined); apierrors.IsConflict(err) {
@@ -89,11 +89,14 @@ func (h *Handler) start(ctx context.Context, r *request, pod *corev1.Pod) (outco
 			}
 		}
 	case drain.Pass, drain.Refuse:
+		if r.reserved && f.Pod.Drain == nil {
+			return o, drain.Unreserve(ctx, h.Cluster, f.Pod) // An earlier try took it, and would have the API server refuse.
+		}
 	}
 	return o, nil
 }
 
-func (h *Handler) mark(ctx context.Context, f *drain.Facts, pod *corev1.Pod, d *api.Drain) error {
+func (h *Handler) mark(ctx context.Context, r *request, f *drain.Facts, pod *corev1.Pod, d *api.Drain) error {
 	key := f.Pod.Key()
 	// A pod that a policy, or missing rights, would keep podgate from deleting must not be taken on.
 	if err := drain.Delete(ctx, h.Cluster, key, d, metav1.DryRunAll); err != nil {
@@ -114,6 +117,7 @@ func (h *Handler) mark(ctx context.Context, f *drain.Facts, pod *corev1.Pod, d *
 		h.await(ctx, key, d, cacheLag, func(cached *api.Drain) bool { return cached != nil })
 		return nil
 	case apierrors.IsConflict(err):
+		r.reserved = r.reserved || reserved
 		return err // The next try finds the reservation.
 	case !isRefusal(err) && (reserved || f.By == api.ByOwner):
 		return fmt.Errorf("%w: %w", errRetry, err)
