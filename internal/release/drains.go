@@ -87,8 +87,19 @@ func (r *releaser) removeWebhooks(ctx context.Context, configurations []admissio
 func (r *releaser) finishDrains(ctx context.Context) error {
 	var pods []*topology.Pod
 	err := kube.Each(ctx, r.client.CoreV1().Pods("").List, func(pod *corev1.Pod) {
-		if p := topology.TrimPod(pod); p.Draining() && r.inScope(pod) && drain.BelongsTo(p, r.ControllerNamespace, time.Now()) {
+		p := topology.TrimPod(pod)
+		if !p.Draining() || !r.inScope(pod) {
+			return
+		}
+		// With nothing to narrow it, a release is of the whole cluster, whatever namespace podgate ran in.
+		installation := p.Drain.Installation
+		if r.DrainsOnly || r.selectsNamespaces() || len(r.IngressClasses) > 0 {
+			installation = r.ControllerNamespace
+		}
+		if drain.BelongsTo(p, installation, time.Now()) {
 			pods = append(pods, p)
+		} else {
+			r.printf("pod/%s in %s: left alone, since its drain is that of --controller-namespace=%s\n", p.Name, p.Namespace, api.Quote(p.Drain.Installation))
 		}
 	})
 	slices.SortStableFunc(pods, func(a, b *topology.Pod) int { return a.Drain.DeleteAt.Compare(b.Drain.DeleteAt) })

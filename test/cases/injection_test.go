@@ -165,7 +165,7 @@ func TestOptOutsAndHoldOverrides(t *testing.T) {
 		"grace period 0":              {replica(e.NS, "web", grace(0)), injection{gate: true}},
 		"grace period below the hold": {replica(e.NS, "web", grace(1)), injection{true, holdSeconds, 1 + holdSeconds}},
 		"a longer sleep of its own":   {replica(e.NS, "web", lab.WithSleep(60)), held(60)},
-		"a shorter sleep of its own":  {replica(e.NS, "web", lab.WithSleep(1)), protected},
+		"a shorter sleep of its own":  {replica(e.NS, "web", lab.WithSleep(1)), injection{true, holdSeconds, 31 + holdSeconds}},
 		"a shorter sleep in a shell":  {replica(e.NS, "web", lab.ExecHook("sh", "-c", "sleep 1")), protected},
 		"a bare pod":                  {lab.Pod(e.NS, "web"), gated},
 		"a bare pod with a hold":      {lab.Pod(e.NS, "web", hold("45s")), held(45)},
