@@ -19,7 +19,8 @@ import (
 	"github.com/podgate/podgate/test/lab/proc"
 )
 
-// hugePods are ways to make a pod of about 800 KiB.
+// hugePods are ways to make a pod of about 800 KiB. Thousands of labels or containers cost the API
+// server far more than long values do, so they are rarer; the cache's own tests have their limits.
 func hugePods() []func(*corev1.Pod) {
 	text, labels := strings.Repeat("x", 200<<10), map[string]string{}
 	for i := range 6000 {
@@ -30,14 +31,16 @@ func hugePods() []func(*corev1.Pod) {
 	for i := range 4000 {
 		containers = append(containers, corev1.Container{Name: fmt.Sprint("c", i), Image: text[:170], Ports: []corev1.ContainerPort{{ContainerPort: 80}}})
 	}
-	return []func(*corev1.Pod){
+	longValues := []func(*corev1.Pod){
 		func(p *corev1.Pod) { p.Spec.Containers[0].Env = env },
-		func(p *corev1.Pod) { maps.Copy(p.Labels, labels) },
 		func(p *corev1.Pod) {
 			p.Annotations, p.Spec.Containers[0].Env = map[string]string{"podgate.io/note": text}, env[:3]
 		},
-		func(p *corev1.Pod) { p.Spec.Containers = append(p.Spec.Containers, containers...) },
 	}
+	return append(slices.Repeat(longValues, 24),
+		func(p *corev1.Pod) { maps.Copy(p.Labels, labels) },
+		func(p *corev1.Pod) { p.Spec.Containers = append(p.Spec.Containers, containers...) },
+	)
 }
 
 func (e env) wantSmall(what string, peak int64) {
