@@ -98,6 +98,7 @@ func (r *Reconciler) report(key topology.Key, pod *topology.Pod) *tracked {
 
 func (r *Reconciler) reportStart(t *tracked) {
 	if d := &t.seen; d.Phase == api.DrainWaiting {
+		r.Metrics.DrainStarted(d.Cause)
 		request := "delete"
 		if d.By == api.ByEviction {
 			request = "eviction"

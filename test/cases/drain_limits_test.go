@@ -58,7 +58,8 @@ func TestRequestsThatAlwaysPass(t *testing.T) {
 			e.Delete(pod)
 		}},
 		"web-preempted": {leave: func(e env, pod *corev1.Pod) {
-			patch := `{"status":{"conditions":[{"type":"DisruptionTarget","status":"True","reason":"PreemptionByScheduler"}]}}`
+			// The disruption controller takes the condition back unless it is recent.
+			patch := `{"status":{"conditions":[{"type":"DisruptionTarget","status":"True","lastTransitionTime":"` + time.Now().UTC().Format(time.RFC3339) + `"}]}}`
 			e.Must(e.Client.Status().Patch(e.Ctx, pod, client.RawPatch(types.StrategicMergePatchType, []byte(patch))))
 			e.Delete(pod)
 		}},

@@ -62,7 +62,7 @@ func essence(pod *corev1.Pod) corev1.PodTemplateSpec {
 	return corev1.PodTemplateSpec{ObjectMeta: meta, Spec: pod.Spec}
 }
 
-// withoutAdditions takes off the gate, the sleeps and the longer grace period.
+// withoutAdditions takes off the gate, the new and lengthened sleeps, and the longer grace period.
 func withoutAdditions(after, before *corev1.Pod) *corev1.Pod {
 	spec, was := &after.Spec, &before.Spec
 	if !lab.HasGate(before, lab.Gate) && slices.Equal(spec.ReadinessGates, append(slices.Clone(was.ReadinessGates), corev1.PodReadinessGate{ConditionType: lab.Gate})) {
@@ -77,9 +77,17 @@ func withoutAdditions(after, before *corev1.Pod) *corev1.Pod {
 			c.Lifecycle = nil
 		case had.PreStop == nil:
 			c.Lifecycle.PreStop = nil
+		case isLengthened(had.PreStop, c.Lifecycle.PreStop):
+			c.Lifecycle.PreStop = had.PreStop
 		}
 	}
 	return after
+}
+
+// isLengthened reports whether a hook that only slept has become a longer sleep.
+func isLengthened(was, is *corev1.LifecycleHandler) bool {
+	const ofCommand = 5
+	return is.Sleep != nil && (was.Sleep != nil && is.Sleep.Seconds > was.Sleep.Seconds || was.Exec != nil && is.Sleep.Seconds > ofCommand)
 }
 
 func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }

@@ -112,7 +112,6 @@ func (h *Handler) mark(ctx context.Context, r *request, f *drain.Facts, pod *cor
 	}
 	switch {
 	case err == nil:
-		h.Metrics.DrainStarted(d.Cause)
 		// A controller that is refused asks again at once, and must find this drain counted.
 		h.await(ctx, key, d, cacheLag, func(cached *api.Drain) bool { return cached != nil })
 		return nil
