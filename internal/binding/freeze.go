@@ -26,7 +26,7 @@ func (r *Registry) Remember(plan *Plan) (notices []problem.Problem, waiting []to
 	}
 	for name, old := range before {
 		lost := r.without(old, groups[name])
-		if len(lost.selections)+len(lost.pods) == 0 || !p.anyFor(name, func(b *Binding) bool { return b.Problem != nil || r.lostItsPods(b, old) }) {
+		if len(lost.selections)+len(lost.pods)+len(lost.late) == 0 || !p.anyFor(name, func(b *Binding) bool { return b.Problem != nil || r.lostItsPods(b, old) }) {
 			continue
 		}
 		for _, b := range p.byGroup[name] {
@@ -48,6 +48,7 @@ func (r *Registry) without(old, now served) served {
 	return served{
 		selections: slices.DeleteFunc(slices.Clone(old.selections), func(s selection) bool { return slices.ContainsFunc(now.selections, s.sameSelector) }),
 		pods:       slices.DeleteFunc(slices.Clone(old.pods), now.has),
+		late:       slices.DeleteFunc(slices.Clone(old.late), func(l podRef) bool { return l.is(now.has) }),
 	}
 }
 

@@ -18,6 +18,28 @@ type served struct {
 	selections []selection
 	// pods stand in for selections that an earlier leader knew.
 	pods []*topology.Pod
+	// late are the ledger's pods that the cache lacked at the start. They have gone, or it was behind.
+	late []podRef
+}
+
+// podRef is a pod by its [topology.Pod.Owner].
+type podRef struct {
+	store *topology.Store
+	owner string
+}
+
+// get returns nil while the cache lacks the pod.
+func (l podRef) get() *topology.Pod {
+	key, uid := topology.ParseOwner(l.owner)
+	if p := l.store.Pods.Get(key.Namespace, key.Name); p != nil && p.UID == uid {
+		return p
+	}
+	return nil
+}
+
+func (l podRef) is(matches func(*topology.Pod) bool) bool {
+	p := l.get()
+	return p != nil && matches(p)
 }
 
 // selection is a Service's selector, and the name of the port that a pod must have, if any.
@@ -38,7 +60,8 @@ func (s selection) sameSelector(other selection) bool { return maps.Equal(s.sele
 
 // has reports whether a pod was behind the group, or replaces one that was.
 func (s served) has(p *topology.Pod) bool {
-	return slices.ContainsFunc(s.selections, func(one selection) bool { return one.has(p) }) || slices.ContainsFunc(s.pods, p.SameWorkload)
+	return slices.ContainsFunc(s.selections, func(one selection) bool { return one.has(p) }) || slices.ContainsFunc(s.pods, p.SameWorkload) ||
+		slices.ContainsFunc(s.late, func(l podRef) bool { return l.is(p.SameWorkload) })
 }
 
 // history has what the groups of each object served, by namespace.
@@ -89,21 +112,24 @@ func (h *history) set(object Object, groups map[string]served) (waiting []topolo
 // before any gate is judged.
 func (r *Registry) Restore(records []targetgroup.Record) {
 	found := map[Object]map[string]served{}
-	add := func(object Object, group string, p *topology.Pod) {
+	add := func(object Object, group string, pod podRef) {
 		if found[object] == nil {
 			found[object] = map[string]served{}
 		}
-		if s := found[object][group]; !s.has(p) {
-			found[object][group] = served{pods: append(s.pods, p)}
+		s := found[object][group]
+		if p := pod.get(); p == nil {
+			s.late = append(s.late, pod)
+		} else if !s.has(p) {
+			s.pods = append(s.pods, p)
 		}
+		found[object][group] = s
 	}
 	for _, record := range records {
 		for _, t := range record.Targets {
-			key, uid := topology.ParseOwner(t.Owner)
-			p := r.Store.Pods.Get(key.Namespace, key.Name)
+			key, _ := topology.ParseOwner(t.Owner)
 			for _, requester := range record.Requesters {
-				if object := ParseObject(requester); p != nil && p.UID == uid && object.Namespace == p.Namespace {
-					add(object, GroupName(record.ARN), p)
+				if object := ParseObject(requester); object.Namespace == key.Namespace {
+					add(object, GroupName(record.ARN), podRef{r.Store, t.Owner})
 				}
 			}
 		}
@@ -112,7 +138,7 @@ func (r *Registry) Restore(records []targetgroup.Record) {
 	for _, summary := range r.All() {
 		for _, b := range slices.DeleteFunc(r.Plan(summary.Object).Bindings, func(b Binding) bool { return !b.Observed }) {
 			for _, p := range healthy[topology.Key{Namespace: summary.Namespace, Name: GroupLabel(b.Ref.Group)}] {
-				add(summary.Object, GroupName(b.Ref.Group), p)
+				add(summary.Object, GroupName(b.Ref.Group), podRef{r.Store, p.Owner})
 			}
 		}
 	}

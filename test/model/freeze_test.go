@@ -139,3 +139,19 @@ func TestExclusiveGroupWithASecondWriterLosesOneTarget(t *testing.T) {
 		}
 	})
 }
+
+func TestTypoHoldsPodsThatANewLeadersCacheLacked(t *testing.T) {
+	for seed := range uint64(10) {
+		scripted(t, setup{Seed: seed}, func(w *world) {
+			ing := w.bind("first", w.bound[0])
+			w.sleep(time.Minute)
+			w.readyPod("old", "10.0.0.1")
+			w.sleep(time.Second)
+			w.mistype(ing, serviceTypo)
+			w.crash(outage{down: time.Second, age: oldestCache})
+			w.sleep(30 * time.Second)
+			w.readyPod("new", "10.0.0.2")
+			w.sleep(30 * time.Second)
+		})
+	}
+}

@@ -50,7 +50,7 @@ var drainMutants = []mutant{
 	{"budget-not-lowered", budget, "s.DisruptionsAllowed = max(0, s.DisruptionsAllowed-1)", skip},
 	{"budget-overwritten", budget, "if s.DisruptedPods == nil {", `if ON { budget.ResourceVersion = "" }; CODE`},
 	{"reservation-lapses", budget, "s.DisruptedPods[p.Name] = metav1.NewTime(until)", "if ON { until = time.Now() }; CODE"},
-	{"delete-not-counted", steps, "p.next.By == api.ByEviction || p.counted", always},
+	{"delete-not-counted", steps, "|| p.counted {", "|| p.counted || ON {"},
 
 	// Every drain ends.
 	{"no-timeout", steps, "!time.Now().Before(p.deadline())", never},

@@ -17,6 +17,7 @@ var isolationMutants = []mutant{
 var mistakeMutants = []mutant{
 	{"typo-releases-pods", "internal/gate/facts.go", "f.Frozen = r.Frozen(p, bindings)", skip},
 	{"typo-is-forgotten", lead, "sources.Restore(records)", skip},
+	{"late-pod-is-forgotten", "internal/binding/served.go", "s.late = append(s.late, pod)", skip},
 	{"typo-holds-for-ever", "internal/syncer/syncer.go", "s.Gates.Judge(waiting)", skip},
 	{"selector-typo-empties", removal, "r.unselected(u, p)", never},
 	{"lost-selector-releases", "internal/binding/freeze.go", "all := r.Store.SlicesOf(svc)", "if ON { return false }; CODE"},
@@ -24,7 +25,7 @@ var mistakeMutants = []mutant{
 	{"class-typo-empties", "internal/source/ingress/standing.go", `claimed == "" || movedAway(s, ing, claimed)`, "CODE || ON && claimed != ing.ClassName"},
 	{"requesters-forgotten", groups + "claims.go", "d.Provisional && old.restored", never},
 	{"late-slice-removes", removal, "missing && !lasts", never},
-	{"kept-target-not-watched", "internal/aws/account/recheck.go", "t.recheck(P(topology.Either(before, after)).Key().Namespace)", skip},
+	{"kept-target-not-watched", "internal/aws/account/recheck.go", "store.WatchByNamespace(t.recheck)", skip},
 	{"deleted-ingress-stays", "internal/aws/account/recheck.go", "t.provisional.Delete(object.String())", "if ON { return }; CODE"},
 	{"rule-releases-pods", "internal/managed/rules.go", "c.spec != nil && !l.isAttached(l.aws.Groups[c.groupName(l.balancer.ARN)])", never},
 	{"old-health-takes-swap", "internal/managed/health.go", ">= healthLag", ">= map[bool]time.Duration{false: healthLag}[ON]"},

@@ -19,6 +19,7 @@ var shownBy = map[string]string{
 	"kept-target-not-watched": "TestKeptTargetGoesAtOnceWhenItsPodIsDeleted",
 	"key-typo-empties":        "TestNewPodsWaitOutATypo",
 	"last-target-passes":      "TestEvictionsOfAllPodsAtOnceLeaveATarget",
+	"late-pod-is-forgotten":   "TestTypoHoldsPodsThatANewLeadersCacheLacked",
 	"late-slice-removes":      "TestPodThatIsBrieflyInNoSliceStaysATarget",
 	"lbc-event-confirms":      "TestOneEmptyReplyConfirmsNoDeregistration",
 	"lost-selector-releases":  "TestNewPodsWaitOutASelectorThatMatchesNothing",
