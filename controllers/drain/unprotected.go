@@ -92,6 +92,9 @@ func (u *Unprotected) isStranded(ctx context.Context, p *topology.Pod) (bool, er
 		return false, nil
 	}
 	pod, err := u.Cluster.Pod(ctx, p.Key())
+	if err == nil {
+		err = f.Confirm(ctx, u.Cluster, pod)
+	}
 	if err != nil {
 		return false, err
 	}

@@ -43,11 +43,8 @@ func LeaveServices(ctx context.Context, cluster Cluster, store *topology.Store, 
 	return removed, possible, nil
 }
 
-// CanLeaveServices is LeaveServices for a pod that has not been asked to leave. It confirms the facts.
+// CanLeaveServices is LeaveServices for a pod that has not been asked to leave. The facts must be confirmed.
 func CanLeaveServices(ctx context.Context, cluster Cluster, store *topology.Store, f *Facts, pod *corev1.Pod) (bool, error) {
-	if err := f.Confirm(ctx, cluster, pod); err != nil {
-		return false, err
-	}
 	var services []labels.Set
 	for _, b := range f.Backends {
 		if b.Observed {

@@ -1,11 +1,13 @@
 package cli_test
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,6 +26,8 @@ type site struct {
 	service *corev1.Service
 	ingress *networkingv1.Ingress
 	edits   []lab.PodEdit
+	// strategy replaces the lab's, if it is set.
+	strategy appsv1.DeploymentStrategy
 }
 
 func newSite(e *labtest.Env) *site {
@@ -34,7 +38,9 @@ func newSite(e *labtest.Env) *site {
 
 func (s *site) create() *corev1.Pod {
 	s.T.Helper()
-	s.Create(s.service, s.ingress, lab.Deployment(s.NS, "web", 1, s.edits...))
+	deployment := lab.Deployment(s.NS, "web", 1, s.edits...)
+	deployment.Spec.Strategy = cmp.Or(s.strategy, deployment.Spec.Strategy)
+	s.Create(s.service, s.ingress, deployment)
 	return web(s.Env)
 }
 
@@ -65,6 +71,10 @@ type explainCase struct {
 	// verdict starts the summary. Both users are told the phrases, and only one with credentials live.
 	verdict       string
 	phrases, live []string
+}
+
+func awaitReady(s *site, pod *corev1.Pod) {
+	s.AwaitCondition(pod, corev1.PodReady, corev1.ConditionTrue)
 }
 
 var explainCases = []explainCase{
@@ -153,12 +163,16 @@ var explainCases = []explainCase{
 		verdict: "Broken: ZoneNotEnabled at health", phrases: []string{lab.Zones[2], "add a subnet"},
 	},
 	{
-		name: "own preStop kept", after: func(s *site, pod *corev1.Pod) { s.AwaitOpen(pod) },
-		before: func(s *site) {
-			s.edits = append(s.edits, func(t *corev1.PodTemplateSpec) {
-				t.Spec.Containers[0].Lifecycle = &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Exec: &corev1.ExecAction{Command: []string{"true"}}}}
-			})
-		},
+		name: "own preStop drained", before: func(s *site) { s.edits = append(s.edits, lab.OwnHook()) }, after: awaitReady,
+		verdict: "Nothing is broken", phrases: []string{"✓ hold: 0s of", "the drain covers the rest"},
+	},
+	{
+		name: "recreate", before: func(s *site) { s.strategy.Type = appsv1.RecreateDeploymentStrategyType }, after: awaitReady,
+		verdict: "Warning: NoHold at hold", phrases: []string{"unprotected", "each rollout is an outage"},
+	},
+	{
+		name: "own preStop kept", after: awaitReady,
+		before:  func(s *site) { s.edits = append(s.edits, lab.OwnHook(), lab.Annotate("podgate.io/drain", "false")) },
 		verdict: "Warning: OwnPreStopKept at hold", phrases: []string{`container "app" keeps its own preStop hook`},
 	},
 }

@@ -35,23 +35,35 @@ func (e *explainer) draining(p *topology.Pod) *Link {
 	return ok("pod", p.Name, "draining").add(link)
 }
 
-// drained completes the link of a pod's hold if the hold falls short and the drain is on for it.
-// Otherwise it returns nil.
+// drained completes the link of a pod's hold if the drain is on for it. Otherwise it returns nil.
 func (e *explainer) drained(ctx context.Context, p *topology.Pod, whole *corev1.Pod, link *Link) *Link {
 	f := drain.Gather(e.Registry, e.Installation.Holds, p, drain.Request{By: api.ByOwner}, e.Now)
-	if !e.Installation.Drain || !f.Enabled || f.Hold == 0 || p.Sleep >= f.Hold {
+	if !e.Installation.Drain || !f.Enabled || f.Hold == 0 {
 		return nil
 	}
-	if !f.Front.Observed {
-		link.Detail = fmt.Sprintf("%s of %s; the drain covers the rest", p.Sleep, f.Hold)
+	if link.Detail = p.Sleep.String(); p.Sleep >= f.Hold {
 		return link
 	}
-	link.Detail = fmt.Sprintf("%s of %s", p.Sleep, f.Hold)
-	switch possible, err := drain.CanLeaveServices(ctx, drain.NewCluster(e.Client), e.Store, f, whole); {
+	if link.Detail += " of " + f.Hold.String(); len(f.Backends) == 0 {
+		return link
+	}
+	cluster, possible := drain.NewCluster(e.Client), true
+	err := f.Confirm(ctx, cluster, whole)
+	if err == nil && f.Front.Observed {
+		possible, err = drain.CanLeaveServices(ctx, cluster, e.Store, f, whole)
+	}
+	unprotected := func(cause, fix string) *Link {
+		return link.mark(output.Warning, Problem{Reason: ReasonNoHold, Cause: "the pod is unprotected: " + cause, Fix: fix})
+	}
+	switch f.By = api.ByEviction; {
 	case err != nil:
-		return link.mark(output.Unknown, Problem{Cause: "cannot tell whether the drain can take the pod out of its Service: " + err.Error()})
+		return link.mark(output.Unknown, Problem{Cause: "cannot tell whether the drain covers the pod: " + err.Error()})
+	case f.Workload.Recreate:
+		return unprotected("its Deployment stops every pod before it starts a new one, so each rollout is an outage", "use the strategy RollingUpdate")
+	case drain.Decide(f).Why == drain.NoSuccessor:
+		return unprotected(string(drain.NoSuccessor), "run a second replica")
 	case !possible:
-		return link.mark(output.Warning, Problem{Reason: ReasonNoHold, Cause: "the pod is unprotected: " + drain.NoSafeLabel.Cause, Fix: drain.NoSafeLabel.Fix})
+		return unprotected(drain.NoSafeLabel.Cause, drain.NoSafeLabel.Fix)
 	}
 	link.Detail += "; the drain covers the rest"
 	return link
