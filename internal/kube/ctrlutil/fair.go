@@ -183,8 +183,8 @@ func (q *fairQueue) Done(r reconcile.Request) {
 	t := q.tenants[r.Namespace]
 	if t.running--; t.running > 0 {
 		q.shared--
-	} else if t.idle() {
-		delete(q.tenants, r.Namespace)
+	} else if t.idle() && t.failures == 0 {
+		delete(q.tenants, r.Namespace) // A failing namespace is remembered until its retries are due.
 	}
 	q.mu.Unlock()
 	q.PriorityQueue.Done(r)

@@ -50,7 +50,7 @@ func TestABindingAppearsOnlyAfterItsPods(t *testing.T) {
 		"during the first list":   {time.Second, func(*server) {}, []string{"a", "b"}},
 		"while a pod is created":  {time.Minute, func(s *server) { s.create("c", true) }, []string{"a", "b", "c"}},
 		"while a pod is deleted":  {time.Minute, func(s *server) { s.remove("a") }, []string{"b"}},
-		"while the watch expires": {time.Minute, func(s *server) { s.watcher.Error(&metav1.Status{Code: 410}); s.remove("a") }, []string{"b"}},
+		"while the watch expires": {time.Minute, func(s *server) { s.expire(); s.remove("a") }, []string{"b"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -83,4 +83,10 @@ func TestABindingAppearsOnlyAfterItsPods(t *testing.T) {
 			})
 		})
 	}
+}
+
+func (s *server) expire() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.watcher.Error(&metav1.Status{Code: 410})
 }
