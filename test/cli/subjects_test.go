@@ -153,7 +153,7 @@ func TestManagedMode(t *testing.T) {
 	u.flags = append(u.flags, "--ingress-class=shared-alb,of-lbc,gone")
 	e.AwaitClosed(pod, "HostNotAllowed")
 	for _, anyone := range []user{u, dev} {
-		e.Must(anyone.run("explain", "deploy/web").want(2, "Broken: HostNotAllowed", "Fix: An administrator can add"))
+		e.Must(anyone.run("explain", "deploy/web").want(2, "Broken: HostNotAllowed", "Fix: an administrator can add"))
 	}
 
 	e.Edit(ingress, func() { ingress.Spec.Rules[0].Host = "shop.example.com" })
