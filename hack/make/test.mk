@@ -4,8 +4,13 @@ FUZZ_TIME ?= 1m
 test: test-go test-image ## Run every test that needs no root
 
 # make lint runs vet; here it would analyse every dependency a second time.
+race_test = CGO_ENABLED=1 go test -race -vet=off -timeout 15m $(TEST_FLAGS)
+# Each of these keeps two cores busy with its traffic, and side by side their requests time out.
+under_load := test/cases test/managed
+
 test-go: ## Run the unit, model and lab tests under the race detector
-	CGO_ENABLED=1 go test -race -vet=off -timeout 15m $(TEST_FLAGS) ./...
+	$(race_test) $$(go list ./... | grep -vE $(under_load:%=-e /%$$))
+	for package in $(under_load); do $(race_test) ./$$package; done
 
 lint: ## Run golangci-lint, go vet and actionlint
 	"$$(hack/tool golangci-lint)" run

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
@@ -95,5 +96,16 @@ func matches(c types.RuleCondition, host, path string) bool {
 		text, fold = host, strings.ToLower
 	}
 	return slices.ContainsFunc(c.Values, func(pattern string) bool { return glob(fold(pattern), text) }) ||
-		slices.ContainsFunc(c.RegexValues, func(pattern string) bool { return regexp.MustCompile(pattern).MatchString(text) })
+		slices.ContainsFunc(c.RegexValues, func(pattern string) bool { return compiled(pattern).MatchString(text) })
+}
+
+// expressions has each rule's expression, which is matched for every request.
+var expressions sync.Map
+
+func compiled(pattern string) *regexp.Regexp {
+	known, found := expressions.Load(pattern)
+	if !found {
+		known, _ = expressions.LoadOrStore(pattern, regexp.MustCompile(pattern))
+	}
+	return known.(*regexp.Regexp) //nolint:forcetypeassert // Nothing else is stored.
 }
