@@ -95,7 +95,7 @@ func playAll(ctx context.Context, o options) error {
 }
 
 func (m match) play(ctx context.Context, o options) error {
-	result := report.Result{Scenario: m.scenario.name, Contestant: m.who.name, Scale: o.scale, Machine: report.Machine()}
+	result := report.Result{Scenario: m.scenario.name, Contestant: m.who.name, Scale: o.scale, Machine: report.Machine(), Note: o.note}
 	if m.who.podgate {
 		result.Flags = o.podgateFlags
 	}

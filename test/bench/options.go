@@ -13,16 +13,16 @@ import (
 )
 
 type options struct {
-	matches        []match
-	peer, peerCRDs string
-	podgateFlags   []string
-	scale          float64
-	runs           int
-	seed           uint64
-	load           int64
-	timeout        time.Duration
-	profile        bool
-	json, logs     string
+	matches          []match
+	peer, peerCRDs   string
+	podgateFlags     []string
+	scale            float64
+	runs             int
+	seed             uint64
+	load             int64
+	timeout          time.Duration
+	profile          bool
+	json, logs, note string
 }
 
 func parseOptions(args []string) (options, error) {
@@ -40,6 +40,7 @@ func parseOptions(args []string) (options, error) {
 	f.DurationVar(&o.timeout, "timeout", 25*time.Minute, "when to give a run up")
 	f.BoolVar(&o.profile, "profile", false, "save podgate's CPU and heap profiles with the logs; this costs it some CPU")
 	f.StringVar(&o.json, "json", "", "results to merge into, with the chart beside them (default docs/bench.json; out/bench.json with -scale, -profile or -podgate-flags)")
+	f.StringVar(&o.note, "note", "", "text to keep with each result, such as the commit and what else ran on the machine")
 	f.StringVar(&o.logs, "logs", "out/bench", "directory for each run's logs and calls")
 	_ = f.Parse(args) // It exits on an error.
 	o.podgateFlags = strings.Fields(*podgateFlags)

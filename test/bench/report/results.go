@@ -34,6 +34,8 @@ type Result struct {
 	Scenario   Scenario   `json:"scenario"`
 	Contestant Contestant `json:"contestant"`
 	Machine    string     `json:"machine"`
+	// Note says what else a reader needs, such as the commit and what ran on the machine.
+	Note string `json:"note,omitempty"`
 	// Scale is the part of the scenario's full size that ran.
 	Scale float64 `json:"scale"`
 	// Flags are those that podgate had beyond its defaults.
