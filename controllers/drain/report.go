@@ -23,9 +23,9 @@ type tracked struct {
 	counted, ended        bool
 	queuedAt, confirmedAt time.Time
 	// These are by the ARN of a group.
-	readAt          map[string]time.Time
-	replacedIn, out map[string]bool
-	absences        map[string]int
+	readAt                  map[string]time.Time
+	replacedIn, peerIn, out map[string]bool
+	absences                map[string]int
 }
 
 type memory struct {
@@ -81,7 +81,7 @@ func (r *Reconciler) report(key topology.Key, pod *topology.Pod) *tracked {
 	if t == nil && pod.Draining() && r.Sources.Serves(key.Namespace) && drain.BelongsTo(pod, r.Installation, time.Now()) {
 		t = &tracked{
 			meta: pod.Meta, seen: *pod.Drain,
-			readAt: map[string]time.Time{}, replacedIn: map[string]bool{}, out: map[string]bool{}, absences: map[string]int{},
+			readAt: map[string]time.Time{}, replacedIn: map[string]bool{}, peerIn: map[string]bool{}, out: map[string]bool{}, absences: map[string]int{},
 		}
 		r.reportStart(t)
 	}

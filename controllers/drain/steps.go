@@ -70,12 +70,19 @@ func (p *pass) awaitSuccessor(ctx context.Context) (time.Duration, error) {
 	for i := range p.bindings {
 		switch b := &p.bindings[i]; {
 		case !p.isLastIn(ctx, b):
-		case p.successorBlocked(b):
-			// Deregistering the last target would save no request, and keep its successor waiting.
-			p.end(api.OutcomeNoSuccessor)
-			return 0, nil
-		default:
+		case !p.successorBlocked(b):
 			return lookAgain, nil
+		default:
+			// The cache may lack a successor that is there, so AWS has the last word.
+			peer, known := p.hasPeerIn(ctx, b)
+			if !known {
+				return lookAgain, nil
+			}
+			if !peer {
+				// Deregistering the last target would save no request, and keep its successor waiting.
+				p.end(api.OutcomeNoSuccessor)
+				return 0, nil
+			}
 		}
 	}
 	return 0, nil

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/drain"
 	"github.com/podgate/podgate/internal/kube/topology"
@@ -32,6 +31,15 @@ func (h health) has(p *topology.Pod, is func(targetgroup.State) bool) bool {
 	return false
 }
 
+func (h health) hasHealthyBesides(pods []*topology.Pod) bool {
+	for address, status := range h {
+		if isHealthy(status.State) && !slices.ContainsFunc(pods, func(p *topology.Pod) bool { return slices.Contains(p.IPs, address.ID) }) {
+			return true
+		}
+	}
+	return false
+}
+
 func isHealthy(s targetgroup.State) bool { return s == targetgroup.Healthy }
 
 func isDraining(s targetgroup.State) bool { return s == targetgroup.Draining }
@@ -49,7 +57,25 @@ func (p *pass) read(ctx context.Context, b *binding.Binding) (health, bool) {
 	defer cancel()
 	h, err := p.Targets.ReadHealth(ctx, b)
 	p.readAt[b.Group.ARN] = time.Now()
+	if delete(p.peerIn, b.Group.ARN); err == nil {
+		p.peerIn[b.Group.ARN] = health(h).hasHealthyBesides(p.Sources.Store.DrainingPods(p.pod.Namespace))
+	}
 	return h, err == nil
+}
+
+// hasPeerIn reports whether a recent read shows a healthy target that is not being drained.
+func (p *pass) hasPeerIn(ctx context.Context, b *binding.Binding) (peer, known bool) {
+	if b.Problem != nil {
+		return false, !awaitsAWS(b)
+	}
+	p.read(ctx, b)
+	peer, known = p.peerIn[b.Group.ARN]
+	return peer, known
+}
+
+// awaitsAWS is for a binding with a problem. Any other has to be mended, and leaves nothing to read.
+func awaitsAWS(b *binding.Binding) bool {
+	return binding.Pending(b.Problem) || binding.IsAccessFault(b.Problem.Reason)
 }
 
 func (p *pass) usable() (bindings []*binding.Binding) {
@@ -99,8 +125,7 @@ func (p *pass) successorBlocked(b *binding.Binding) bool {
 // leader has none of the groups that it only observes.
 func (p *pass) isOutOf(ctx context.Context, b *binding.Binding) bool {
 	if b.Problem != nil {
-		// AWS may yet answer. Any other problem has to be mended, and leaves nothing to confirm.
-		return !binding.Pending(b.Problem) && !slices.Contains([]api.Reason{api.ReasonAWSError, api.ReasonThrottled}, b.Problem.Reason)
+		return !awaitsAWS(b)
 	}
 	const enough = 2 // One reply may leave a target out by mistake.
 	arn := b.Group.ARN
