@@ -58,6 +58,8 @@ type group struct {
 	// unseen has the targets that a reply left out, or that somebody else registered, and when. A true
 	// reply about the whole group ends that.
 	unseen map[string]time.Time
+	// misreportedAt is when a reply last left targets out.
+	misreportedAt time.Time
 	// namedBy has every Ingress that ever named the group.
 	namedBy map[topology.Key]bool
 	// tenant is nil for the groups of the namespaces home and away.

@@ -50,9 +50,10 @@
 //
 //   - podgate deletes only a pod that somebody asked to delete, by UID, and with that caller's grace period.
 //   - A drain ends only once the pod will serve for a whole hold after its last deregistration. The
-//     exceptions are the timeout, a person's delete that has waited as long as a webhook can, and a pod
-//     that cannot leave its Service in companion mode, and none of them may be reported as drained. Two
-//     replies that leave out a target which another controller removes may pass for its removal.
+//     exceptions are the timeout, a person's delete that has waited as long as a webhook can, a group's last
+//     healthy target with no successor on its way, and a pod that cannot leave its Service in companion mode.
+//     None of them may be reported as drained. Two replies that leave out a target which another controller
+//     removes may pass for its removal.
 //   - With no fault, a pod that leaves without a drain does not stop while it gets traffic. That excepts a
 //     forced delete, the garbage collector's, a pod that has been Ready for less than a second, a Recreate
 //     rollout, and a last pod whose owner allows no surge.

@@ -161,3 +161,30 @@ func TestDeletedPodCountsAgainstTheBudgetWhileItDrains(t *testing.T) {
 		w.evictOnce(w.app.pods[1])
 	})
 }
+
+func TestDrainAsksAWSBeforeItGivesUpOnASuccessor(t *testing.T) {
+	scriptedApp(t, setup{Companion: true, App: appSpec{Replicas: 1, Surge: 1, Hook: ownHook}}, func(w *world) {
+		p := w.app.pods[0]
+		w.app.woken = true // The successor is not made until the leader's cache has the mark, and has stalled.
+		w.evictOnce(p)
+		w.awaitPhase(p, api.DrainWaiting)
+		w.process.staleUntil[podKind], w.app.woken = time.Now().Add(time.Minute), false
+		w.wakeWorkload()
+		w.sleep(time.Minute)
+		w.expect(p.drain.Outcome != api.OutcomeNoSuccessor, "a successor that AWS has healthy counts")
+	})
+}
+
+func TestDeniedLookupConfirmsNoDeregistration(t *testing.T) {
+	scriptedApp(t, setup{Companion: true, App: appSpec{Replicas: 2, Surge: 1, Hook: ownHook}}, func(w *world) {
+		p := w.app.pods[0]
+		w.lbcBusy = true
+		w.evictOnce(p)
+		w.awaitPhase(p, api.DrainDeregistering)
+		w.awsStorm = storm{until: time.Now().Add(time.Minute), chance: 1, only: denied}
+		w.crash(outage{down: time.Second})
+		w.sleep(time.Minute)
+		w.lbcBusy = false
+		w.wakeLBC()
+	})
+}

@@ -54,6 +54,18 @@ func (w *world) cannotLeaveService(p *pod) bool {
 	return w.Companion && w.App.SharedLabel && p.set != nil
 }
 
+// mayBeAlone reports whether a recent read of one of a pod's groups may have shown no healthy target that stays.
+func (w *world) mayBeAlone(p *pod) bool {
+	const recent = 5 * time.Second
+	return slices.ContainsFunc(w.app.groups, func(g *group) bool {
+		return time.Since(g.misreportedAt) < recent || !slices.ContainsFunc(w.sim.History(g.arn), func(r elbsim.Registration) bool {
+			other := first(w.app.pods, func(other *pod) bool { return other.address() == r.Address && other.answers() })
+			stays := other != nil && other != p && other.drain == nil && time.Since(other.readyAt) > recent+longestBackoff
+			return stays && r.DeregisteredAt.IsZero() && !r.HealthyAt.IsZero() && time.Since(r.HealthyAt) > recent
+		})
+	})
+}
+
 // checkStep is called before a pod's drain is written, by the webhook if there is a request.
 func (w *world) checkStep(p *pod, next *api.Drain, r *request) {
 	switch {
@@ -76,6 +88,9 @@ func (w *world) checkStep(p *pod, next *api.Drain, r *request) {
 	allClear := drain.Result(next).Reason == api.ReasonDrained
 	if allClear && w.cannotLeaveService(p) && p.servesFor(next.Grace) >= hold {
 		return // Its hold covers it, as it does a pod with no drain.
+	}
+	if next.Outcome == api.OutcomeNoSuccessor && !w.smooth() && w.mayBeAlone(p) {
+		return // The group ends empty either way, and the drain says so.
 	}
 	if p.falseReplies > 1 {
 		return // Nothing tells them from a deregistration.

@@ -141,7 +141,7 @@ func TestExclusiveGroupWithASecondWriterLosesOneTarget(t *testing.T) {
 }
 
 func TestTypoHoldsPodsThatANewLeadersCacheLacked(t *testing.T) {
-	for seed := range uint64(10) {
+	for seed := range uint64(10) { // The seed decides which kinds are stale.
 		scripted(t, setup{Seed: seed}, func(w *world) {
 			ing := w.bind("first", w.bound[0])
 			w.sleep(time.Minute)

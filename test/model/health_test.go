@@ -41,7 +41,7 @@ func (w *world) onHealthRead(c elbsim.Call, g *group, m mishap) {
 	switch {
 	case g == nil || g.arn != c.ARNs[0]:
 	case m == emptyReply || m == shortReply:
-		if w.driftNeeded = true; len(c.Targets) > 0 {
+		if w.driftNeeded, g.misreportedAt = true, time.Now(); len(c.Targets) > 0 {
 			return // A reply to a poll that names its targets says nothing of those that it lacks.
 		}
 		for _, p := range w.pods {

@@ -33,9 +33,9 @@ type pod struct {
 	deletedAt                    time.Time
 	gate                         corev1.PodCondition
 
-	// These are the versions at which the pod first turned suitable, and last changed suitability and color.
-	firstSuitable, suitableSince, colorSince int
-	changedAt                                time.Time
+	// These are the versions at which the pod was created, first turned suitable, and last changed suitability and color.
+	firstVersion, firstSuitable, suitableSince, colorSince int
+	changedAt                                              time.Time
 	// earned has the groups in which the pod has been healthy while it passed the check itself, and
 	// inherited those in which its address has been healthy. In those of misled, it turned ready
 	// while podgate could not know that its address was a target.
@@ -80,7 +80,7 @@ func (w *world) newPod(spec podSpec) *pod {
 func (w *world) admitPod(p *pod) {
 	w.reach(nameReused, slices.ContainsFunc(w.pods, func(old *pod) bool { return old.Key == p.Key }))
 	w.changePod(p, "is created: %+v", func() {
-		w.pods, p.colorSince = append(w.pods, p), w.nextVersion()
+		w.pods, p.firstVersion, p.colorSince = append(w.pods, p), w.nextVersion(), w.nextVersion()
 	}, p.podSpec)
 }
 

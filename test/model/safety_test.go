@@ -39,7 +39,11 @@ func (w *world) firmTies(p *pod, known func(kind, int) bool) []*tie {
 // objectToOpening says why a pod's gate must not open now for that reason, if anything does.
 func (w *world) objectToOpening(p *pod, reason api.Reason) string {
 	w.sampleHealth()
-	ties := slices.DeleteFunc(w.firmTies(p, w.process.knows), func(t *tie) bool { return !w.showsItsService(t) })
+	// Whoever writes to a pod knows how it was created, if only since this instant.
+	known := func(k kind, version int) bool {
+		return k == podKind && version == p.firstVersion || w.process.knows(k, version)
+	}
+	ties := slices.DeleteFunc(w.firmTies(p, known), func(t *tie) bool { return !w.showsItsService(t) })
 	switch {
 	case p.firstReadyAt.IsZero():
 		return "its containers were never ready"
@@ -50,7 +54,7 @@ func (w *world) objectToOpening(p *pod, reason api.Reason) string {
 	case reason == api.ReasonNoLoadBalancer && w.Managed && len(ties) == 0:
 		return "" // A managed group outlives its last rule for a while.
 	case reason == api.ReasonNotABackend:
-		return unless(len(ties) == 0 && !p.requireBackend && (time.Since(p.created) >= 5*time.Second || w.hasOldService(p)), "it is a backend, must be one, or is too young to tell")
+		return unless(len(ties) == 0 && !p.requireBackend && (time.Since(p.created) >= 5*time.Second || w.hasOldService(p, known)), "it is a backend, must be one, or is too young to tell")
 	}
 	excused := func(g *group) bool {
 		return p.earned[g] || w.mayInherit(p, g) || g.detached || g.detachedUntil.After(p.created)
@@ -64,9 +68,9 @@ func (w *world) objectToOpening(p *pod, reason api.Reason) string {
 }
 
 // hasOldService reports whether podgate may find a pod selected by a Service that is 15 s old.
-func (w *world) hasOldService(p *pod) bool {
+func (w *world) hasOldService(p *pod, known func(kind, int) bool) bool {
 	return slices.ContainsFunc(w.services, func(s *service) bool {
-		outdated := !w.process.knows(serviceKind, s.version) || !w.process.knows(podKind, p.colorSince)
+		outdated := !known(serviceKind, s.version) || !known(podKind, p.colorSince)
 		return s.Namespace == p.Namespace && (outdated || s.selects(p) && time.Since(s.created) >= 14*time.Second)
 	})
 }

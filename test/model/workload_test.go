@@ -112,7 +112,10 @@ func (w *world) wakeWorkload() {
 	}
 	a.woken = true
 	w.after(w.upTo(50*time.Millisecond), func() {
-		if a.woken = false; !a.isDeployment() {
+		if a.woken = false; a.stopped {
+			return
+		}
+		if !a.isDeployment() {
 			w.syncOrdinals()
 			return
 		}

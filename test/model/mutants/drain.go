@@ -33,6 +33,7 @@ var drainMutants = []mutant{
 	{"one-reply-confirms", reads, "p.absences[arn]++", "CODE; if ON { p.absences[arn] = enough }"},
 	{"lbc-event-confirms", reads, "!b.Observed", always},
 	{"stale-leader-sees-none", steps, "!p.Fresh()", never},
+	{"denial-confirms", reads, "binding.IsAccessFault(b.Problem.Reason)", never},
 	{"no-wait-for-lag", steps, "left > 0", never},
 	{"new-leader-trusts-wait", steps, "p.next.DeleteAt.Before(due)", "(CODE && (!ON || p.next.DeleteAt.IsZero()))"},
 	{"owner-loses-label", "internal/drain/labels.go", "!slices.ContainsFunc(others, changes)", always},
@@ -42,6 +43,7 @@ var drainMutants = []mutant{
 	{"own-admissions-unseen", decide, "admitted := 1 +", "if ON { f.Admitted = nil; return count(b.Others, SeenHealthy) <= f.OtherReplicas }; CODE"},
 	{"other-replica-unseen", decide, "remain <= admitted*f.OtherReplicas", "(CODE && (!ON || remain == 0))"},
 	{"emptied-set-remains", decide, "allDue := f.mayBeEmptied(b)", "CODE && !ON"},
+	{"cache-decides-on-successor", steps, "if !peer {", "if !peer || ON {"},
 	{"no-wait-for-successor", steps, "!p.next.Successor", always},
 
 	// Budgets.
