@@ -15,9 +15,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/podgate/podgate/internal/api"
-	"github.com/podgate/podgate/internal/cli/kube"
 	"github.com/podgate/podgate/internal/cli/output"
 	"github.com/podgate/podgate/internal/drain"
+	"github.com/podgate/podgate/internal/kube/informer"
 	"github.com/podgate/podgate/internal/kube/topology"
 )
 
@@ -86,7 +86,7 @@ func (r *releaser) removeWebhooks(ctx context.Context, configurations []admissio
 
 func (r *releaser) finishDrains(ctx context.Context) error {
 	var pods []*topology.Pod
-	err := kube.Each(ctx, r.client.CoreV1().Pods("").List, func(pod *corev1.Pod) {
+	err := informer.Each(ctx, r.client.CoreV1().Pods("").List, func(pod *corev1.Pod) {
 		p := topology.TrimPod(pod)
 		if !p.Draining() || !r.inScope(pod) {
 			return

@@ -10,7 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/podgate/podgate/internal/api"
-	"github.com/podgate/podgate/internal/cli/kube"
+	"github.com/podgate/podgate/internal/kube/informer"
 )
 
 const dropFinalizer = `{"metadata":{"$deleteFromPrimitiveList/finalizers":["` + api.Finalizer + `"]}}`
@@ -19,7 +19,7 @@ const dropFinalizer = `{"metadata":{"$deleteFromPrimitiveList/finalizers":["` + 
 // second run still knows where the v1 gates are ours.
 func (r *releaser) claimedIngresses(ctx context.Context) ([]*networkingv1.Ingress, error) {
 	var claimed []*networkingv1.Ingress
-	err := kube.Each(ctx, r.client.NetworkingV1().Ingresses("").List, func(ingress *networkingv1.Ingress) {
+	err := informer.Each(ctx, r.client.NetworkingV1().Ingresses("").List, func(ingress *networkingv1.Ingress) {
 		class, marked := ingress.Annotations[api.AnnotationClaimedClass]
 		if !marked {
 			class = ptr.Deref(ingress.Spec.IngressClassName, "")

@@ -8,8 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/podgate/podgate/internal/api"
-	"github.com/podgate/podgate/internal/cli/kube"
 	"github.com/podgate/podgate/internal/gate"
+	"github.com/podgate/podgate/internal/kube/informer"
 	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/problem"
 )
@@ -25,7 +25,7 @@ type waitingPod struct {
 func (r *releaser) openGates(ctx context.Context) error {
 	var pods []waitingPod
 	withV1 := map[string]bool{}
-	err := kube.Each(ctx, r.client.CoreV1().Pods("").List, func(pod *corev1.Pod) {
+	err := informer.Each(ctx, r.client.CoreV1().Pods("").List, func(pod *corev1.Pod) {
 		p := waitingPod{topology.TrimPod(pod), map[string][]string{}}
 		p.Annotations, p.Gates = nil, slices.DeleteFunc(p.Gates, func(g topology.Gate) bool { return g.Open })
 		if len(p.Gates) == 0 || p.Deleting() || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed || !r.inScope(pod) {

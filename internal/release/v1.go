@@ -9,7 +9,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 
 	"github.com/podgate/podgate/internal/api"
-	"github.com/podgate/podgate/internal/cli/kube"
+	"github.com/podgate/podgate/internal/kube/informer"
 	"github.com/podgate/podgate/internal/kube/topology"
 )
 
@@ -34,7 +34,7 @@ func (o *v1Owners) add(ingress *networkingv1.Ingress, claimed bool) {
 // readServices lists those of the namespaces in which a v1 gate may be another controller's.
 func (r *releaser) readServices(ctx context.Context, namespaces map[string]bool) error {
 	for namespace := range namespaces {
-		err := kube.Each(ctx, r.client.CoreV1().Services(namespace).List, func(svc *corev1.Service) { r.v1.store.Services.Put(topology.TrimService(svc)) })
+		err := informer.Each(ctx, r.client.CoreV1().Services(namespace).List, func(svc *corev1.Service) { r.v1.store.Services.Put(topology.TrimService(svc)) })
 		if err != nil {
 			return err
 		}

@@ -4,9 +4,6 @@ import (
 	"fmt"
 	"testing"
 
-	networkingv1 "k8s.io/api/networking/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
 	"github.com/podgate/podgate/test/lab"
 	"github.com/podgate/podgate/test/lab/elbsim"
 	"github.com/podgate/podgate/test/lab/iam"
@@ -74,8 +71,10 @@ func TestIngressesMayShareAGroup(t *testing.T) {
 	e.restart()
 	e.wantRegisteredOnce(group, first, e.healthyPod("web-second"))
 
-	// Every other test's podgate would have to cache them.
-	e.Must(e.Client.DeleteAllOf(e.Ctx, &networkingv1.Ingress{}, client.InNamespace(e.NS)))
+	// Every other test's podgate would have to cache them. One request for all can outlast the API server's minute.
+	for i := range 149 {
+		e.Delete(lab.Ingress(e.NS, fmt.Sprint("web-", i), group, "web"))
+	}
 	e.awaitCleaned(group)
 }
 

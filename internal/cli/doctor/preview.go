@@ -9,9 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/podgate/podgate/internal/api"
-	"github.com/podgate/podgate/internal/cli/kube"
 	"github.com/podgate/podgate/internal/cli/output"
 	"github.com/podgate/podgate/internal/cli/survey"
+	"github.com/podgate/podgate/internal/kube/informer"
 	"github.com/podgate/podgate/internal/kube/topology"
 )
 
@@ -44,7 +44,7 @@ const (
 
 func (d *doctor) preview(ctx context.Context) *Preview {
 	p := &Preview{Namespace: d.namespace, Labelled: d.Namespace != nil && api.OptedIn(d.Namespace.Labels), Workloads: []*Effect{}}
-	err := kube.Each(ctx, d.Client.CoreV1().Pods(d.namespace).List, func(pod *corev1.Pod) {
+	err := informer.Each(ctx, d.Client.CoreV1().Pods(d.namespace).List, func(pod *corev1.Pod) {
 		if !topology.TrimPod(pod).Leaving() {
 			p.add(d.effectOn(ctx, pod))
 		}

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/discovery"
@@ -21,7 +20,6 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/client-go/tools/pager"
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/kube/informer"
@@ -131,14 +129,4 @@ func (r clockReader) RoundTrip(req *http.Request) (*http.Response, error) {
 		r.skew.Store(int64(skew))
 	}
 	return resp, nil
-}
-
-// Each visits a list page by page, so that memory does not grow with the cluster.
-func Each[T, L runtime.Object](ctx context.Context, list func(context.Context, metav1.ListOptions) (L, error), visit func(T)) error {
-	pages := pager.New(func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) { return list(ctx, o) })
-	pages.PageBufferSize = 1
-	return pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
-		visit(item.(T)) //nolint:forcetypeassert // L is a list of T
-		return nil
-	})
 }
