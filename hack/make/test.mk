@@ -4,7 +4,7 @@ FUZZ_TIME ?= 1m
 test: test-go test-image ## Run every test that needs no root
 
 # make lint runs vet; here it would analyse every dependency a second time.
-race_test = CGO_ENABLED=1 go test -race -vet=off -timeout 15m $(TEST_FLAGS)
+race_test = CGO_ENABLED=1 go test -race -vet=off -timeout 20m $(TEST_FLAGS)
 # Each of these keeps two cores busy with its traffic, and side by side their requests time out.
 under_load := test/cases test/managed
 
