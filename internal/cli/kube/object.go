@@ -22,6 +22,8 @@ const (
 	Pod         Kind = "pod"
 	Deployment  Kind = "deployment"
 	StatefulSet Kind = "statefulset"
+	DaemonSet   Kind = "daemonset"
+	Rollout     Kind = "rollout"
 	Ingress     Kind = "ingress"
 	Service     Kind = "service"
 )
@@ -34,6 +36,10 @@ func (k Kind) resource() (_ schema.GroupVersionResource, short string) {
 		r.Group, short = appsv1.GroupName, "deploy"
 	case StatefulSet:
 		r.Group, short = appsv1.GroupName, "sts"
+	case DaemonSet:
+		r.Group, short = appsv1.GroupName, "ds"
+	case Rollout:
+		r.Group, r.Version, short = "argoproj.io", "v1alpha1", "ro"
 	case Ingress:
 		r.Group, r.Resource, short = "networking.k8s.io", "ingresses", "ing"
 	case Service:
@@ -42,6 +48,12 @@ func (k Kind) resource() (_ schema.GroupVersionResource, short string) {
 		short = "po"
 	}
 	return r, short
+}
+
+// Resource returns where the API server has the kind.
+func (k Kind) Resource() schema.GroupVersionResource {
+	r, _ := k.resource()
+	return r
 }
 
 // ParseKind reads one of the kinds as kubectl does: singular, plural or short, with or without its group.
