@@ -89,6 +89,13 @@ rules:
   - list
   - watch
 - apiGroups:
+  - eks.amazonaws.com
+  resources:
+  - targetgroupbindings
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - elbv2.k8s.aws
   resources:
   - ingressclassparams

@@ -13,6 +13,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/podgate/podgate/controllers/automode"
 	"github.com/podgate/podgate/controllers/companion"
 	draincontroller "github.com/podgate/podgate/controllers/drain"
 	"github.com/podgate/podgate/controllers/ingress"
@@ -107,6 +108,9 @@ func Lead(ctx context.Context, mgr manager.Manager, o *Options, w *World) error 
 	errs := []error{
 		mgr.Add(groups), mgr.Add(targets), provisioner.SetupWithManager(mgr),
 		gates.SetupWithManager(mgr), ingresses.SetupWithManager(mgr), companions.SetupWithManager(mgr), drains.SetupWithManager(mgr),
+	}
+	if o.Companion {
+		errs = append(errs, automode.New(shared).SetupWithManager(mgr))
 	}
 	if o.Drain && o.Companion && w.Drains != nil {
 		unprotected := &draincontroller.Unprotected{Sources: sources, Cluster: w.Drains, Events: w.Events, Metrics: w.Metrics, Holds: o.Holds, SyncPeriod: o.SyncPeriod}

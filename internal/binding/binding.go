@@ -35,6 +35,8 @@ type Binding struct {
 	Exclusive bool
 	// Observed is set if another controller registers the targets.
 	Observed bool
+	// AutoMode is set if that controller is EKS Auto Mode. podgate's gate does not wait for such a binding.
+	AutoMode bool
 	// V1Gates is set if the gates of ALB ingress controller v1 stand for the binding too.
 	V1Gates bool
 	// Routed is set for a managed group that is wanted in a listener rule, whether or not it is in one yet.

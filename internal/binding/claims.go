@@ -63,9 +63,9 @@ func (r *Registry) targetsOf(b *Binding, d *Declaration, counted map[*topology.P
 		if !topology.IsPodSuitableAsIPTarget(e.Pod) {
 			continue
 		}
-		if targets = append(targets, Target(e)); (e.Pod.Waiting() || len(e.Pod.Gates) == 0) && !counted[e.Pod] {
+		if targets = append(targets, Target(e)); (e.Pod.Waiting() || !b.Gates(e.Pod)) && !counted[e.Pod] {
 			counted[e.Pod] = true
-			d.count(e.Pod)
+			d.count(e.Pod, b)
 		}
 	}
 	if ignored > 0 && !b.Observed {
@@ -106,11 +106,11 @@ func (d *Declaration) claim(b *Binding) *Claim {
 	return &d.Claims[i]
 }
 
-func (d *Declaration) count(p *topology.Pod) {
+func (d *Declaration) count(p *topology.Pod, b *Binding) {
 	switch {
 	case p.Waiting():
 		d.Waiting = append(d.Waiting, p)
-	case len(p.Gates) == 0:
+	case !b.Gates(p):
 		d.Unprotected = append(d.Unprotected, p)
 	}
 }

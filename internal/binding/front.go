@@ -14,6 +14,10 @@ type Front struct {
 	Backend, Network bool
 	// Observed is set if another controller registers the pods, as for [Binding.Observed].
 	Observed bool
+	// AutoMode is set if EKS Auto Mode registers the pods, or will once it has made its binding.
+	AutoMode bool
+	// OnlyAutoMode is set if Auto Mode is in front of the pods and nothing else sends to them. They get no gate of podgate's.
+	OnlyAutoMode bool
 	// Expected has the bindings that another controller makes, whether or not it has yet.
 	Expected []Expected
 	// Foreign and Siblings are the objects that another controller, or another podgate installation, serves.
@@ -33,6 +37,8 @@ type Expected struct {
 
 // Add merges what another source or Service has.
 func (f *Front) Add(other Front) {
+	f.AutoMode = f.AutoMode || other.AutoMode
+	f.OnlyAutoMode = f.OnlyAutoMode && (other.OnlyAutoMode || !other.Backend) || other.OnlyAutoMode && !f.Backend
 	f.Backend, f.Network = f.Backend || other.Backend, f.Network || other.Network
 	f.Observed = f.Observed || other.Observed
 	f.Expected = append(f.Expected, other.Expected...)

@@ -9,7 +9,7 @@ import (
 	"github.com/podgate/podgate/pkg/targetgroup"
 )
 
-// The verdicts in this file are on waits for AWS Load Balancer Controller.
+// The verdicts in this file are on groups that another controller fills.
 const (
 	// ExpectedLimit is how long a pod waits for a binding. That one will come is only podgate's guess.
 	ExpectedLimit = 10 * time.Minute
@@ -39,7 +39,19 @@ func (f *Facts) orNotRegistered(m *Membership, v Verdict) Verdict {
 	if until := f.Pod.ReadySince.Add(registrationLimit); f.Now.Before(until) {
 		return v.until(until)
 	}
-	v.Problem = *problem.New(api.ReasonNotRegistered, "AWS Load Balancer Controller has not registered %s in %s", m.Address, binding.GroupLabel(m.Group.Name)).
-		WithFix("see the Events of %s and that controller's log, and check that it is v2.4.1 or later, since older ones register no pod that waits for podgate's gate", m.Object.Short())
+	fix := "see the Events of " + m.Object.Short()
+	if !m.AutoMode {
+		fix += " and that controller's log, and check that it is v2.4.1 or later, since older ones register no pod that waits for podgate's gate"
+	}
+	v.Problem = *problem.New(api.ReasonNotRegistered, "%s has not registered %s in %s", m.Registrar(), m.Address, binding.GroupLabel(m.Group.Name)).WithFix("%s", fix)
 	return v
+}
+
+// leftToAutoMode is open whatever the pod's settings: Auto Mode may never register a pod that podgate
+// keeps unready.
+func (f *Facts) leftToAutoMode() Verdict {
+	if len(f.Pod.AutoModeGates) > 0 {
+		return open(api.ReasonLeftToAutoMode, "EKS Auto Mode's own gate waits for this pod's health")
+	}
+	return Verdict{Open: true, Problem: *problem.Wrap(api.ReasonLeftToAutoMode, binding.NoAutoModeGate(), "podgate does not wait for this pod's health")}
 }

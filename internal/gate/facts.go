@@ -108,7 +108,7 @@ func (f *Facts) addFront(svc *topology.Service, front binding.Front) {
 	// The gathered bindings are asked, not the cache, which may have gained one since.
 	front.Expected = slices.DeleteFunc(front.Expected, func(e binding.Expected) bool {
 		return slices.ContainsFunc(f.Memberships, func(m Membership) bool {
-			return m.Observed && m.Backend.Service == svc.Name && e.Port.Is(m.Backend.Port)
+			return m.Observed && !m.AutoMode && m.Backend.Service == svc.Name && e.Port.Is(m.Backend.Port)
 		})
 	})
 	f.Add(front)

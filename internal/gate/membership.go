@@ -16,7 +16,11 @@ import (
 
 func (f *Facts) judgeEach(memberships []Membership) (parts []Verdict) {
 	for i := range memberships {
-		parts = append(parts, f.JudgeMembership(&memberships[i]))
+		if m := &memberships[i]; m.AutoMode {
+			parts = append(parts, f.leftToAutoMode())
+		} else {
+			parts = append(parts, f.JudgeMembership(m))
+		}
 	}
 	return parts
 }

@@ -20,6 +20,7 @@ func NewRegistry(scope *binding.Scope, groups binding.Groups, provisioner ingres
 	}
 	r.Add(ingress.New(binder, provisioner), ingress.NodesKind)
 	r.Add(tgb.New(binder))
+	r.Add(tgb.NewAutoMode(binder))
 	return r
 }
 

@@ -23,7 +23,11 @@ func (s *Syncer) Report(plan *binding.Plan, d *binding.Declaration) time.Duratio
 	}
 	s.Metrics.Standing(plan.Object, unprotected, problems)
 	// A namespace that keeps its own controller and has not opted in has asked for nothing, so it is not warned.
-	if len(unprotected) > 0 && (!plan.Bindings[0].Observed || s.optedIn(plan.Object.Namespace)) {
+	switch {
+	case len(unprotected) == 0, plan.Bindings[0].Observed && !s.optedIn(plan.Object.Namespace):
+	case plan.Bindings[0].AutoMode:
+		problems = append(problems, *binding.NoAutoModeGate())
+	default:
 		problems = append(problems, *problem.New(api.ReasonUnprotectedPods, "some targets have no gate, so replacing them may drop requests").
 			WithFix("label the namespace %s=%s, and restart pods that were created before that or while the webhook was down", api.LabelInject, api.InjectEnabled))
 	}

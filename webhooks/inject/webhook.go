@@ -133,7 +133,9 @@ func (i *Injector) inject(ctx context.Context, p *pod, ns *topology.Namespace, c
 	if mayServe := mode == api.InjectEnabled && (front.Selected || p.declaresPort()); !mayServe && !front.Backend && !p.hasGate() {
 		return
 	}
-	c.addGate(p)
+	if !front.OnlyAutoMode {
+		c.addGate(p)
+	}
 	drained := i.Workloads != nil && !api.OptsOutOfDrain(p.Metadata.Annotations, p.Metadata.Labels, ns.Annotations, ns.Labels)
 	if _, held := p.injectedHold(); !drained || held || settings.Hold != nil || drain.NeedsSleep(i.describe(ctx, p, ns.Name, front)) {
 		c.addHold(p, i.For(settings, front), holdOptions{canSleep: i.CanSleep, drained: drained})

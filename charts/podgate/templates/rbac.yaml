@@ -18,6 +18,7 @@ rules:
   {{- if .Values.companion }}
   - {apiGroups: [elbv2.k8s.aws], resources: [ingressclassparams], verbs: [list, watch]}
   - {apiGroups: [elbv2.k8s.aws], resources: [targetgroupbindings], verbs: [list, patch, watch]}
+  - {apiGroups: [eks.amazonaws.com], resources: [targetgroupbindings], verbs: [list, watch]}
   {{- end }}
   {{- if include "podgate.nodeTargets" . }}
   - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}

@@ -56,6 +56,7 @@ func needs(namespace string, m modes) (all []right) {
 	add(true, "get update", "leases.coordination.k8s.io", namespace, api.Name)
 	add(m.companion, "list watch", "ingressclassparams.elbv2.k8s.aws", "", "")
 	add(m.companion, "list watch patch", "targetgroupbindings.elbv2.k8s.aws", "", "")
+	add(m.companion, "list watch", "targetgroupbindings.eks.amazonaws.com", "", "")
 	add(m.nodes, "list watch", "nodes", "", "")
 	configuration, drains := cmp.Or(m.configuration, m.drain), m.drain != ""
 	add(drains, "get patch delete", "pods", "", "")

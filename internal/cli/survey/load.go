@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -20,6 +21,7 @@ const (
 	classes    = "ingressclasses"
 	bindings   = "targetgroupbindings"
 	params     = "ingressclassparams"
+	autoMode   = "targetgroupbindings.eks.amazonaws.com"
 )
 
 // readNamespace gets the one namespace, which a role in it can allow though it allows no list.
@@ -47,7 +49,7 @@ func (s *Survey) load(ctx context.Context, namespace string) error {
 	}
 	for _, err := range informer.New(s.Store, options).Load(ctx) {
 		switch resource := refusedResource(err); resource {
-		case namespaces, classes, bindings, params:
+		case namespaces, classes, bindings, params, autoMode:
 			s.hidden[resource] = true
 		case "":
 			return err
@@ -65,12 +67,18 @@ func (s *Survey) load(ctx context.Context, namespace string) error {
 	if s.hidden[bindings] {
 		s.assumeBindings()
 	}
+	if s.hidden[autoMode] && slices.ContainsFunc(s.Store.Services.All(), func(svc *topology.Service) bool { return s.FrontOf(svc).AutoMode }) {
+		s.Note("you may not list EKS Auto Mode's TargetGroupBindings, so their groups are not checked")
+	}
 	return nil
 }
 
 // refusedResource returns the resource that RBAC refused, or "" for any other error.
 func refusedResource(err error) string {
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsForbidden(err) && status.ErrStatus.Details != nil {
+		if status.ErrStatus.Details.Group == topology.AutoModeBindingResource.Group {
+			return autoMode
+		}
 		return status.ErrStatus.Details.Kind
 	}
 	return ""

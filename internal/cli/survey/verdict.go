@@ -97,7 +97,7 @@ func IsAboutHealth(reason api.Reason) bool {
 // before the binding was made does not.
 func concerns(told gate.Verdict, m *gate.Membership) bool {
 	switch groups := binding.GroupsIn(told.Problem); {
-	case slices.Contains([]api.Reason{api.ReasonNotABackend, api.ReasonReleased, api.ReasonContainersNotReady}, told.Reason):
+	case slices.Contains([]api.Reason{api.ReasonNotABackend, api.ReasonLeftToAutoMode, api.ReasonReleased, api.ReasonContainersNotReady}, told.Reason):
 		return false
 	case m.Ref.Group != "" && m.Ref.Group != Unnamed && len(groups) > 0:
 		return isAbout(told.Problem, m.Ref) || told.Open && len(groups) >= gate.MostCauses

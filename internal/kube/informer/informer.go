@@ -22,6 +22,7 @@ import (
 // +kubebuilder:rbac:groups=discovery.k8s.io,resources=endpointslices,verbs=list;watch
 // +kubebuilder:rbac:groups=networking.k8s.io,resources=ingressclasses;ingresses,verbs=list;watch
 // +kubebuilder:rbac:groups=elbv2.k8s.aws,resources=ingressclassparams;targetgroupbindings,verbs=list;watch
+// +kubebuilder:rbac:groups=eks.amazonaws.com,resources=targetgroupbindings,verbs=list;watch
 
 // Options say what to read. The clients' transport needs [LimitPages].
 type Options struct {
@@ -67,10 +68,12 @@ func New(store *topology.Store, o Options) *Informer {
 		newKind("pods", core.Pods(o.Namespace), store.Pods, topology.TrimPod),
 	}}
 	if o.Dynamic != nil {
-		bindings := optional{o.Dynamic.Resource(topology.BindingResource).Namespace(o.Namespace)}
+		bindings := optional{o.Dynamic.Resource(topology.BindingResource).Namespace(o.Namespace), crdPoll}
 		i.feeds = append(i.feeds, newKind("targetgroupbindings", bindings, store.Bindings, topology.TrimBinding))
-		params := optional{o.Dynamic.Resource(topology.ClassParamsResource)}
+		params := optional{o.Dynamic.Resource(topology.ClassParamsResource), crdPoll}
 		i.feeds = append(i.feeds, newKind("ingressclassparams", params, store.ClassParams, topology.TrimClassParams))
+		autoMode := optional{o.Dynamic.Resource(topology.AutoModeBindingResource).Namespace(o.Namespace), autoModePoll}
+		i.feeds = append(i.feeds, newKind("targetgroupbindings.eks.amazonaws.com", autoMode, store.AutoModeBindings, topology.TrimAutoModeBinding))
 	}
 	if o.Nodes {
 		i.feeds = append(i.feeds, newKind("nodes", core.Nodes(), store.Nodes, topology.TrimNode))

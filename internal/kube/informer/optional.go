@@ -15,8 +15,14 @@ import (
 // which a pod's gate opens as no backend.
 const crdPoll = 2 * time.Second
 
+// autoModePoll is crdPoll for EKS Auto Mode's CRD, which most clusters never get and no gate waits for.
+const autoModePoll = 10 * time.Second
+
 // optional is a custom resource that reads as empty while its CRD is missing.
-type optional struct{ dynamic.ResourceInterface }
+type optional struct {
+	dynamic.ResourceInterface
+	poll time.Duration
+}
 
 func (o optional) List(ctx context.Context, options metav1.ListOptions) (*unstructured.UnstructuredList, error) {
 	list, err := o.ResourceInterface.List(ctx, options)
@@ -36,6 +42,6 @@ func (o optional) Watch(ctx context.Context, options metav1.ListOptions) (watch.
 	}
 	// A watch that expires makes the Reflector list again, and log nothing.
 	w := watch.NewRaceFreeFake()
-	time.AfterFunc(crdPoll, func() { w.Error(&apierrors.NewResourceExpired("the CRD is not installed").ErrStatus) })
+	time.AfterFunc(o.poll, func() { w.Error(&apierrors.NewResourceExpired("the CRD is not installed").ErrStatus) })
 	return w, nil
 }

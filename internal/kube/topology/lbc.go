@@ -23,16 +23,23 @@ const (
 
 	lbcActionPrefix = "alb.ingress.kubernetes.io/actions."
 	lbcActionPort   = "use-annotation"
-	lbcServiceStack = "service.k8s.aws/stack-name"
 )
 
-// lbcStackLabel matches the labels by which LBC finds the bindings that it made.
-var lbcStackLabel = regexp.MustCompile(`^(ingress|service|gateway)\.k8s\.aws(\.[an]lb)?/stack(-name)?$`)
+// These match the labels by which LBC and Auto Mode find the bindings that they made.
+var (
+	lbcStackLabel      = regexp.MustCompile(`^(ingress|service|gateway)\.k8s\.aws(\.[an]lb)?/stack(-name)?$`)
+	autoModeStackLabel = regexp.MustCompile(`^(ingress|service)\.eks\.amazonaws\.com/stack(-name)?$`)
+	networkStackLabel  = regexp.MustCompile(`^(service\.k8s\.aws|gateway\.k8s\.aws\.nlb|service\.eks\.amazonaws\.com)/stack(-name)?$`)
+)
+
+func hasLabel(in *unstructured.Unstructured, key *regexp.Regexp) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Keys(in.GetLabels())), key.MatchString)
+}
 
 // BindingResource is where the API server has TargetGroupBindings.
 var BindingResource = schema.GroupVersionResource{Group: "elbv2.k8s.aws", Version: "v1beta1", Resource: "targetgroupbindings"}
 
-// TargetGroupBinding is a trimmed binding of LBC.
+// TargetGroupBinding is a trimmed binding of LBC or of EKS Auto Mode.
 type TargetGroupBinding struct {
 	Meta
 	Backend Backend
@@ -43,8 +50,12 @@ type TargetGroupBinding struct {
 	Instance bool
 	// Network is set if the binding itself shows that it is for a Network Load Balancer.
 	Network bool
-	// Generated is set if LBC made the binding, for an Ingress, a Service or a Gateway.
+	// Generated is set if its controller made the binding, for an Ingress, a Service or a Gateway.
 	Generated bool
+	// AutoMode is set if the binding is EKS Auto Mode's.
+	AutoMode bool
+	// Gateway is the one that LBC made the binding for, if any.
+	Gateway Key
 }
 
 // TrimBinding reads a TargetGroupBinding. A field of an unexpected type reads as absent.
@@ -67,9 +78,17 @@ func TrimBinding(in *unstructured.Unstructured) *TargetGroupBinding {
 		Group:     cmp.Or(spec("targetGroupARN"), spec("targetGroupName")),
 		Role:      spec("iamRoleArnToAssume"),
 		Instance:  spec("targetType") == "instance",
-		Network:   protocol != "" && protocol != "HTTP" && protocol != "HTTPS" || in.GetLabels()[lbcServiceStack] != "",
-		Generated: slices.ContainsFunc(slices.Collect(maps.Keys(in.GetLabels())), lbcStackLabel.MatchString),
+		Network:   protocol != "" && protocol != "HTTP" && protocol != "HTTPS" || hasLabel(in, networkStackLabel),
+		Generated: hasLabel(in, lbcStackLabel),
+		Gateway:   gatewayOf(in.GetLabels()),
 	}
+}
+
+func gatewayOf(labels map[string]string) Key {
+	label := func(name string) string {
+		return cmp.Or(labels["gateway.k8s.aws.alb/"+name], labels["gateway.k8s.aws.nlb/"+name])
+	}
+	return Key{Namespace: label("stack-namespace"), Name: label("stack-name")}
 }
 
 func (b *TargetGroupBinding) serviceTerms() []string { return []string{b.Backend.Service} }

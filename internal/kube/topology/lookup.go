@@ -54,7 +54,7 @@ func (s *Store) IngressesOf(service Key) []*Ingress {
 	return s.Ingresses.find(byService, service.Namespace, service.Name)
 }
 
-// BindingsOf returns the TargetGroupBindings of a Service.
+// BindingsOf returns LBC's TargetGroupBindings of a Service.
 func (s *Store) BindingsOf(service Key) []*TargetGroupBinding {
 	return s.Bindings.find(byService, service.Namespace, service.Name)
 }

@@ -27,8 +27,8 @@ type Pod struct {
 	Finished bool
 	// Gates are those whose conditions podgate may write.
 	Gates []Gate
-	// LBCGates names the TargetGroupBindings whose gates the pod has.
-	LBCGates []string
+	// LBCGates and AutoModeGates name the TargetGroupBindings whose gates the pod has.
+	LBCGates, AutoModeGates []string
 	// ClosedByOther is a gate that another controller closed after the pod had been Ready, if any.
 	ClosedByOther string
 	// Workload is the same for all pods of one controller, through rollouts. A bare pod has none.
@@ -103,6 +103,9 @@ func TrimPod(in *corev1.Pod) *Pod {
 func (p *Pod) addGate(name string, c corev1.PodCondition) {
 	if binding, found := strings.CutPrefix(name, api.LBCGatePrefix); found {
 		p.LBCGates = append(p.LBCGates, binding)
+	}
+	if binding, found := strings.CutPrefix(name, api.AutoModeGatePrefix); found {
+		p.AutoModeGates = append(p.AutoModeGates, binding)
 	}
 	if api.IsOurGate(name) && !slices.ContainsFunc(p.Gates, func(g Gate) bool { return g.Type == name }) {
 		p.Gates = append(p.Gates, Gate{Type: name, Open: c.Status == corev1.ConditionTrue, Reason: api.Reason(c.Reason), Message: c.Message, Written: c.Type != ""})

@@ -27,8 +27,9 @@ type Store struct {
 	// Bindings is filled in companion mode only, and Nodes only with node targets.
 	Bindings *Table[TargetGroupBinding]
 	Nodes    *Table[Node]
-	// ClassParams is filled in companion mode only.
-	ClassParams *Table[ClassParams]
+	// ClassParams and AutoModeBindings are filled in companion mode only.
+	ClassParams      *Table[ClassParams]
+	AutoModeBindings *Table[TargetGroupBinding]
 	// Deployments is filled only with the drain on.
 	Deployments *Table[Deployment]
 }
@@ -46,13 +47,15 @@ func NewStore() *Store {
 		Nodes:       newTable[Node](nil),
 		ClassParams: newTable[ClassParams](nil),
 		Deployments: newTable[Deployment](nil),
+
+		AutoModeBindings: newTable(indexers[TargetGroupBinding]{byService: (*TargetGroupBinding).serviceTerms}),
 	}
 }
 
 // WatchByNamespace has changed called with the namespace of each object that may decide about a
 // target. That of a node is "".
 func (s *Store) WatchByNamespace(changed func(namespace string)) {
-	for _, table := range []interface{ watchByNamespace(func(string)) }{s.Pods, s.Services, s.Slices, s.Ingresses, s.Bindings, s.Nodes} {
+	for _, table := range []interface{ watchByNamespace(func(string)) }{s.Pods, s.Services, s.Slices, s.Ingresses, s.Bindings, s.AutoModeBindings, s.Nodes} {
 		table.watchByNamespace(changed)
 	}
 	s.Namespaces.Watch(func(before, after *Namespace) { changed(Either(before, after).Name) })

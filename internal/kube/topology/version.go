@@ -2,13 +2,13 @@ package topology
 
 // Version differs after any change to the objects that tie one namespace's Services to target
 // groups. Pods, slices and nodes are not among them.
-type Version struct{ namespaces, classes, services, ingresses, bindings uint64 }
+type Version struct{ namespaces, classes, services, ingresses, bindings, autoModeBindings uint64 }
 
 // Version returns that of a namespace.
 func (s *Store) Version(namespace string) Version {
 	return Version{
 		namespaces: s.Namespaces.version(""), classes: s.Classes.version(""), services: s.Services.version(namespace),
-		ingresses: s.Ingresses.version(namespace), bindings: s.Bindings.version(namespace),
+		ingresses: s.Ingresses.version(namespace), bindings: s.Bindings.version(namespace), autoModeBindings: s.AutoModeBindings.version(namespace),
 	}
 }
 

@@ -100,7 +100,7 @@ func (s *Source) expectedOfService(svc *topology.Service) (all []binding.Expecte
 		kind, targetType = "external", TargetIP
 	}
 	annotated := kind == "external" && (targetType == TargetIP || targetType == TargetInstance && svc.Type != corev1.ServiceTypeClusterIP)
-	if byLBC := svc.LoadBalancerClass == topology.LBCLoadBalancerClass || svc.LoadBalancerClass == "" && annotated; !byLBC || svc.Deleting() {
+	if byLBC := svc.LoadBalancerClass == topology.LBCLoadBalancerClass || svc.LoadBalancerClass == "" && annotated; !byLBC || svc.Deleting() || takenByAutoMode(s.Store, svc) {
 		return nil
 	}
 	for _, port := range svc.Ports {

@@ -1,0 +1,62 @@
+package tgb
+
+import (
+	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/kube/event"
+	"github.com/podgate/podgate/internal/kube/topology"
+)
+
+// table is the part of a [binding.Source] that is the same for LBC's bindings and Auto Mode's.
+type table struct {
+	binding.Binder
+	kind     binding.Kind
+	bindings *topology.Table[topology.TargetGroupBinding]
+}
+
+// Kind implements [binding.Source].
+func (t *table) Kind() binding.Kind { return t.kind }
+
+// All implements [binding.Source].
+func (t *table) All() (all []binding.Summary) {
+	for _, tgb := range t.bindings.All() {
+		all = append(all, binding.Summary{
+			Object: binding.Object{Kind: t.kind, Key: tgb.Key()}, UID: tgb.UID, Backends: []topology.Backend{tgb.Backend}, Groups: []string{tgb.Group},
+		})
+	}
+	return all
+}
+
+// Plan implements [binding.Source].
+func (t *table) Plan(key topology.Key) binding.Plan {
+	plan := binding.Plan{Object: binding.Object{Kind: t.kind, Key: key}}
+	tgb := t.bindings.Get(key.Namespace, key.Name)
+	if tgb == nil {
+		return plan
+	}
+	plan.Subject = event.Binding(&tgb.Meta)
+	plan.Subject.APIVersion = tgb.Resource().GroupVersion().String()
+	b := binding.Binding{Object: plan.Object, Backend: tgb.Backend, Instance: tgb.Instance, Observed: true, AutoMode: tgb.AutoMode}
+	switch {
+	case tgb.Deleting() || !t.Serves(key.Namespace):
+		return plan
+	case tgb.Instance:
+		// Nothing is read or gated, so a missing backend is for the binding's controller to report.
+		b.Service, b.Port, _ = t.FindBackend(key.Namespace, b.Backend)
+	default:
+		b.Ref = binding.Ref{Group: tgb.Group, Role: tgb.Role}
+		t.Bind(&b)
+	}
+	plan.Bindings = []binding.Binding{b}
+	return plan
+}
+
+// Watch implements [binding.Source].
+func (t *table) Watch(changed func(service topology.Key)) {
+	t.bindings.Watch(func(before, after *topology.TargetGroupBinding) {
+		for _, tgb := range []*topology.TargetGroupBinding{before, after} {
+			if tgb != nil {
+				changed(topology.Key{Namespace: tgb.Namespace, Name: tgb.Backend.Service})
+			}
+		}
+	})
+}
