@@ -1,8 +1,3 @@
-// Package cases_test runs podgate on the lab through the situations that its users meet, and looks
-// only at what they would see: pods, Events, metrics and the load balancer.
-//
-// A test asserts order and cause, never speed. podgate's periodic syncs are minutes apart unless a
-// test shortens them, so whatever a test waits for was brought about by an event.
 package cases_test
 
 import (
