@@ -37,7 +37,8 @@ const (
 	// AnnotationInjectedHold records, on a pod, the hold that its grace period already includes.
 	AnnotationInjectedHold = "podgate.io/injected-hold"
 	// AnnotationClaimedClass records, on an Ingress, the class under which podgate took it. It
-	// tells a deleted IngressClass (leave the targets) from a change of class (remove them).
+	// tells a deleted IngressClass (leave the targets) from a change of class (remove them). On a
+	// Service it tells which installation serves it, where they are split by class alone.
 	AnnotationClaimedClass = "podgate.io/claimed-class"
 	// AnnotationWake changes on a TargetGroupBinding to make its controller look at it again.
 	AnnotationWake = "podgate.io/wake"
@@ -56,7 +57,7 @@ const (
 const (
 	// IngressController is the spec.controller of podgate's IngressClasses.
 	IngressController = "podgate.io/ingress"
-	// Finalizer keeps an Ingress until its targets are removed.
+	// Finalizer keeps an Ingress or a Service until its targets are removed.
 	Finalizer = "podgate.io/targets"
 	// Name is podgate's name as a field manager, an Event source and a Lease.
 	Name = "podgate"

@@ -19,6 +19,8 @@ const (
 type GroupEntry struct {
 	// Service and Port are empty where the user left them to be inferred.
 	Service, Port string
+	// Protocol is TCP or UDP if the user wrote one after a Service's own port.
+	Protocol string
 	// Group is a target group's ARN or name.
 	Group string
 }
@@ -33,23 +35,35 @@ var (
 	accountInARN = regexp.MustCompile(`^[0-9]{12}$`)
 )
 
-// ParseTargetGroups reads AnnotationTargetGroups. It returns no entries with an error, since half
-// of a mistyped list would read as a request to empty the other half's groups.
+// syntax is how one kind of object spells an entry.
+type syntax struct {
+	kind, form string
+	// backend reads the part before =, which it gets in lower case.
+	backend func(string) (GroupEntry, error)
+}
+
+// ParseTargetGroups reads an Ingress's AnnotationTargetGroups.
 func ParseTargetGroups(value string) ([]GroupEntry, error) {
+	return syntax{kind: "Ingress", form: "SERVICE:PORT=GROUP", backend: parseBackend}.parse(value)
+}
+
+// parse returns no entries with an error, since half of a mistyped list would read as a request to
+// empty the other half's groups.
+func (s syntax) parse(value string) ([]GroupEntry, error) {
 	if len(value) > maxAnnotationBytes {
-		return nil, invalid("it is longer than %d KiB", maxAnnotationBytes>>10).WithFix("split the Ingress")
+		return nil, invalid("it is longer than %d KiB", maxAnnotationBytes>>10).WithFix("split the %s", s.kind)
 	}
 	items := splitItems(value)
 	if len(items) == 0 {
-		return nil, invalid("it is empty").WithFix("write SERVICE:PORT=GROUP, or remove the annotation to unbind")
+		return nil, invalid("it is empty").WithFix("write %s, or remove the annotation to unbind", s.form)
 	}
 	if len(items) > MaxBindings {
-		return nil, invalid("it has %d entries and the limit is %d", len(items), MaxBindings).WithFix("split the Ingress")
+		return nil, invalid("it has %d entries and the limit is %d", len(items), MaxBindings).WithFix("split the %s", s.kind)
 	}
 	entries := make([]GroupEntry, 0, len(items))
 	seen := make(map[GroupEntry]bool, len(items))
 	for _, item := range items {
-		entry, err := parseEntry(item)
+		entry, err := s.parseEntry(item)
 		if err != nil {
 			return nil, problem.Wrap(ReasonInvalidAnnotation, err, "entry %s", Quote(item))
 		}
@@ -77,26 +91,35 @@ func splitItems(value string) []string {
 	return strings.FieldsFunc(value, func(r rune) bool { return strings.ContainsRune(",; \n", r) })
 }
 
-func parseEntry(item string) (GroupEntry, error) {
+func (s syntax) parseEntry(item string) (GroupEntry, error) {
 	backend, group, named := strings.Cut(item, "=")
 	if !named {
-		return GroupEntry{Group: item}, checkGroup(item)
+		return GroupEntry{Group: item}, s.checkGroup(item)
 	}
-	service, port, hasPort := strings.Cut(strings.ToLower(backend), ":")
+	entry, err := s.backend(strings.ToLower(backend))
+	if err != nil {
+		return GroupEntry{}, err
+	}
+	entry.Group = group
+	return entry, s.checkGroup(group)
+}
+
+func parseBackend(text string) (GroupEntry, error) {
+	service, port, hasPort := strings.Cut(text, ":")
 	if !kubeName.MatchString(service) || hasPort && !kubeName.MatchString(port) {
 		return GroupEntry{}, invalid("the part before = must be SERVICE:PORT, with the port's number or name")
 	}
-	return GroupEntry{Service: service, Port: port, Group: group}, checkGroup(group)
+	return GroupEntry{Service: service, Port: port}, nil
 }
 
-func checkGroup(group string) error {
+func (s syntax) checkGroup(group string) error {
 	if groupName.MatchString(group) {
 		return nil
 	}
 	parsed, err := arn.Parse(group)
 	switch {
 	case err != nil:
-		return invalid("write SERVICE:PORT=GROUP, where GROUP is a target group's ARN or its name (up to 32 letters, digits and hyphens)")
+		return invalid("write %s, where GROUP is a target group's ARN or its name (up to 32 letters, digits and hyphens)", s.form)
 	case strings.HasPrefix(parsed.Resource, "loadbalancer/"):
 		return invalid("this is a load balancer's ARN").
 			WithFix("use the ARN of one of its target groups, which contains :targetgroup/")

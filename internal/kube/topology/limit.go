@@ -6,6 +6,9 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/problem"
 )
 
 // The most bytes that one field of a trimmed object may have. Kubernetes allows objects of over a
@@ -39,12 +42,15 @@ func Limit[T any](s *Store, object *T) *T {
 	if ing, ok := any(object).(*Ingress); ok && slices.ContainsFunc(meta.Cut, decidesTargets) {
 		ing.Groups, ing.GroupsErr = nil, ing.TooLarge()
 	}
+	if svc, ok := any(object).(*Service); ok && svc.NamesGroups() && slices.ContainsFunc(meta.Cut, decidesTargets) {
+		svc.Groups, svc.GroupsErr = nil, problem.Wrap(api.ReasonInvalidAnnotation, svc.TooLarge(), "annotation %s", api.AnnotationTargetGroups)
+	}
 	return object
 }
 
-// decidesTargets reports whether the targets of an Ingress with bound groups depend on a field.
+// decidesTargets reports whether the targets of an Ingress or a Service with bound groups depend on a field.
 func decidesTargets(field string) bool {
-	return field == "Backends" || field == "Groups" || field == "Annotations"
+	return slices.Contains([]string{"Backends", "Groups", "Annotations", "Ports", "Selector"}, field)
 }
 
 // TooLarge says what was cut from the object, or returns nil.

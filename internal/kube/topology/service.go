@@ -29,7 +29,15 @@ type Service struct {
 	IPv6 bool
 	// LocalTraffic is set if a node passes outside traffic only to its own pods.
 	LocalTraffic bool
+	// Groups and GroupsErr are the result of [api.ParseServiceGroups].
+	Groups    []api.GroupEntry
+	GroupsErr error
+	// Finalized is set while the Service has podgate's finalizer.
+	Finalized bool
 }
+
+// NamesGroups reports whether the Service itself asks for target groups, rightly or not.
+func (s *Service) NamesGroups() bool { return len(s.Groups) > 0 || s.GroupsErr != nil }
 
 // ServicePort is one port of a Service.
 type ServicePort struct {
@@ -52,7 +60,9 @@ func TrimService(in *corev1.Service) *Service {
 		Foreign:      api.ReadForeign(in.Annotations),
 		IPv6:         len(in.Spec.IPFamilies) > 0 && in.Spec.IPFamilies[0] == corev1.IPv6Protocol,
 		LocalTraffic: in.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal,
+		Finalized:    slices.Contains(in.Finalizers, api.Finalizer),
 	}
+	s.Groups, s.GroupsErr = api.ParseServiceGroups(in.Name, in.Annotations)
 	if s.Type != corev1.ServiceTypeExternalName {
 		s.Selector = in.Spec.Selector
 	}

@@ -1,9 +1,7 @@
 package ingress
 
 import (
-	"maps"
 	"slices"
-	"strings"
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/binding"
@@ -24,6 +22,7 @@ func (s *Source) Plan(key topology.Key) binding.Plan {
 		plan.Subject = event.Ingress(&ing.Meta)
 	}
 	_, annotated := ing.Annotations[api.AnnotationTargetGroups]
+	misspelt := api.MisspeltTargetGroups(ing.Annotations)
 	switch {
 	case standing == Sibling && !ing.Deleting():
 		// The other installation may have adopted what we registered, so it is not removed.
@@ -41,9 +40,8 @@ func (s *Source) Plan(key topology.Key) binding.Plan {
 		s.addManaged(&plan, nil, provision)
 	case provision.Managed:
 		s.addManaged(&plan, ing.Backends, provision)
-	case misspelt(ing) != "":
-		plan.Block(ing.Backends, problem.New(api.ReasonInvalidAnnotation, "podgate knows no annotation %s", api.Quote(misspelt(ing))).
-			WithFix("write %s, or remove it", api.AnnotationTargetGroups))
+	case misspelt != nil:
+		plan.Block(ing.Backends, misspelt)
 	default:
 		plan.Notices = []problem.Problem{*problem.New(api.ReasonInvalidAnnotation, "the Ingress names no target group, so nothing is registered").
 			WithFix("add the annotation %s", api.AnnotationTargetGroups)}
@@ -52,19 +50,6 @@ func (s *Source) Plan(key topology.Key) binding.Plan {
 		plan.Bindings[i].V1Gates = true
 	}
 	return plan
-}
-
-// misspelt returns a key that was meant to be the target-groups annotation, or "". Taking the
-// annotation for removed would empty the groups.
-func misspelt(ing *topology.Ingress) string {
-	for _, key := range slices.Sorted(maps.Keys(ing.Annotations)) {
-		name, isOurs := strings.CutPrefix(strings.ToLower(key), api.Name+".io/")
-		isKnown := key == api.AnnotationTargetType || key == api.AnnotationSecurityGroups
-		if isOurs && !isKnown && (strings.Contains(name, "target") || strings.Contains(name, "group")) {
-			return key
-		}
-	}
-	return ""
 }
 
 func (s *Source) addBound(plan *binding.Plan, ing *topology.Ingress) {
