@@ -26,7 +26,7 @@ func (s *StandIn) endpoints(b binding) map[target]*corev1.Pod {
 			continue
 		}
 		for _, endpoint := range slice.Endpoints {
-			if pod := s.registrable(b.Namespace, endpoint); pod != nil {
+			if pod := s.registrable(b, endpoint); pod != nil {
 				wanted[target{ip: endpoint.Addresses[0], port: ptr.Deref(slice.Ports[i].Port, 0)}] = pod
 			}
 		}
@@ -48,16 +48,18 @@ func (s *StandIn) portName(b binding) (string, bool) {
 	return "", false
 }
 
-func (s *StandIn) registrable(namespace string, endpoint discoveryv1.Endpoint) *corev1.Pod {
+func (s *StandIn) registrable(b binding, endpoint discoveryv1.Endpoint) *corev1.Pod {
 	if endpoint.TargetRef == nil {
 		return nil
 	}
-	pod, found := lookUp[*corev1.Pod](s.pods, namespace+"/"+endpoint.TargetRef.Name)
+	pod, found := lookUp[*corev1.Pod](s.pods, b.Namespace+"/"+endpoint.TargetRef.Name)
 	if !found {
 		return nil
 	}
 	ready, terminating := ptr.Deref(endpoint.Conditions.Ready, true), ptr.Deref(endpoint.Conditions.Terminating, false)
-	if ready || !terminating && statusOf(pod, corev1.ContainersReady) == corev1.ConditionTrue {
+	gate := corev1.PodReadinessGate{ConditionType: corev1.PodConditionType(AutoModeGatePrefix + b.Name)}
+	early := !s.options.AutoMode || slices.Contains(pod.Spec.ReadinessGates, gate)
+	if ready || early && !terminating && statusOf(pod, corev1.ContainersReady) == corev1.ConditionTrue {
 		return pod
 	}
 	return nil

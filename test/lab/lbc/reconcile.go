@@ -97,7 +97,7 @@ func (s *StandIn) registered(ctx context.Context, arn *string) (map[target]elbty
 }
 
 func (s *StandIn) setGates(ctx context.Context, b binding, pods map[target]*corev1.Pod, states map[target]elbtypes.TargetHealthStateEnum) error {
-	gate := corev1.PodConditionType(GatePrefix + b.Name)
+	gate := corev1.PodConditionType(s.options.flavour().gatePrefix + b.Name)
 	for t, pod := range pods {
 		if !slices.Contains(pod.Spec.ReadinessGates, corev1.PodReadinessGate{ConditionType: gate}) {
 			continue

@@ -36,6 +36,9 @@ type StandInOptions struct {
 	// WriteRate (default 4 a second) and WriteBurst (default 20) limit registering and deregistering.
 	WriteRate  float64
 	WriteBurst int
+	// AutoMode makes it stand in for EKS Auto Mode, at the worst that may be true of that: it registers
+	// a pod that is not Ready only if the pod has its gate.
+	AutoMode bool
 }
 
 // StandIn registers targets for ip-type TargetGroupBindings, with one first-in first-out queue.
@@ -55,7 +58,7 @@ type StandIn struct {
 
 // StartStandIn installs the CRD and runs a stand-in until Stop.
 func StartStandIn(ctx context.Context, plane *controlplane.ControlPlane, options StandInOptions) (*StandIn, error) {
-	if err := InstallCRD(ctx, plane); err != nil {
+	if err := plane.InstallCRDs(ctx, options.flavour().crd); err != nil {
 		return nil, err
 	}
 	client, err := dynamic.NewForConfig(plane.Config)
@@ -69,7 +72,7 @@ func StartStandIn(ctx context.Context, plane *controlplane.ControlPlane, options
 		writes:  rate.NewLimiter(rate.Limit(cmp.Or(options.WriteRate, 4)), cmp.Or(options.WriteBurst, 20)),
 		queue:   workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](5*time.Millisecond, 1000*time.Second)),
 	}
-	s.run(context.WithoutCancel(ctx), s.informers(client.Resource(bindings)))
+	s.run(context.WithoutCancel(ctx), s.informers(client.Resource(options.flavour().resource)))
 	return s, nil
 }
 
@@ -163,7 +166,7 @@ func (s *StandIn) wake(object any) {
 		s.wakeService(o.Namespace, o.Labels[discoveryv1.LabelServiceName])
 	case *corev1.Pod:
 		for _, gate := range o.Spec.ReadinessGates {
-			if name, ours := strings.CutPrefix(string(gate.ConditionType), GatePrefix); ours {
+			if name, ours := strings.CutPrefix(string(gate.ConditionType), s.options.flavour().gatePrefix); ours {
 				s.add(o.Namespace, name)
 			}
 		}
