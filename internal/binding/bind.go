@@ -135,7 +135,7 @@ func (p *Policy) Consent(g targetgroup.Group, namespace string) *problem.Problem
 	if len(allowed) > 0 {
 		fix = "its tag " + key + " must also name " + namespace + ", after a space"
 	}
-	return problem.New(api.ReasonGroupNotAllowed, "target group %s does not allow namespace %s", GroupName(g.Name), namespace).WithFix("%s", fix)
+	return problem.New(api.ReasonGroupNotAllowed, "target group %s does not allow namespace %s", GroupName(g.Name), namespace).WithFix("%s (wherever the group is defined, such as tags in Terraform)", fix)
 }
 
 // List names the first few backends.

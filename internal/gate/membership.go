@@ -86,7 +86,7 @@ func judgeStatus(m *Membership) Verdict {
 	case targetgroup.Unused, targetgroup.Unavailable:
 		if s.NotInUse() {
 			return closed(api.ReasonZoneNotEnabled, "the load balancer of %s does not use zone %s (%s)", group, api.Quote(cmp.Or(s.Zone, m.Zone, "unknown")), s.Reason).
-				withFix("add a subnet of that zone to it, or keep pods out of the zone")
+				withFix("add a subnet of that zone to it (%s), or keep pods out of the zone", binding.PlacesOf(m.Group.Tags).Subnets)
 		}
 		return closed(api.ReasonTargetRefused, "%s does not check %s (%s: %s)", group, m.Address, s.Reason, api.Quote(s.Description))
 	case targetgroup.Unknown, targetgroup.Unregistered, targetgroup.Initial:
@@ -108,5 +108,5 @@ func judgeUnhealthy(m *Membership, group string) Verdict {
 			withFix("let the load balancer reach that port in the pod's security group")
 	}
 	return closed(api.ReasonHealthCheckFailed, "unhealthy in %s (%s: %s); %s", group, m.Status.Reason, api.Quote(m.Status.Description), asked).
-		withFix("correct the group's health check or the application")
+		withFix("correct the group's health check (%s) or the application", binding.PlacesOf(m.Group.Tags).HealthCheck)
 }

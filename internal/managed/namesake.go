@@ -75,7 +75,8 @@ func (l *listener) refuseForNamesake(c claim, r *inventory.Rule) {
 	}
 	l.refused[c.by] = append(l.refused[c.by], c)
 	l.refuse(c, problem.New(api.ReasonOwnedByAnotherCluster, "no rule is made for %s: the rule for %s was made by %s", c.match, r.Match, whose).
-		WithFix("if this cluster is to take its place, run kubectl annotate --overwrite namespace %s %s=%s", metav1.NamespaceSystem, api.AnnotationSuccessorOf, api.Quote(cmp.Or(r.ClusterID, api.Untagged))))
+		WithFix("if this cluster is to take its place, run %s",
+			problem.Command("kubectl", "annotate", "--overwrite", "namespace", metav1.NamespaceSystem, api.AnnotationSuccessorOf+"="+cmp.Or(r.ClusterID, api.Untagged))))
 	l.read.due = earlier(l.read.due, l.read.at.Add(time.Minute)) // The other cluster may let go.
 	l.wakeAt(l.read.due)
 }

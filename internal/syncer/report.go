@@ -51,7 +51,7 @@ func (s *Syncer) warnOfTargets(e targetgroup.Event) {
 			"no target of %s is ready, so the last ones stay registered and the load balancer can fail open", binding.GroupLabel(e.ARN)).WithFix("check their readiness probes")
 	case targetgroup.ZoneEmptied:
 		found = problem.New(api.ReasonZoneEmpty, "%s has no target left in zone %s, and cross-zone load balancing is off, so requests that enter that zone fail",
-			binding.GroupLabel(e.ARN), api.Quote(e.Zone)).WithFix("keep pods in every zone of the load balancer, or turn cross-zone load balancing on")
+			binding.GroupLabel(e.ARN), api.Quote(e.Zone))
 	case targetgroup.GroupShared:
 		found = problem.New(api.ReasonGroupShared, "a target that podgate removed from %s, which is exclusive, has come back, so healthy strangers now stay",
 			binding.GroupLabel(e.ARN)).WithFix("look for another cluster of this name, and rename one")
@@ -59,10 +59,21 @@ func (s *Syncer) warnOfTargets(e targetgroup.Event) {
 		return
 	}
 	for _, key := range s.keys(binding.ParseObject(e.Requester)) {
-		if subject := s.Sources.Plan(binding.Object{Kind: s.kinds[0], Key: key}).Subject; subject != (event.Subject{}) {
-			s.Events.Warn(subject, *found)
+		plan := s.Sources.Plan(binding.Object{Kind: s.kinds[0], Key: key})
+		if e.Kind == targetgroup.ZoneEmptied {
+			found = found.WithFix("keep pods in every zone of the load balancer, or turn cross-zone load balancing on (%s)", placesOf(&plan, e.ARN).CrossZone)
+		}
+		if plan.Subject != (event.Subject{}) {
+			s.Events.Warn(plan.Subject, *found)
 		}
 	}
+}
+
+func placesOf(plan *binding.Plan, arn string) binding.Places {
+	if i := slices.IndexFunc(plan.Bindings, func(b binding.Binding) bool { return b.Group.ARN == arn }); i >= 0 {
+		return binding.PlacesOf(plan.Bindings[i].Group.Tags)
+	}
+	return binding.PlacesOf(nil)
 }
 
 func (s *Syncer) optedIn(namespace string) bool {

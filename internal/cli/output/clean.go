@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/podgate/podgate/internal/problem"
 )
 
 // isUnsafe covers what moves the cursor, starts an escape sequence, or reorders or hides text.
@@ -38,18 +40,7 @@ func escapeQuoted(text string) string {
 }
 
 // Command joins words into a line that a shell reads back as the same words.
-func Command(words ...string) string {
-	special := func(r rune) bool {
-		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("-_./:=,@", r)
-	}
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		if quoted[i] = word; word == "" || strings.ContainsFunc(word, special) {
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(quoted, " ")
-}
+func Command(words ...string) string { return problem.Command(words...) }
 
 // Count returns "1 pod" or "2 pods".
 func Count(n int, noun string) string {

@@ -1,6 +1,7 @@
 package tgb
 
 import (
+	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/kube/event"
 	"github.com/podgate/podgate/internal/kube/topology"
@@ -45,6 +46,9 @@ func (t *table) Plan(key topology.Key) binding.Plan {
 	default:
 		b.Ref = binding.Ref{Group: tgb.Group, Role: tgb.Role}
 		t.Bind(&b)
+		if tgb.Generated && b.Problem != nil && b.Problem.Reason == api.ReasonGroupNotFound {
+			b.Problem = b.Problem.WithFix("%s made the group, and makes it again when its Ingress, Service or Gateway changes; also check podgate's account and region", b.Registrar())
+		}
 	}
 	plan.Bindings = []binding.Binding{b}
 	return plan
