@@ -1,6 +1,8 @@
 package binding
 
 import (
+	"time"
+
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/podgate/podgate/internal/kube/topology"
@@ -27,12 +29,14 @@ type Front struct {
 // Expected is a Service port that another controller will bind. On a first deploy that takes far
 // longer than the pods do.
 type Expected struct {
-	// By is the Ingress or Service that asks for it, as kind/name.
+	// By is the Ingress, Service or HTTPRoute that asks for it, as kind/name.
 	By                string
 	Port              topology.ServicePort
 	Instance, Network bool
 	// Local is the Service's LocalTraffic.
 	Local bool
+	// Since is when that controller took the object on, if that is known.
+	Since time.Time
 }
 
 // Add merges what another source or Service has.

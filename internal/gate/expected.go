@@ -21,7 +21,11 @@ func (f *Facts) judgeExpected(e binding.Expected) Verdict {
 	if e.Instance {
 		return f.sentToNodes(e.By, e.Local)
 	}
-	if until := f.Pod.ReadySince.Add(ExpectedLimit); f.Now.Before(until) {
+	since := f.Pod.ReadySince
+	if !e.Since.IsZero() && e.Since.Before(since) {
+		since = e.Since // A binding that is long overdue must not delay each new pod.
+	}
+	if until := since.Add(ExpectedLimit); f.Now.Before(until) {
 		return closed(api.ReasonWaitingForBinding,
 			"waiting for AWS Load Balancer Controller to make the TargetGroupBinding of %s; if it lasts, see that object's Events", e.By).until(until)
 	}

@@ -21,6 +21,7 @@ const (
 	classes    = "ingressclasses"
 	bindings   = "targetgroupbindings"
 	params     = "ingressclassparams"
+	routes     = "httproutes"
 	autoMode   = "targetgroupbindings.eks.amazonaws.com"
 )
 
@@ -49,7 +50,7 @@ func (s *Survey) load(ctx context.Context, namespace string) error {
 	}
 	for _, err := range informer.New(s.Store, options).Load(ctx) {
 		switch resource := refusedResource(err); resource {
-		case namespaces, classes, bindings, params, autoMode:
+		case namespaces, classes, bindings, params, routes, autoMode:
 			s.hidden[resource] = true
 		case "":
 			return err

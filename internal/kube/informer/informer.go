@@ -23,11 +23,12 @@ import (
 // +kubebuilder:rbac:groups=networking.k8s.io,resources=ingressclasses;ingresses,verbs=list;watch
 // +kubebuilder:rbac:groups=elbv2.k8s.aws,resources=ingressclassparams;targetgroupbindings,verbs=list;watch
 // +kubebuilder:rbac:groups=eks.amazonaws.com,resources=targetgroupbindings,verbs=list;watch
+// +kubebuilder:rbac:groups=gateway.networking.k8s.io,resources=httproutes,verbs=list;watch
 
 // Options say what to read. The clients' transport needs [LimitPages].
 type Options struct {
 	Client kubernetes.Interface
-	// Dynamic, if set, reads TargetGroupBindings and IngressClassParams. Their CRDs need not exist.
+	// Dynamic, if set, reads TargetGroupBindings, IngressClassParams and HTTPRoutes. Their CRDs need not exist.
 	Dynamic dynamic.Interface
 	Nodes   bool
 	// Namespace limits the namespaced kinds to one namespace.
@@ -72,8 +73,10 @@ func New(store *topology.Store, o Options) *Informer {
 		i.feeds = append(i.feeds, newKind("targetgroupbindings", bindings, store.Bindings, topology.TrimBinding))
 		params := optional{o.Dynamic.Resource(topology.ClassParamsResource), crdPoll}
 		i.feeds = append(i.feeds, newKind("ingressclassparams", params, store.ClassParams, topology.TrimClassParams))
-		autoMode := optional{o.Dynamic.Resource(topology.AutoModeBindingResource).Namespace(o.Namespace), autoModePoll}
+		autoMode := optional{o.Dynamic.Resource(topology.AutoModeBindingResource).Namespace(o.Namespace), rarePoll}
 		i.feeds = append(i.feeds, newKind("targetgroupbindings.eks.amazonaws.com", autoMode, store.AutoModeBindings, topology.TrimAutoModeBinding))
+		routes := optional{o.Dynamic.Resource(topology.HTTPRouteResource).Namespace(o.Namespace), rarePoll}
+		i.feeds = append(i.feeds, newKind("httproutes", routes, store.HTTPRoutes, topology.TrimHTTPRoute))
 	}
 	if o.Nodes {
 		i.feeds = append(i.feeds, newKind("nodes", core.Nodes(), store.Nodes, topology.TrimNode))

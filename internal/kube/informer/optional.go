@@ -15,8 +15,8 @@ import (
 // which a pod's gate opens as no backend.
 const crdPoll = 2 * time.Second
 
-// autoModePoll is crdPoll for EKS Auto Mode's CRD, which most clusters never get and no gate waits for.
-const autoModePoll = 10 * time.Second
+// rarePoll is crdPoll for the CRDs of EKS Auto Mode and the Gateway API, which many clusters never get.
+const rarePoll = 10 * time.Second
 
 // optional is a custom resource that reads as empty while its CRD is missing.
 type optional struct {

@@ -27,9 +27,10 @@ type Store struct {
 	// Bindings is filled in companion mode only, and Nodes only with node targets.
 	Bindings *Table[TargetGroupBinding]
 	Nodes    *Table[Node]
-	// ClassParams and AutoModeBindings are filled in companion mode only.
+	// ClassParams, AutoModeBindings and HTTPRoutes are filled in companion mode only.
 	ClassParams      *Table[ClassParams]
 	AutoModeBindings *Table[TargetGroupBinding]
+	HTTPRoutes       *Table[HTTPRoute]
 	// Deployments is filled only with the drain on.
 	Deployments *Table[Deployment]
 }
@@ -48,6 +49,7 @@ func NewStore() *Store {
 		ClassParams: newTable[ClassParams](nil),
 		Deployments: newTable[Deployment](nil),
 
+		HTTPRoutes:       newTable(indexers[HTTPRoute]{byService: (*HTTPRoute).serviceTerms}),
 		AutoModeBindings: newTable(indexers[TargetGroupBinding]{byService: (*TargetGroupBinding).serviceTerms}),
 	}
 }

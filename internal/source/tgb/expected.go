@@ -40,7 +40,7 @@ func (s *Source) expected(svc *topology.Service) (all []binding.Expected) {
 			}
 		}
 	}
-	return append(all, s.expectedOfService(svc)...)
+	return slices.Concat(all, s.expectedOfService(svc), s.expectedOfRoutes(svc))
 }
 
 // expect takes an unknown target type for ip until a binding tells. Waiting for a binding of either

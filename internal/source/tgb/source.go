@@ -40,6 +40,7 @@ func (s *Source) Front(svc *topology.Service) binding.Front {
 // Watch implements [binding.Source].
 func (s *Source) Watch(changed func(service topology.Key)) {
 	s.table.Watch(changed)
+	s.watchRoutes(changed)
 	// These change what is expected for Ingresses other than their own.
 	behindAll := func() {
 		for _, ing := range s.Store.Ingresses.All() {

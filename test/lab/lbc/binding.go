@@ -37,6 +37,7 @@ type Spec struct {
 	TargetGroupARN  string     `json:"targetGroupARN,omitempty"`
 	TargetGroupName string     `json:"targetGroupName,omitempty"`
 	TargetType      string     `json:"targetType,omitempty"`
+	Protocol        string     `json:"targetGroupProtocol,omitempty"`
 	ServiceRef      ServiceRef `json:"serviceRef"`
 	// MultiCluster leaves targets that others registered alone.
 	MultiCluster bool   `json:"multiClusterTargetGroup,omitempty"`
