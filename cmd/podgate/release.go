@@ -24,7 +24,7 @@ func newReleaseCommand() *cobra.Command {
 		Use:   "release",
 		Short: "Open waiting gates, finish drains and drop podgate's finalizers, once the controller is gone",
 		Long: `Release opens every gate that still waits for podgate, deletes the pods that were being drained,
-removes the webhooks that would pause rollouts, and drops its finalizer from Ingresses.
+removes the webhooks that would pause rollouts, and drops its finalizer from Ingresses and Services.
 It changes nothing in AWS, so targets that serve keep serving. "helm uninstall" runs it for you.`,
 		Example: "  podgate release --dry-run\n  podgate release --wait=1m",
 		Args:    cobra.NoArgs,
@@ -46,6 +46,7 @@ It changes nothing in AWS, so targets that serve keep serving. "helm uninstall" 
 	flags.StringVar(&selector, "namespace-selector", "", "Release only in namespaces that match this label selector.")
 	flags.StringSliceVar(&options.IngressClasses, "ingress-class", nil, "Drop finalizers only from Ingresses of this class. Repeatable.")
 	flags.BoolVar(&options.DrainsOnly, "drains-only", false, "Only delete the pods that were being drained. It works beside a controller, such as one of a release with no drain.")
+	flags.BoolVar(&options.ServicesOnly, "services-only", false, "Only drop the finalizers of Services. It works beside a controller, such as one of a release that binds no Service.")
 	flags.StringVar(&options.DrainRole, "drain-role", "podgate-drain", "ClusterRole and ClusterRoleBinding with the drain's rights, to delete once the drain's webhooks are gone.")
 	flags.BoolVar(&options.DryRun, "dry-run", false, "Print the changes and make none.")
 	flags.DurationVar(&options.Wait, "wait", 0, "How long to wait for a running controller to stop.")

@@ -48,6 +48,7 @@ rules:
   - services
   verbs:
   - list
+  - patch
   - watch
 - apiGroups:
   - admissionregistration.k8s.io

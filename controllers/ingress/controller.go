@@ -30,30 +30,20 @@ type Ingresses interface {
 	Patch(ctx context.Context, name string, kind types.PatchType, patch []byte, options metav1.PatchOptions, subresources ...string) (*networkingv1.Ingress, error)
 }
 
-// Nodes declares the instance-type groups of a plan.
-type Nodes interface{ Sync(*binding.Plan) }
-
 // Reconciler keeps an Ingress's targets, finalizer and status.
 type Reconciler struct {
 	*syncer.Syncer
 	client func(namespace string) Ingresses
-	nodes  Nodes
+	nodes  syncer.Nodes
 	// provisioned has the Ingresses whose groups managed mode has changed.
 	provisioned feed.Watchable[topology.Key]
 
-	memory keyed.Map[topology.Key, memory]
-}
-
-// memory is what is kept of an Ingress between reconciles. Only the key's own uses it.
-type memory struct {
-	// leavingSince is when the Ingress was first found deleted or of another class.
-	leavingSince time.Time
-	// hostnames are those that podgate last wanted in the status.
-	hostnames []string
+	// hostnames are those that podgate last wanted in each status. Only a key's own reconcile uses them.
+	hostnames keyed.Map[topology.Key, []string]
 }
 
 // New returns a Reconciler.
-func New(o syncer.Options, client func(namespace string) Ingresses, nodes Nodes, provisioned feed.Watchable[topology.Key]) *Reconciler {
+func New(o syncer.Options, client func(namespace string) Ingresses, nodes syncer.Nodes, provisioned feed.Watchable[topology.Key]) *Reconciler {
 	return &Reconciler{Syncer: syncer.New(o, source.Kind, source.NodesKind), client: client, nodes: nodes, provisioned: provisioned}
 }
 
@@ -82,7 +72,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	ing := r.Sources.Store.Ingresses.Get(req.Namespace, req.Name)
 	plan := r.Plan(req.NamespacedName)
 	declared := r.RegisterAndDeregister(plan)
-	r.nodes.Sync(plan)
+	r.nodes.Sync(plan, source.NodesKind)
 	r.SetGates(plan)
 	reportAgain := r.Report(plan, declared)
 	updateAgain, err := r.updateIngress(ctx, ing, plan)
@@ -111,12 +101,13 @@ func (r *Reconciler) updateIngress(ctx context.Context, ing *topology.Ingress, p
 			return r.finalize(ctx, ing, plan)
 		}
 	}
-	r.memory.Delete(plan.Object.Key)
+	r.ResetCleanup(plan)
+	r.hostnames.Delete(plan.Object.Key)
 	return 0, nil
 }
 
 func (r *Reconciler) serve(ctx context.Context, ing *topology.Ingress, plan *binding.Plan) error {
-	r.memory.At(ing.Key()).leavingSince = time.Time{}
+	r.ResetCleanup(plan)
 	if !ing.Finalized || ing.Annotations[api.AnnotationClaimedClass] != ing.ClassName {
 		return r.addFinalizer(ctx, ing)
 	}

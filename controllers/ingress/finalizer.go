@@ -13,27 +13,16 @@ import (
 	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/kube/event"
 	"github.com/podgate/podgate/internal/kube/topology"
-	"github.com/podgate/podgate/internal/problem"
+	"github.com/podgate/podgate/internal/syncer"
 )
 
-// cleanupLimit is how long the finalizer waits for AWS. The ledger carries on after it, so that a
-// refusal cannot wedge a namespace.
-const cleanupLimit = 30 * time.Second
-
-// patch is a strategic merge patch that applies only to the version that was looked at.
+// patch may also set the status.
 type patch struct {
-	Metadata struct {
-		UID             types.UID          `json:"uid"`
-		ResourceVersion string             `json:"resourceVersion"`
-		Annotations     map[string]*string `json:"annotations,omitempty"`
-		AddFinalizers   []string           `json:"finalizers,omitempty"`
-		DropFinalizers  []string           `json:"$deleteFromPrimitiveList/finalizers,omitempty"`
-	} `json:"metadata"`
+	syncer.Patch
 	Status *status `json:"status,omitempty"`
 }
 
-func (r *Reconciler) apply(ctx context.Context, ing *topology.Ingress, p *patch, subresources ...string) error {
-	p.Metadata.UID, p.Metadata.ResourceVersion = ing.UID, ing.ResourceVersion
+func (r *Reconciler) apply(ctx context.Context, ing *topology.Ingress, p patch, subresources ...string) error {
 	body, err := json.Marshal(p)
 	if err == nil {
 		_, err = r.client(ing.Namespace).Patch(ctx, ing.Name, types.StrategicMergePatchType, body, metav1.PatchOptions{FieldManager: api.Name}, subresources...)
@@ -42,10 +31,7 @@ func (r *Reconciler) apply(ctx context.Context, ing *topology.Ingress, p *patch,
 }
 
 func (r *Reconciler) addFinalizer(ctx context.Context, ing *topology.Ingress) error {
-	var p patch
-	p.Metadata.AddFinalizers = []string{api.Finalizer}
-	p.Metadata.Annotations = map[string]*string{api.AnnotationClaimedClass: &ing.ClassName}
-	return r.apply(ctx, ing, &p)
+	return r.apply(ctx, ing, patch{Patch: syncer.AddFinalizer(&ing.Meta, map[string]string{api.AnnotationClaimedClass: ing.ClassName})})
 }
 
 // hasOurFinalizer tells our finalizer from another installation's, which has the same name.
@@ -57,24 +43,15 @@ func (r *Reconciler) hasOurFinalizer(ing *topology.Ingress) bool {
 // finalize drops the finalizer of an Ingress that is deleted or has left our class, once its garbage
 // is gone or the time is up.
 func (r *Reconciler) finalize(ctx context.Context, ing *topology.Ingress, plan *binding.Plan) (time.Duration, error) {
-	m := r.memory.At(ing.Key())
-	if m.leavingSince.IsZero() {
-		m.leavingSince = time.Now()
+	if wait := r.AwaitCleanup(plan); wait > 0 {
+		return wait, nil
 	}
-	cleaning := r.Cleaning(plan)
-	if left := cleanupLimit - time.Since(m.leavingSince); cleaning && left > 0 {
-		return left, nil
-	}
-	if !ing.Deleting() && len(ing.Hostnames) > 0 && slices.Equal(ing.Hostnames, m.hostnames) {
+	if !ing.Deleting() && len(ing.Hostnames) > 0 && slices.Equal(ing.Hostnames, *r.hostnames.At(ing.Key())) {
 		return 0, r.setHostnames(ctx, ing, nil)
 	}
-	var p patch
-	p.Metadata.DropFinalizers = []string{api.Finalizer}
-	p.Metadata.Annotations = map[string]*string{api.AnnotationClaimedClass: nil}
-	err := r.apply(ctx, ing, &p)
-	if err == nil && cleaning {
-		r.Events.Warn(event.Ingress(&ing.Meta), *problem.New(api.ReasonCleanupDeferred, "AWS has not let podgate remove everything of this Ingress yet").
-			WithFix("podgate keeps trying in the background; its log has the cause"))
+	err := r.apply(ctx, ing, patch{Patch: syncer.DropFinalizer(&ing.Meta, api.AnnotationClaimedClass)})
+	if err == nil {
+		r.WarnOfLeftovers(plan, event.Ingress(&ing.Meta))
 	}
 	return 0, err
 }

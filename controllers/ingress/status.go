@@ -8,6 +8,7 @@ import (
 
 	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/syncer"
 )
 
 // status has no omitempty, so that it can clear the list.
@@ -31,7 +32,7 @@ func (r *Reconciler) publish(ctx context.Context, ing *topology.Ingress, plan *b
 	}
 	slices.Sort(names)
 	names = slices.Compact(names)
-	r.memory.At(ing.Key()).hostnames = names
+	*r.hostnames.At(ing.Key()) = names
 	if slices.Equal(names, slices.Sorted(slices.Values(ing.Hostnames))) {
 		return nil
 	}
@@ -39,9 +40,9 @@ func (r *Reconciler) publish(ctx context.Context, ing *topology.Ingress, plan *b
 }
 
 func (r *Reconciler) setHostnames(ctx context.Context, ing *topology.Ingress, names []string) error {
-	p := patch{Status: &status{}}
+	p := patch{Patch: syncer.PatchOf(&ing.Meta), Status: &status{}}
 	for _, name := range names {
 		p.Status.LoadBalancer.Ingress = append(p.Status.LoadBalancer.Ingress, networkingv1.IngressLoadBalancerIngress{Hostname: name})
 	}
-	return r.apply(ctx, ing, &p, "status")
+	return r.apply(ctx, ing, p, "status")
 }

@@ -1,5 +1,5 @@
 // Package node keeps instance-type target groups in step with the nodes that may take traffic.
-// It claims them apart from the Ingress's other groups, so a node's change resyncs no Ingress.
+// It claims them apart from their objects' other groups, so a node's change resyncs no Ingress or Service.
 package node
 
 import (
@@ -16,6 +16,7 @@ import (
 	"github.com/podgate/podgate/internal/kube/ctrlutil"
 	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/source/ingress"
+	"github.com/podgate/podgate/internal/source/service"
 )
 
 // Reconciler declares nodes as targets.
@@ -25,16 +26,16 @@ type Reconciler struct {
 
 	// mu is locked from plan to declaration, so that an older one cannot overtake a newer.
 	mu sync.Mutex
-	// claiming has the Ingresses that have, or may have, an instance-type group.
-	claiming map[topology.Key]bool
+	// claiming has the objects that have, or may have, an instance-type group, under the kind that they claim it as.
+	claiming map[binding.Object]bool
 }
 
 // New returns a Reconciler. Restored are the objects that the ledger names.
 func New(sources *binding.Registry, targets *account.Targets, restored []binding.Object) *Reconciler {
-	r := &Reconciler{sources: sources, targets: targets, claiming: map[topology.Key]bool{}}
+	r := &Reconciler{sources: sources, targets: targets, claiming: map[binding.Object]bool{}}
 	for _, object := range restored {
-		if object.Kind == ingress.NodesKind {
-			r.claiming[object.Key] = true
+		if object.Kind == ingress.NodesKind || object.Kind == service.NodesKind {
+			r.claiming[object] = true
 		}
 	}
 	return r
@@ -55,26 +56,27 @@ func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
 func (r *Reconciler) Reconcile(context.Context, reconcile.Request) (reconcile.Result, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for key := range r.claiming {
-		r.declare(key)
+	for object := range r.claiming {
+		r.declare(object)
 	}
 	return reconcile.Result{}, nil
 }
 
-// Sync follows a change to an Ingress's plan.
-func (r *Reconciler) Sync(plan *binding.Plan) {
+// Sync follows a change to a plan.
+func (r *Reconciler) Sync(plan *binding.Plan, as binding.Kind) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.claiming[plan.Object.Key] || slices.ContainsFunc(plan.Bindings, func(b binding.Binding) bool { return b.Instance }) {
-		r.declare(plan.Object.Key)
+	object := binding.Object{Kind: as, Key: plan.Object.Key}
+	if r.claiming[object] || slices.ContainsFunc(plan.Bindings, func(b binding.Binding) bool { return b.Instance }) {
+		r.declare(object)
 	}
 }
 
-func (r *Reconciler) declare(key topology.Key) {
-	plan := r.sources.Plan(ingress.Object(key))
-	d := r.sources.NodeClaims(&plan, ingress.NodesKind)
+func (r *Reconciler) declare(object binding.Object) {
+	plan := r.sources.Plan(object)
+	d := r.sources.NodeClaims(&plan, object.Kind)
 	r.targets.Declare(&d)
-	if r.claiming[key] = true; len(d.Claims) == 0 && !d.Partial {
-		delete(r.claiming, key)
+	if r.claiming[object] = true; len(d.Claims) == 0 && !d.Partial {
+		delete(r.claiming, object)
 	}
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // AnnotationBehindALB is written by podgate on a Service that binds only groups of Application Load
-// Balancers, and lists their names. Any other Service that binds a group gets the longer hold.
+// Balancers, and lists them. Any other Service that binds a group gets the longer hold.
 const AnnotationBehindALB = "podgate.io/behind-alb"
 
 // ParseServiceGroups reads AnnotationTargetGroups among the annotations of the named Service. It returns

@@ -19,6 +19,7 @@ import (
 	"github.com/podgate/podgate/controllers/ingress"
 	"github.com/podgate/podgate/controllers/node"
 	"github.com/podgate/podgate/controllers/pod"
+	"github.com/podgate/podgate/controllers/service"
 	"github.com/podgate/podgate/internal/aws/account"
 	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/drain"
@@ -42,6 +43,7 @@ type World struct {
 
 	Pods       func(namespace string) gate.Pods
 	Ingresses  func(namespace string) ingress.Ingresses
+	Services   func(namespace string) service.Services
 	ConfigMaps ledger.ConfigMaps
 	// Drains and Outlook are needed with the drain off too, for the drains that have begun.
 	Drains  drain.Cluster
@@ -97,6 +99,7 @@ func Lead(ctx context.Context, mgr manager.Manager, o *Options, w *World) error 
 	}
 	nodes := node.New(sources, targets, restored)
 	ingresses := ingress.New(shared, w.Ingresses, nodes, provisioner)
+	services := service.New(shared, w.Services, nodes)
 	companions := companion.New(shared, w.Dynamic)
 
 	drains := draincontroller.New(draincontroller.Options{
@@ -107,7 +110,8 @@ func Lead(ctx context.Context, mgr manager.Manager, o *Options, w *World) error 
 	log.Info("Leading", "groups", len(records))
 	errs := []error{
 		mgr.Add(groups), mgr.Add(targets), provisioner.SetupWithManager(mgr),
-		gates.SetupWithManager(mgr), ingresses.SetupWithManager(mgr), companions.SetupWithManager(mgr), drains.SetupWithManager(mgr),
+		gates.SetupWithManager(mgr), ingresses.SetupWithManager(mgr), services.SetupWithManager(mgr),
+		companions.SetupWithManager(mgr), drains.SetupWithManager(mgr),
 	}
 	if o.Companion {
 		errs = append(errs, automode.New(shared).SetupWithManager(mgr))

@@ -24,6 +24,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/podgate/podgate/controllers/ingress"
+	"github.com/podgate/podgate/controllers/service"
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/aws/account"
 	"github.com/podgate/podgate/internal/drain"
@@ -181,6 +182,7 @@ func (p *process) lead(ctx context.Context, mgr manager.Manager) error {
 		Store: p.store, FreshSince: p.informer.FreshSince, CachePods: p.informer.CachePods,
 		Pods:       func(namespace string) gate.Pods { return c.typed.CoreV1().Pods(namespace) },
 		Ingresses:  func(namespace string) ingress.Ingresses { return c.typed.NetworkingV1().Ingresses(namespace) },
+		Services:   func(namespace string) service.Services { return c.typed.CoreV1().Services(namespace) },
 		ConfigMaps: ledger.Client(c.typed.CoreV1(), p.opts.Namespace),
 		Dynamic:    c.dynamic,
 		Drains:     drain.NewCluster(c.typed),

@@ -37,6 +37,8 @@ type Binding struct {
 	Observed bool
 	// AutoMode is set if that controller is EKS Auto Mode. podgate's gate does not wait for such a binding.
 	AutoMode bool
+	// Own is set if the Service itself asks for the binding.
+	Own bool
 	// V1Gates is set if the gates of ALB ingress controller v1 stand for the binding too.
 	V1Gates bool
 	// Routed is set for a managed group that is wanted in a listener rule, whether or not it is in one yet.

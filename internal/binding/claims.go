@@ -45,6 +45,9 @@ func (r *Registry) PodClaims(plan *Plan) Declaration {
 		if _, known := found[at]; !known {
 			found[at] = r.targetsOf(b, &d, counted)
 		}
+		if r.missesUDP(b, found[at]) {
+			d.Notices = append(d.Notices, *PortsApart(b))
+		}
 		claim := d.claim(b)
 		if claim.Targets == nil {
 			claim.Targets = slices.Clip(found[at]) // Claims are never changed, so they may share it.

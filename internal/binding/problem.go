@@ -51,6 +51,11 @@ func ProblemOf(group string, err error) *problem.Problem {
 		WithFix("podgate retries; if it lasts, see its log, and check its credentials and network")
 }
 
+// AnnotationProblem is for an entry of the target-groups annotation that does not fit its object.
+func AnnotationProblem(format string, args ...any) *problem.Problem {
+	return problem.New(api.ReasonInvalidAnnotation, "annotation "+api.AnnotationTargetGroups+": "+format, args...)
+}
+
 // GroupName returns the name in a target group's ARN, and a name as it is.
 func GroupName(group string) string {
 	if _, rest, found := strings.Cut(group, ":targetgroup/"); found {

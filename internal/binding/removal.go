@@ -57,7 +57,7 @@ func (r *Registry) decideAboutPod(u targetgroup.Unclaimed, p *topology.Pod) targ
 			}
 		}
 	}
-	frozen := r.frozen(u, p.Namespace, func(b *Binding) bool { return r.Store.Has(b.Service, p) }) || r.unselected(u, p)
+	frozen := r.frozen(u, p.Namespace, func(b *Binding) bool { return r.Store.Has(b.Service, p) }) || r.unselected(u, p) || r.mayBeMoving(u, p)
 	able := topology.IsPodSuitableAsIPTarget(p)
 	missing := able && !frozen && len(wanting) > 0 && !slices.ContainsFunc(wanting, func(b *Binding) bool { return b.Problem != nil || !r.leftOut(b, p) })
 	if lasts := r.unlisted.lasts(u.ARN, u.Owner, missing); missing && !lasts {
@@ -137,6 +137,18 @@ func (r *Registry) frozen(u targetgroup.Unclaimed, namespace string, member func
 		object := ParseObject(requester)
 		return (namespace == "" || object.Namespace == namespace) && r.planned(object).anyFor(GroupName(u.ARN), func(b *Binding) bool {
 			return b.Problem != nil && !b.Observed && (b.Group.ARN == "" || b.Group.ARN == u.ARN) && (b.Service == nil || member(b))
+		})
+	})
+}
+
+// mayBeMoving reports whether a group that has lost its last requester may be meant by a broken binding
+// of the pod's Service. That is a move from an Ingress to the Service, with a mistake in it.
+func (r *Registry) mayBeMoving(u targetgroup.Unclaimed, p *topology.Pod) bool {
+	return len(u.Requesters) == 0 && slices.ContainsFunc(r.Store.ServicesOf(p), func(svc *topology.Service) bool {
+		return slices.ContainsFunc(r.ForService(svc.Key()), func(object Object) bool {
+			return r.planned(object).anyFor(GroupName(u.ARN), func(b *Binding) bool {
+				return b.Own && b.Problem != nil && (b.Group.ARN == "" || b.Group.ARN == u.ARN)
+			})
 		})
 	})
 }

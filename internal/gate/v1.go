@@ -20,8 +20,11 @@ func judgeAny(f *Facts) Verdict {
 	switch {
 	case len(parts) > 0:
 		return combine(parts)
-	case len(f.Foreign)+len(f.Siblings)+len(f.Memberships) > 0, f.writtenByOther(api.V1AnyGate):
+	case len(f.Foreign)+len(f.Siblings) > 0, slices.ContainsFunc(f.Memberships, func(m Membership) bool { return !m.Own }), f.writtenByOther(api.V1AnyGate):
 		return Verdict{}
+	case len(f.Memberships) > 0:
+		return f.settled(closed(api.ReasonGateMatchesNothing, "this gate is for Ingresses, and %s binds its groups itself", f.Memberships[0].Object.Short()).
+			withFix("use %s", api.Gate), f.Pod.Created.Add(Settle))
 	}
 	return f.settled(closed(api.ReasonGateMatchesNothing, "%s", f.whyNoBackend()).withFix("bind the pod to a group, or remove the gate"), f.Pod.Created.Add(Settle))
 }

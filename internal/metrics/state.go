@@ -17,7 +17,7 @@ var (
 	waitingGates = prometheus.NewDesc("podgate_waiting_gates", "Pods with a closed gate, by reason.", []string{"reason"}, nil)
 	oldestGate   = prometheus.NewDesc("podgate_oldest_waiting_gate_seconds", "How long the oldest of them has waited, by reason.", []string{"reason"}, nil)
 	unprotected  = prometheus.NewDesc("podgate_unprotected_pods", "Pods that are targets and have no gate.", nil, nil)
-	problems     = prometheus.NewDesc("podgate_binding_problems", "Problems of Ingresses and TargetGroupBindings, by reason.", []string{"reason"}, nil)
+	problems     = prometheus.NewDesc("podgate_binding_problems", "Problems of Ingresses, Services and TargetGroupBindings, by reason.", []string{"reason"}, nil)
 )
 
 // state has what the gauges are computed from at each scrape.

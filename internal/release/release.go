@@ -31,6 +31,8 @@ type Options struct {
 	Force bool
 	// DrainsOnly finishes drains and nothing else, beside a controller too.
 	DrainsOnly bool
+	// ServicesOnly drops the finalizers of Services and nothing else, beside a controller too.
+	ServicesOnly bool
 	// DrainRole names the ClusterRole and binding with the drain's rights, which Helm keeps.
 	DrainRole string
 }
@@ -43,6 +45,7 @@ type releaser struct {
 
 	namespaces                sets.Set[string] // nil means all
 	gates, finalizers, drains int
+	services                  int
 	failures                  []error
 }
 
@@ -66,6 +69,15 @@ func Run(ctx context.Context, client kubernetes.Interface, o Options, out io.Wri
 }
 
 func (r *releaser) releaseAll(ctx context.Context) error {
+	if r.ServicesOnly {
+		if err := r.releaseServices(ctx); err != nil {
+			return fmt.Errorf("listing Services: %w", err)
+		}
+		r.summarizeServices()
+		if !r.DrainsOnly {
+			return nil
+		}
+	}
 	if r.DrainsOnly {
 		defer r.summarizeDrains()
 		return r.endDrain(ctx)
@@ -78,10 +90,16 @@ func (r *releaser) releaseAll(ctx context.Context) error {
 		return fmt.Errorf("listing pods: %w", err)
 	}
 	r.dropFinalizers(ctx, ingresses)
+	if err := r.releaseServices(ctx); err != nil {
+		r.failures = append(r.failures, fmt.Errorf("listing Services: %w", err))
+	}
 	if err := r.endDrain(ctx); err != nil {
 		return err
 	}
 	r.summarizeDrains()
+	if r.services > 0 {
+		r.summarizeServices()
+	}
 	r.summarize(ctx)
 	return nil
 }

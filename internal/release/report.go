@@ -29,12 +29,19 @@ func (r *releaser) change(object, namespace, what string, write func() error) bo
 	return err == nil
 }
 
-func (r *releaser) summarize(ctx context.Context) {
-	verb := "Released"
+func (r *releaser) verb() string {
 	if r.DryRun {
-		verb = "Would release"
+		return "Would release"
 	}
-	r.printf("%s %s and %s.\n\nWhat remains:\n", verb, output.Count(r.gates, "pod"), output.Count(r.finalizers, "Ingress finalizer"))
+	return "Released"
+}
+
+func (r *releaser) summarizeServices() {
+	r.printf("%s %s.\n", r.verb(), output.Count(r.services, "Service finalizer"))
+}
+
+func (r *releaser) summarize(ctx context.Context) {
+	r.printf("%s %s and %s.\n\nWhat remains:\n", r.verb(), output.Count(r.gates, "pod"), output.Count(r.finalizers, "Ingress finalizer"))
 	r.printf("- Everything in AWS. Registered targets keep serving, but podgate no longer updates them:\n" +
 		"  hand its groups to another controller before their pods are replaced.\n")
 	r.printf("- The gate and the hold on running pods, until they are replaced. Remove gates written by\n" +

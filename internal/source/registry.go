@@ -8,6 +8,7 @@ import (
 	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/source/ingress"
+	"github.com/podgate/podgate/internal/source/service"
 	"github.com/podgate/podgate/internal/source/tgb"
 )
 
@@ -19,6 +20,7 @@ func NewRegistry(scope *binding.Scope, groups binding.Groups, provisioner ingres
 		provisioner.Watch(r.Forget) // This is the first watcher, so the others see the new plan.
 	}
 	r.Add(ingress.New(binder, provisioner), ingress.NodesKind)
+	r.Add(service.New(binder), service.NodesKind)
 	r.Add(tgb.New(binder))
 	r.Add(tgb.NewAutoMode(binder))
 	return r
@@ -31,7 +33,7 @@ func MayBind[T any](object *T) bool {
 	case *topology.Ingress, *topology.TargetGroupBinding:
 		return true
 	case *topology.Service:
-		return o.Type == corev1.ServiceTypeLoadBalancer || len(o.Annotations) > 0
+		return o.Type == corev1.ServiceTypeLoadBalancer || len(o.Annotations) > 0 || service.Binds(o)
 	}
 	return false
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/podgate/podgate/internal/aws/account"
 	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/feed"
+	"github.com/podgate/podgate/internal/keyed"
 	"github.com/podgate/podgate/internal/kube/ctrlutil"
 	"github.com/podgate/podgate/internal/kube/event"
 	"github.com/podgate/podgate/internal/kube/topology"
@@ -30,6 +31,12 @@ type Backends interface {
 type Gates interface {
 	JudgePodsOf(service topology.Key)
 	Judge(pods []topology.Key)
+}
+
+// Nodes is the node controller.
+type Nodes interface {
+	// Sync declares the instance-type groups of a plan, as claims of another kind than its own.
+	Sync(plan *binding.Plan, as binding.Kind)
 }
 
 // Options are all required.
@@ -55,6 +62,8 @@ type Syncer struct {
 	debouncer ctrlutil.Debouncer
 	// redescribed has the keys whose groups changed since their gates were last set.
 	redescribed sync.Map
+	// cleaningSince has when each finalizer began to wait. Only a key's own reconcile uses it.
+	cleaningSince keyed.Map[topology.Key, time.Time]
 }
 
 // New returns the Syncer of one kind. The other kinds are those that its objects also claim groups as.

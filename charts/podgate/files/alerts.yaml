@@ -52,7 +52,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: An Ingress or TargetGroupBinding is not served as written, with {{ $labels.reason }}.
+          summary: An Ingress, Service or TargetGroupBinding is not served as written, with {{ $labels.reason }}.
           description: Run podgate doctor -A.
       - alert: PodgateAWSCallsFailing
         expr: |

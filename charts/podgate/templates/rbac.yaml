@@ -9,7 +9,8 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
-  - {apiGroups: [""], resources: [pods, services], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [services], verbs: [list, patch, watch]}
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
   - {apiGroups: [networking.k8s.io], resources: [ingressclasses], verbs: [list, watch]}

@@ -25,7 +25,8 @@ metadata:
   name: {{ $name }}
   {{- $first | nindent 2 }}
 rules:
-  - {apiGroups: [""], resources: [namespaces, pods, services], verbs: [list]}
+  - {apiGroups: [""], resources: [namespaces, pods], verbs: [list]}
+  - {apiGroups: [""], resources: [services], verbs: [list, patch]}
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [list, patch]}
   {{- if include "podgate.drain" . }}

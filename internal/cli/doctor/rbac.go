@@ -49,6 +49,7 @@ func needs(namespace string, m modes) (all []right) {
 	add(true, "get list watch", "namespaces", "", "")
 	add(true, "list watch patch", "ingresses.networking.k8s.io", "", "")
 	add(true, "patch", "ingresses/status.networking.k8s.io", "", "")
+	add(true, "patch", "services", "", "")
 	add(true, "patch", "pods/status", "", "")
 	add(true, "create patch", "events", "", "")
 	add(true, "create delete list update", "configmaps", namespace, "")

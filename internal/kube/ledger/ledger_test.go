@@ -63,7 +63,7 @@ func TestVersion1OpensWholeAndSurvivesARewrite(t *testing.T) {
 }
 
 func TestAnUnreadableRecordIsKept(t *testing.T) {
-	for stored, fix := range map[string]string{`{"version":2,"targets":{}}`: "upgrade podgate", "edited": "restore it"} {
+	for stored, fix := range map[string]string{`{"version":3,"targets":{}}`: "upgrade podgate", "edited": "restore it"} {
 		t.Run(fix, func(t *testing.T) {
 			e, client, book, records := open(t, stored)
 			if err := book.Save(e.Ctx, record); len(records) > 0 || err == nil || !strings.Contains(err.Error(), fix) {

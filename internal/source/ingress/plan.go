@@ -120,12 +120,12 @@ func (s *Source) match(ing *topology.Ingress, onService []topology.Backend, entr
 	}
 	switch {
 	case len(ing.Backends) == 0:
-		return written, annotationProblem("the Ingress has no Service backend").WithFix("add one")
+		return written, binding.AnnotationProblem("the Ingress has no Service backend").WithFix("add one")
 	case len(candidates) == 0:
-		return written, annotationProblem("Service %s is not a backend of the Ingress", api.Quote(entry.Service)).
+		return written, binding.AnnotationProblem("Service %s is not a backend of the Ingress", api.Quote(entry.Service)).
 			WithFix("use one of %s", binding.List(ing.Backends))
 	case entry.Port == "" && slices.ContainsFunc(candidates, func(c topology.Backend) bool { return !s.same(ing.Namespace, c, candidates[0]) }):
-		return written, annotationProblem("target group %s could be for %s", binding.GroupName(entry.Group), binding.List(candidates)).
+		return written, binding.AnnotationProblem("target group %s could be for %s", binding.GroupName(entry.Group), binding.List(candidates)).
 			WithFix("write SERVICE:PORT=GROUP")
 	case entry.Port == "":
 		return candidates[0], nil
@@ -136,7 +136,7 @@ func (s *Source) match(ing *topology.Ingress, onService []topology.Backend, entr
 	if s.Store.Services.Get(ing.Namespace, entry.Service) == nil {
 		return written, nil // Only the Service can tell whether a name and a number are one port.
 	}
-	return written, annotationProblem("%s is not a backend of the Ingress", written).
+	return written, binding.AnnotationProblem("%s is not a backend of the Ingress", written).
 		WithFix("use the Service's port, one of %s", binding.List(candidates))
 }
 
@@ -155,8 +155,4 @@ func byService(backends []topology.Backend) map[string][]topology.Backend {
 		on[b.Service] = append(on[b.Service], b)
 	}
 	return on
-}
-
-func annotationProblem(format string, args ...any) *problem.Problem {
-	return problem.New(api.ReasonInvalidAnnotation, "annotation "+api.AnnotationTargetGroups+": "+format, args...)
 }

@@ -21,7 +21,7 @@ var mistakeMutants = []mutant{
 	{"typo-holds-for-ever", "internal/syncer/syncer.go", "s.Gates.Judge(waiting)", skip},
 	{"selector-typo-empties", removal, "r.unselected(u, p)", never},
 	{"lost-selector-releases", "internal/binding/freeze.go", "all := r.Store.SlicesOf(svc)", "if ON { return false }; CODE"},
-	{"key-typo-empties", "internal/source/ingress/plan.go", `misspelt(ing) != ""`, never},
+	{"key-typo-empties", "internal/source/ingress/plan.go", "misspelt != nil", never},
 	{"class-typo-empties", "internal/source/ingress/standing.go", `claimed == "" || movedAway(s, ing, claimed)`, "CODE || ON && claimed != ing.ClassName"},
 	{"requesters-forgotten", groups + "claims.go", "d.Provisional && old.restored", never},
 	{"late-slice-removes", removal, "missing && !lasts", never},

@@ -1,0 +1,127 @@
+// Package service reconciles one Service that names target groups at a time, from the cache.
+package service
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/kube/ctrlutil"
+	"github.com/podgate/podgate/internal/kube/event"
+	"github.com/podgate/podgate/internal/kube/topology"
+	source "github.com/podgate/podgate/internal/source/service"
+	"github.com/podgate/podgate/internal/syncer"
+)
+
+// +kubebuilder:rbac:groups="",resources=services,verbs=patch
+
+// Services is the part of the client, for one namespace, that the controller calls.
+type Services interface {
+	Patch(ctx context.Context, name string, kind types.PatchType, patch []byte, options metav1.PatchOptions, subresources ...string) (*corev1.Service, error)
+}
+
+// Reconciler keeps a Service's targets and finalizer. It writes neither its spec nor its status.
+type Reconciler struct {
+	*syncer.Syncer
+	client func(namespace string) Services
+	nodes  syncer.Nodes
+}
+
+// New returns a Reconciler.
+func New(o syncer.Options, client func(namespace string) Services, nodes syncer.Nodes) *Reconciler {
+	return &Reconciler{Syncer: syncer.New(o, source.Kind, source.NodesKind), client: client, nodes: nodes}
+}
+
+// SetupWithManager says what wakes the controller.
+func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
+	store := r.Sources.Store
+	all := func() []topology.Key { return bound(store.Services.All()...) }
+	return builder.ControllerManagedBy(mgr).Named("service").WithOptions(r.ControllerOptions()).WatchesRawSource(ctrlutil.Wakes{
+		Live: []ctrlutil.Watch{
+			ctrlutil.Changes(store.Services, nil, func(svc *topology.Service) []topology.Key { return bound(svc) }),
+			r.BackendChanged(), // pod → Service → EndpointSlice; see controllers/pod/watcher.go
+			r.GroupChanged(),
+			r.Cleaned(),
+		},
+		Background: []ctrlutil.Watch{
+			ctrlutil.Changes(store.Classes, nil, func(*topology.IngressClass) []topology.Key { return all() }),
+			ctrlutil.Changes(store.Namespaces, nil, func(ns *topology.Namespace) []topology.Key { return bound(store.Services.In(ns.Name)...) }),
+			r.InLedger(),
+			ctrlutil.Resync(r.SyncPeriod, all),
+		},
+	}).Complete(r)
+}
+
+// Reconcile sees to the targets before it writes to Kubernetes, so that no removal waits for that.
+func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	svc := r.Sources.Store.Services.Get(req.Namespace, req.Name)
+	plan := r.Plan(req.NamespacedName)
+	declared := r.RegisterAndDeregister(plan)
+	r.nodes.Sync(plan, source.NodesKind)
+	r.SetGates(plan)
+	reportAgain := r.Report(plan, declared)
+	updateAgain, err := r.updateService(ctx, svc, plan)
+	return ctrlutil.Result(err, reportAgain, updateAgain)
+}
+
+func bound(services ...*topology.Service) []topology.Key {
+	return topology.Keys(slices.DeleteFunc(services, func(svc *topology.Service) bool { return !source.Binds(svc) })...)
+}
+
+// updateService makes at most one write. Its effect on the cache brings the reconcile for the next.
+func (r *Reconciler) updateService(ctx context.Context, svc *topology.Service, plan *binding.Plan) (time.Duration, error) {
+	ours := svc != nil && source.StandingOf(r.Sources.Scope, svc) != source.Sibling
+	wanted := ours && svc.NamesGroups() && !svc.Deleting()
+	if ours && !wanted && svc.Finalized {
+		return r.finalize(ctx, svc, plan)
+	}
+	if r.ResetCleanup(plan); wanted {
+		return 0, r.serve(ctx, svc, plan)
+	}
+	return 0, nil
+}
+
+// serve adds the finalizer, claims the Service if it has to, and notes the kind of its load balancers.
+func (r *Reconciler) serve(ctx context.Context, svc *topology.Service, plan *binding.Plan) error {
+	changes := map[string]string{}
+	if source.StandingOf(r.Sources.Scope, svc) == source.Unclaimed {
+		changes[api.AnnotationClaimedClass] = source.Claim(r.Sources.Scope)
+	}
+	if mark := source.BehindALB(svc, plan); mark != svc.Annotations[api.AnnotationBehindALB] {
+		changes[api.AnnotationBehindALB] = mark
+	}
+	if svc.Finalized && len(changes) == 0 {
+		return nil
+	}
+	return r.apply(ctx, svc, syncer.AddFinalizer(&svc.Meta, changes))
+}
+
+// finalize drops the finalizer of a Service that is deleted or names no group any more.
+func (r *Reconciler) finalize(ctx context.Context, svc *topology.Service, plan *binding.Plan) (time.Duration, error) {
+	if wait := r.AwaitCleanup(plan); wait > 0 {
+		return wait, nil
+	}
+	err := r.apply(ctx, svc, syncer.DropFinalizer(&svc.Meta, api.AnnotationClaimedClass, api.AnnotationBehindALB))
+	if err == nil {
+		r.WarnOfLeftovers(plan, event.Service(&svc.Meta))
+	}
+	return 0, err
+}
+
+func (r *Reconciler) apply(ctx context.Context, svc *topology.Service, p syncer.Patch) error {
+	body, err := json.Marshal(p)
+	if err == nil {
+		_, err = r.client(svc.Namespace).Patch(ctx, svc.Name, types.StrategicMergePatchType, body, metav1.PatchOptions{FieldManager: api.Name})
+	}
+	return err
+}

@@ -1,0 +1,115 @@
+// Package service is the [binding.Source] of Services that name their target groups in an annotation,
+// with no Ingress.
+package service
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/kube/topology"
+)
+
+// A Service claims its instance-type groups apart, as NodesKind, so that a change of nodes need not
+// touch its other claims.
+const (
+	Kind      binding.Kind = "service"
+	NodesKind binding.Kind = "service-nodes"
+)
+
+// Source implements [binding.Source].
+type Source struct{ binding.Binder }
+
+// New returns a Source.
+func New(binder binding.Binder) *Source { return &Source{binder} }
+
+// Object names a Service.
+func Object(key topology.Key) binding.Object { return binding.Object{Kind: Kind, Key: key} }
+
+// Binds reports whether a Service, which may be nil, names groups or has targets yet to be removed.
+func Binds(svc *topology.Service) bool { return svc != nil && (svc.NamesGroups() || svc.Finalized) }
+
+// Kind implements [binding.Source].
+func (*Source) Kind() binding.Kind { return Kind }
+
+// All implements [binding.Source].
+func (s *Source) All() (all []binding.Summary) {
+	for _, svc := range s.Store.Services.All() {
+		if !svc.NamesGroups() || StandingOf(s.Scope, svc) == Sibling {
+			continue
+		}
+		summary := binding.Summary{Object: Object(svc.Key()), UID: svc.UID, Backends: namedBackends(svc)}
+		if svc.Finalized {
+			summary.Groups = groupsOf(svc)
+		}
+		all = append(all, summary)
+	}
+	return all
+}
+
+// ForService implements [binding.Source].
+func (s *Source) ForService(service topology.Key) []topology.Key {
+	if Binds(s.Store.Services.Get(service.Namespace, service.Name)) {
+		return []topology.Key{service}
+	}
+	return nil
+}
+
+// Front implements [binding.Source]. Only AWS can tell the kind of load balancer, and a hold cannot be
+// lengthened later. So it is a Network Load Balancer until the controller has marked the Service otherwise.
+func (s *Source) Front(svc *topology.Service) (f binding.Front) {
+	if !Binds(svc) {
+		return f
+	}
+	if StandingOf(s.Scope, svc) == Sibling {
+		f.Siblings = []binding.Object{Object(svc.Key())}
+	}
+	mark := svc.Annotations[api.AnnotationBehindALB]
+	f.Backend, f.Network = true, mark == "" || len(svc.Groups) > 0 && mark != markOf(svc)
+	return f
+}
+
+// BehindALB returns what a Service's [api.AnnotationBehindALB] should be, or "" for none. It stays as it
+// is while a group is not known.
+func BehindALB(svc *topology.Service, plan *binding.Plan) string {
+	described := map[string]bool{}
+	for i := range plan.Bindings {
+		b := &plan.Bindings[i]
+		if b.Group.IsNetwork() {
+			return ""
+		}
+		described[b.Ref.Group] = b.Group.ARN != ""
+	}
+	// The plan may have been made from another version of the Service, so each entry is looked for.
+	if len(svc.Groups) == 0 || slices.ContainsFunc(svc.Groups, func(entry api.GroupEntry) bool { return !described[entry.Group] }) {
+		return svc.Annotations[api.AnnotationBehindALB]
+	}
+	return markOf(svc)
+}
+
+// markOf names the groups, so that a mark does not outlast an edit of them or a copy to another Service.
+func markOf(svc *topology.Service) string { return strings.Join(groupsOf(svc), " ") }
+
+func groupsOf(svc *topology.Service) (groups []string) {
+	for _, entry := range svc.Groups {
+		groups = append(groups, entry.Group)
+	}
+	return groups
+}
+
+// Watch implements [binding.Source].
+func (s *Source) Watch(changed func(service topology.Key)) {
+	s.Store.Services.Watch(func(before, after *topology.Service) {
+		if Binds(before) || Binds(after) {
+			changed(topology.Either(before, after).Key())
+		}
+	})
+	s.Store.Classes.Watch(func(_, _ *topology.IngressClass) {
+		for _, svc := range s.Store.Services.All() {
+			if Binds(svc) {
+				changed(svc.Key())
+			}
+		}
+	})
+}

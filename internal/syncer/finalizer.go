@@ -1,0 +1,81 @@
+package syncer
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/kube/event"
+	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/problem"
+)
+
+// cleanupLimit is how long a finalizer waits for AWS. The ledger carries on after it, so that a
+// refusal cannot wedge a namespace.
+const cleanupLimit = 30 * time.Second
+
+// Patch is a strategic merge patch that applies only to the version that was looked at.
+type Patch struct {
+	Metadata metadata `json:"metadata"`
+}
+
+type metadata struct {
+	UID             types.UID          `json:"uid"`
+	ResourceVersion string             `json:"resourceVersion"`
+	Annotations     map[string]*string `json:"annotations,omitempty"`
+	AddFinalizers   []string           `json:"finalizers,omitempty"`
+	DropFinalizers  []string           `json:"$deleteFromPrimitiveList/finalizers,omitempty"`
+}
+
+// PatchOf returns a Patch of an object that changes nothing yet.
+func PatchOf(object *topology.Meta) Patch {
+	return Patch{metadata{UID: object.UID, ResourceVersion: object.ResourceVersion, Annotations: map[string]*string{}}}
+}
+
+// AddFinalizer returns a Patch that also sets some annotations, and removes those with an empty value.
+func AddFinalizer(object *topology.Meta, annotations map[string]string) Patch {
+	p := PatchOf(object)
+	p.Metadata.AddFinalizers = []string{api.Finalizer}
+	for key, value := range annotations {
+		if p.Metadata.Annotations[key] = nil; value != "" {
+			p.Metadata.Annotations[key] = &value
+		}
+	}
+	return p
+}
+
+// DropFinalizer returns a Patch that also removes some annotations.
+func DropFinalizer(object *topology.Meta, annotations ...string) Patch {
+	p := PatchOf(object)
+	p.Metadata.DropFinalizers = []string{api.Finalizer}
+	for _, key := range annotations {
+		p.Metadata.Annotations[key] = nil
+	}
+	return p
+}
+
+// AwaitCleanup returns how much longer the finalizer of an object that has given its groups up may have
+// to stay. That is zero once its garbage is gone or the time is up.
+func (s *Syncer) AwaitCleanup(plan *binding.Plan) time.Duration {
+	since := s.cleaningSince.At(plan.Object.Key)
+	if since.IsZero() {
+		*since = time.Now()
+	}
+	if !s.Cleaning(plan) {
+		return 0
+	}
+	return max(0, cleanupLimit-time.Since(*since))
+}
+
+// ResetCleanup is for an object whose finalizer waits for nothing.
+func (s *Syncer) ResetCleanup(plan *binding.Plan) { s.cleaningSince.Delete(plan.Object.Key) }
+
+// WarnOfLeftovers tells if a finalizer was dropped before everything was removed.
+func (s *Syncer) WarnOfLeftovers(plan *binding.Plan, subject event.Subject) {
+	if s.Cleaning(plan) {
+		s.Events.Warn(subject, *problem.New(api.ReasonCleanupDeferred, "AWS has not let podgate remove everything of this %s yet", subject.Kind).
+			WithFix("podgate keeps trying in the background; its log has the cause"))
+	}
+}
