@@ -134,6 +134,12 @@ rules:
   - patch
   - watch
 - apiGroups:
+  - karpenter.sh
+  resources:
+  - nodeclaims
+  verbs:
+  - get
+- apiGroups:
   - networking.k8s.io
   resources:
   - ingresses/status

@@ -106,6 +106,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		p.awaitFreshCache,
 		p.endIfNoTarget,
 		p.countAgainstBudgets,
+		p.awaitHandover,
 		p.awaitSuccessor,
 		p.awaitTurn,
 		p.deregister,

@@ -17,6 +17,8 @@ const (
 	turnRetry = 300 * time.Millisecond
 	// turnPatience is how long a drain lets others go first. New gates could otherwise starve it.
 	turnPatience = time.Minute
+	// handoverPatience is as long as a superseded target waits for a successor.
+	handoverPatience = time.Minute
 )
 
 func (p *pass) in(phase api.DrainPhase) bool { return p.next.Phase == phase }
@@ -29,8 +31,7 @@ func (p *pass) deadline() time.Time {
 
 func (p *pass) endIfOverdue(context.Context) (time.Duration, error) {
 	if !p.in(api.DrainDone) && !time.Now().Before(p.deadline()) {
-		p.next.Deadline = p.deadline()
-		p.end(api.OutcomeTimedOut)
+		p.next = drain.EndOverdue(p.next, p.deadline(), time.Now())
 	}
 	return 0, nil
 }
@@ -47,7 +48,8 @@ func (p *pass) awaitFreshCache(context.Context) (time.Duration, error) {
 // groups, took for a target.
 func (p *pass) endIfNoTarget(context.Context) (time.Duration, error) {
 	neverTarget := p.in(api.DrainWaiting) && len(p.bindings) == 0 && len(p.Targets.GroupsOf(p.pod.Owner)) == 0
-	if neverTarget || p.pod.Finished && !p.in(api.DrainDone) {
+	// After a handover the load balancer may still be sending to the pod.
+	if neverTarget && (!p.next.Handover || p.next.WaitSeconds == 0) || p.pod.Finished && !p.in(api.DrainDone) {
 		p.end(api.OutcomeNoTarget)
 	}
 	return 0, nil
@@ -61,6 +63,20 @@ func (p *pass) countAgainstBudgets(ctx context.Context) (time.Duration, error) {
 	err := drain.Disrupt(ctx, p.Cluster, p.pod, p.deadline())
 	p.counted = err == nil
 	return 0, err
+}
+
+// awaitHandover leaves the pod in the groups that no longer select it. It is taken out of those as
+// soon as they have a healthy successor.
+func (p *pass) awaitHandover(context.Context) (time.Duration, error) {
+	if !p.in(api.DrainWaiting) || !p.next.Handover || time.Since(p.next.Asked) >= handoverPatience {
+		return 0, nil
+	}
+	for _, arn := range p.Targets.GroupsOf(p.pod.Owner) {
+		if !slices.ContainsFunc(p.bindings, func(b binding.Binding) bool { return b.Group.ARN == arn }) {
+			return lookAgain, nil
+		}
+	}
+	return 0, nil
 }
 
 func (p *pass) awaitSuccessor(ctx context.Context) (time.Duration, error) {
@@ -88,9 +104,9 @@ func (p *pass) awaitSuccessor(ctx context.Context) (time.Duration, error) {
 	return 0, nil
 }
 
-// awaitTurn keeps drains, which can wait, from queueing ahead of held pods, which cannot.
+// awaitTurn keeps drains, which can wait, from queueing ahead of held pods, which cannot. Nor can one whose node ends.
 func (p *pass) awaitTurn(context.Context) (time.Duration, error) {
-	if !p.in(api.DrainWaiting) {
+	if !p.in(api.DrainWaiting) || p.next.NodeEnds {
 		return 0, nil
 	}
 	if p.queuedAt.IsZero() {

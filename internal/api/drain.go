@@ -113,6 +113,11 @@ type Drain struct {
 	// for as long as no other is healthy.
 	Parted    bool `json:"parted,omitempty"`
 	Successor bool `json:"successor,omitempty"`
+	// Handover is set if the pod stays in the groups of a Service that has been turned to another
+	// revision, until that is healthy.
+	Handover bool `json:"handover,omitempty"`
+	// NodeEnds is set if the deadline is the last moment that leaves the pod its grace period on its node.
+	NodeEnds bool `json:"nodeEnds,omitempty"`
 	// Set names the ReplicaSet that the pod was parted from.
 	Set string `json:"replicaSet,omitempty"`
 	// Emptied is a ReplicaSet whose pods are all due to leave, and so are no successors.

@@ -26,6 +26,11 @@ var (
 	}
 )
 
+// IsClusterAutoscaler goes by the name of the service account, as its manifests and its chart make it.
+func IsClusterAutoscaler(user string) bool {
+	return strings.HasPrefix(user, serviceAccounts) && strings.HasSuffix(user, "cluster-autoscaler")
+}
+
 // CallerOf classifies a delete by who sent it.
 func CallerOf(user string, pod *corev1.Pod) api.Caller {
 	controller, isBuiltIn := strings.CutPrefix(user, kubeSystem)

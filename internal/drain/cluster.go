@@ -2,6 +2,7 @@ package drain
 
 import (
 	"context"
+	"encoding/json"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -19,6 +20,7 @@ import (
 // +kubebuilder:rbac:groups=apps,resources=deployments,verbs=get;list;watch
 // +kubebuilder:rbac:groups=apps,resources=daemonsets;replicasets;statefulsets,verbs=get
 // +kubebuilder:rbac:groups=argoproj.io,resources=rollouts,verbs=get
+// +kubebuilder:rbac:groups=karpenter.sh,resources=nodeclaims,verbs=get
 // +kubebuilder:rbac:groups=networking.k8s.io,resources=networkpolicies,verbs=list
 // +kubebuilder:rbac:groups=policy,resources=poddisruptionbudgets,verbs=list
 // +kubebuilder:rbac:groups=policy,resources=poddisruptionbudgets/status,verbs=update
@@ -32,6 +34,8 @@ type Cluster interface {
 	PatchPod(ctx context.Context, key topology.Key, patch []byte, options metav1.PatchOptions) error
 	DeletePod(context.Context, topology.Key, metav1.DeleteOptions) error
 	Node(ctx context.Context, name string) (*corev1.Node, error)
+	// NodeClaimConditions reads Karpenter's record of a node.
+	NodeClaimConditions(ctx context.Context, name string) ([]metav1.Condition, error)
 	Budgets(ctx context.Context, namespace string) ([]policyv1.PodDisruptionBudget, error)
 	// UpdateBudget writes the status.
 	UpdateBudget(context.Context, *policyv1.PodDisruptionBudget) error
@@ -59,6 +63,21 @@ func (c cluster) DeletePod(ctx context.Context, key topology.Key, options metav1
 
 func (c cluster) Node(ctx context.Context, name string) (*corev1.Node, error) {
 	return c.client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+}
+
+func (c cluster) NodeClaimConditions(ctx context.Context, name string) ([]metav1.Condition, error) {
+	text, err := c.client.AppsV1().RESTClient().Get().AbsPath("/apis", karpenterAPI).Resource("nodeclaims").Name(name).
+		SetHeader("Accept", "application/json").DoRaw(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var claim struct {
+		Status struct {
+			Conditions []metav1.Condition `json:"conditions"`
+		} `json:"status"`
+	}
+	err = json.Unmarshal(text, &claim)
+	return claim.Status.Conditions, err
 }
 
 func (c cluster) Claim(ctx context.Context, key topology.Key) (*corev1.PersistentVolumeClaim, error) {

@@ -2,7 +2,6 @@ package drain
 
 import (
 	"context"
-	"encoding/json"
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -30,9 +29,10 @@ type Controller struct {
 	// Selector is set for the kinds that own pods themselves, and Owner for a ReplicaSet that has a controller.
 	Selector labels.Selector
 	Owner    *metav1.OwnerReference
-	// Recreate, Surges and AtOnce mean what they do in [Workload].
+	// Recreate, Surges, AtOnce and Flips mean what they do in [Workload].
 	Recreate, Surges bool
 	AtOnce           int
+	Flips            string
 }
 
 func orGone[T any](of func(T) *Controller) func(T, error) (*Controller, error) {
@@ -68,25 +68,6 @@ func OfDaemonSet(in *appsv1.DaemonSet) *Controller {
 		c.AtOnce = max(1, scaled(rolling.MaxUnavailable, c.Replicas), scaled(rolling.MaxSurge, c.Replicas))
 	}
 	return c
-}
-
-// OfRollout reads the JSON of an Argo Rollout. A blue/green one runs a whole second set of pods.
-func OfRollout(text []byte) *Controller {
-	var in struct {
-		Spec struct {
-			Replicas *int `json:"replicas"`
-			Strategy struct {
-				Canary struct {
-					MaxSurge *intstr.IntOrString `json:"maxSurge"`
-				} `json:"canary"`
-			} `json:"strategy"`
-		} `json:"spec"`
-	}
-	if json.Unmarshal(text, &in) != nil {
-		return nil
-	}
-	replicas, surge := ptr.Deref(in.Spec.Replicas, 1), in.Spec.Strategy.Canary.MaxSurge
-	return &Controller{Replicas: replicas, Surges: surge == nil || scaled(surge, replicas) > 0}
 }
 
 // scaled is 0 for nil.

@@ -28,9 +28,9 @@ type Verdict struct {
 	// Why is set for a Pass.
 	Why Why
 	// The rest is set for a Start, and means what it does in [api.Drain].
-	Cause           api.DrainCause
-	Wait            time.Duration
-	Part, Successor bool
+	Cause                     api.DrainCause
+	Wait                      time.Duration
+	Part, Successor, Handover bool
 }
 
 // Why says why a request passes.
@@ -60,6 +60,8 @@ func Decide(f *Facts) Verdict {
 		return Verdict{Action: Join}
 	case !f.Enabled || f.Hold == 0:
 		return Verdict{Why: OptedOut}
+	case f.mayAwaitHandover():
+		return f.handover()
 	case !f.isLiveTarget():
 		return Verdict{Why: NoTarget}
 	case f.exceedsOwnersPace():
@@ -139,7 +141,9 @@ func (f *Facts) mayPart() bool {
 // successorCanComeFirst holds only where the owner already accepts one more pod.
 func (f *Facts) successorCanComeFirst() bool {
 	w := &f.Workload
-	onItsWay := w.FromDeployment && w.Replicas > 0 || f.anyOther(func(p *topology.Pod) bool { return p.Controller != f.Pod.Controller })
+	// A Rollout's next revision is no successor behind a Service that selects only this one.
+	rolls := w.FromDeployment || w.FromRollout && !slices.ContainsFunc(f.Backends, isPinned)
+	onItsWay := rolls && w.Replicas > 0 || f.anyOther(func(p *topology.Pod) bool { return p.Controller != f.Pod.Controller })
 	return f.mayPart() && w.Surges && !w.SingleWriter && (f.By != api.ByOwner || onItsWay)
 }
 
@@ -170,7 +174,7 @@ func (f *Facts) mayBeEmptied(b Backend) bool {
 	if w := &f.Workload; w.Confirmed || f.By != api.ByOwner {
 		return w.Emptied
 	}
-	return f.Workload.FromDeployment && f.Workload.MinAvailable == 0 ||
+	return f.Workload.FromRollout || f.Workload.FromDeployment && f.Workload.MinAvailable == 0 ||
 		slices.ContainsFunc(b.Others, func(p *topology.Pod) bool { return p.Controller != f.Pod.Controller && MayBeHealthy(p) })
 }
 

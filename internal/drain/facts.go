@@ -61,6 +61,10 @@ type Facts struct {
 	// NodeGone and NodeEnd are known only after Confirm. NodeEnd is zero unless the end is announced.
 	NodeGone bool
 	NodeEnd  time.Time
+	// NodeMargin is how much later than NodeEnd the node is likely to end.
+	NodeMargin time.Duration
+	// Turned is set if Argo Rollouts has turned a Service that podgate binds to another revision of the pod.
+	Turned bool
 
 	// The rest is for the caller of Gather to fill in.
 
@@ -96,6 +100,7 @@ func Gather(sources *binding.Registry, holds Holds, p *topology.Pod, request Req
 			f.Backends = append(f.Backends, Backend{Service: svc.Key(), Selector: svc.Selector, Observed: front.Observed, Others: Others(store.PodsBehind(svc), p, svc)})
 		}
 	}
+	f.noteOtherRevisions(sources)
 	f.Hold = holds.For(sources.Settings(p), f.Front)
 	f.Draining = slices.DeleteFunc(store.DrainingPods(p.Namespace), func(other *topology.Pod) bool {
 		return other.UID == p.UID || other.Controller != p.Controller

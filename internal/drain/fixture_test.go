@@ -33,9 +33,13 @@ type world struct {
 	pods       [][]edit
 	deployment appsv1.DeploymentSpec
 	// set is the pod's ReplicaSet or DaemonSet.
-	set    drain.Controller
-	node   corev1.Node
-	access corev1.PersistentVolumeAccessMode
+	set drain.Controller
+	// rollout is the set's owner, if that is one, and revision the one that the Service is turned to.
+	rollout   drain.Controller
+	revision  string
+	nodeClaim []metav1.Condition
+	node      corev1.Node
+	access    corev1.PersistentVolumeAccessMode
 	// targetPort is the Service's, if it is named, and classes are the only ones served.
 	targetPort string
 	classes    []string
@@ -64,7 +68,11 @@ func (w *world) decide() (v drain.Verdict, confirmed bool) {
 		}
 		pods = append(pods, w.cache.Pod(fmt.Sprint("web-", i), fmt.Sprint("10.0.0.", i+1), append(append([]edit{serving}, edits...), keep)...))
 	}
-	w.cache.Service("web", func(s *corev1.Service) { s.Spec.Ports[0].TargetPort.StrVal = w.targetPort })
+	w.cache.Service("web", func(s *corev1.Service) {
+		if s.Spec.Ports[0].TargetPort.StrVal = w.targetPort; w.revision != "" {
+			s.Spec.Selector = map[string]string{"app": "web", drain.RolloutHash: w.revision}
+		}
+	})
 	w.cache.Slice("web", pods)
 	if w.cache.Bindings.Get(tt.NS, "web") == nil {
 		w.cache.Ingress("web", "web:80", "web")
@@ -83,7 +91,14 @@ func (w *world) decide() (v drain.Verdict, confirmed bool) {
 	return drain.Decide(f), true
 }
 
-func (w *world) Controller(context.Context, string, metav1.OwnerReference) (*drain.Controller, error) {
+func (w *world) NodeClaimConditions(context.Context, string) ([]metav1.Condition, error) {
+	return w.nodeClaim, nil
+}
+
+func (w *world) Controller(_ context.Context, _ string, ref metav1.OwnerReference) (*drain.Controller, error) {
+	if ref.Kind == drain.KindRollout {
+		return &w.rollout, nil
+	}
 	return &w.set, nil
 }
 

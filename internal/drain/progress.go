@@ -77,6 +77,16 @@ func EndEarly(d api.Drain, now time.Time) api.Drain {
 	return End(d, api.OutcomeCutShort, now)
 }
 
+// EndOverdue is End for a drain that has reached a deadline. That of a node is nobody's failure, and
+// may have left time enough.
+func EndOverdue(d api.Drain, deadline, now time.Time) api.Drain {
+	if d.NodeEnds && deadline.Equal(d.Deadline) {
+		return EndEarly(d, now)
+	}
+	d.Deadline = deadline
+	return End(d, api.OutcomeTimedOut, now)
+}
+
 // Abandoned reports whether a drain is so far past its end that no controller can be at work on it.
 func Abandoned(d *api.Drain, now time.Time) bool { return now.Sub(d.Deadline) > time.Minute/2 }
 
@@ -102,7 +112,7 @@ func Because(d *api.Drain) string {
 // WaitsFor says what a drain waits for in a phase.
 func WaitsFor(d *api.Drain, phase api.DrainPhase) string {
 	switch {
-	case phase == api.DrainWaiting && d.Successor:
+	case phase == api.DrainWaiting && (d.Successor || d.Handover):
 		return "another healthy target, and its turn to be deregistered"
 	case phase == api.DrainWaiting:
 		return "its turn to be deregistered"
@@ -135,6 +145,10 @@ func Result(d *api.Drain) *problem.Problem {
 	case api.OutcomeUnprotected:
 		return problem.Wrap(api.ReasonDrainIncomplete, &NoSafeLabel, lost+"unprotected")
 	case api.OutcomeCutShort:
+	}
+	if d.NodeEnds {
+		return problem.New(api.ReasonDrainIncomplete, lost+"before its drain was over, to leave it its grace period before its node ends").
+			WithFix("shorten terminationGracePeriodSeconds, run more replicas, or keep the pod off Spot nodes")
 	}
 	return problem.New(api.ReasonDrainIncomplete, lost+"before its drain was over").
 		WithFix("evict pods that need longer than the %s for which a delete can wait, and do not force a delete", ClientWait)

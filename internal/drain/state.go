@@ -18,12 +18,15 @@ import (
 	"github.com/podgate/podgate/internal/kube/topology"
 )
 
+// usualDrain is the default hold, and time to deregister.
+const usualDrain = 35 * time.Second
+
 // New returns the drain that a Start begins, from confirmed facts.
 func New(f *Facts, v Verdict, pod *corev1.Pod, user string, timeout time.Duration) api.Drain {
 	d := api.Drain{
 		UID: pod.UID, Phase: api.DrainWaiting, Cause: v.Cause, By: f.By, User: user, Grace: f.Grace,
 		Asked: f.Now.UTC(), Deadline: f.Now.Add(timeout).UTC(),
-		WaitSeconds: int64(v.Wait / time.Second), Parted: v.Part, Successor: v.Successor,
+		WaitSeconds: int64(v.Wait / time.Second), Parted: v.Part, Successor: v.Successor, Handover: v.Handover,
 	}
 	if v.Part {
 		d.Set = metav1.GetControllerOf(pod).Name
@@ -45,8 +48,11 @@ func Joined(d api.Drain, f *Facts, pod *corev1.Pod) api.Drain {
 	if float64(grace) >= f.NodeEnd.Sub(f.Now).Seconds() {
 		grace = min(grace, usual) // It would not fit with no drain either.
 	}
-	if last := f.NodeEnd.Add(-time.Duration(grace) * time.Second); !f.NodeEnd.IsZero() && last.Before(d.Deadline) {
-		d.Deadline = last.UTC()
+	last := f.NodeEnd.Add(-time.Duration(grace) * time.Second)
+	// The margin is spent only on a drain that would otherwise be too short.
+	last = last.Add(min(f.NodeMargin, max(0, d.Asked.Add(usualDrain).Sub(last))))
+	if !f.NodeEnd.IsZero() && last.Before(d.Deadline) {
+		d.Deadline, d.NodeEnds = last.UTC(), true
 	}
 	return d
 }

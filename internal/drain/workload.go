@@ -29,22 +29,27 @@ type Workload struct {
 	Kind string
 	// Heir is the Deployment or Rollout that takes the pod over when it is parted from its ReplicaSet.
 	Heir *metav1.OwnerReference
-	// Replicas and MinAvailable are a Deployment's, if FromDeployment is set.
-	FromDeployment         bool
-	Replicas, MinAvailable int
-	Recreate, Surges       bool
+	// Replicas is a Deployment's or a Rollout's, and MinAvailable a Deployment's.
+	FromDeployment, FromRollout bool
+	Replicas, MinAvailable      int
+	Recreate, Surges            bool
 	// SingleWriter is set if the pod has a volume that a successor could not mount beside it.
 	SingleWriter bool
 	// Emptied is set if the pod's ReplicaSet is scaled to zero.
 	Emptied bool
 	// AtOnce is how many pods a DaemonSet replaces at a time.
 	AtOnce int
+	// Flips names the Service whose selector a Rollout turns to each revision that it promotes.
+	Flips string
 }
 
 func workloadOf(store *topology.Store, p *topology.Pod) Workload {
 	var w Workload
 	if w.Kind, _ = p.WorkloadName(); w.Kind == KindReplicaSet {
 		w.Heir, w.Surges = &metav1.OwnerReference{}, true
+		if w.FromRollout = p.Labels.Has(RolloutHash); w.FromRollout {
+			w.Replicas = 1
+		}
 	}
 	if d := store.Deployments.Get(p.Namespace, DeploymentOf(p)); d != nil {
 		w.FromDeployment, w.Replicas, w.MinAvailable, w.Recreate, w.Surges = true, d.Replicas, d.MinAvailable, d.Recreate, d.Surges
@@ -71,7 +76,8 @@ func (f *Facts) Confirm(ctx context.Context, cluster Cluster, pod *corev1.Pod) e
 		f.NodeGone = client.IgnoreNotFound(err) == nil
 		return client.IgnoreNotFound(err)
 	}
-	f.NodeGone, f.NodeEnd = isLost(node, f.By), announcedEnd(node, f.Now)
+	f.NodeGone = isLost(node, f.By)
+	f.NodeEnd, f.NodeMargin = announcedEnd(ctx, cluster, node, f.Now)
 	return nil
 }
 
@@ -94,6 +100,7 @@ func (f *Facts) confirmController(ctx context.Context, cluster Cluster, pod *cor
 			return err
 		}
 		w.FromDeployment, w.Replicas, w.Recreate, w.Surges = set.Owner.Kind == KindDeployment, top.Replicas, top.Recreate, top.Surges
+		w.Flips = top.Flips
 	}
 	// Blocking the heir's deletion would take a right to its finalizers.
 	w.Heir, set.Owner.BlockOwnerDeletion = set.Owner, nil

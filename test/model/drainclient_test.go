@@ -168,6 +168,10 @@ func (c drainClient) Node(ctx context.Context, _ string) (*corev1.Node, error) {
 	return read(ctx, c, "the node", func() (*corev1.Node, error) { return &corev1.Node{}, nil })
 }
 
+func (drainClient) NodeClaimConditions(context.Context, string) ([]metav1.Condition, error) {
+	return nil, nil
+}
+
 func (c drainClient) NetworkPolicies(ctx context.Context) ([]networkingv1.NetworkPolicy, error) {
 	return read(ctx, c, "policies", func() ([]networkingv1.NetworkPolicy, error) { return nil, nil })
 }

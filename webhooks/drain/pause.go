@@ -45,6 +45,9 @@ func (h *Handler) Pause(_ context.Context, req admission.Request) admission.Resp
 		return v.PersistentVolumeClaim != nil || v.AWSElasticBlockStore != nil
 	})
 	f.Workload.Emptied = f.Workload.Kind == drain.KindReplicaSet
+	if f.Workload.FromRollout {
+		f.Workload.Replicas = 0 // The cache has no Rollouts, and this one may be scaled to zero.
+	}
 	v := drain.Decide(f)
 	if missed := v.Action == drain.Join || v.Cause == api.CauseShortHold; !missed || !h.isPatient(p.UID, f.Now) {
 		return admission.Allowed("")

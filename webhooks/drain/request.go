@@ -24,7 +24,7 @@ type request struct {
 	options metav1.DeleteOptions
 	// pod is the one that a delete is for. An eviction names its pod and does not bring it.
 	pod *corev1.Pod
-	// reserved is set once a try that failed has taken a disruption from the pod's budget.
+	// reserved is set once a try has taken a disruption from the pod's budget.
 	reserved bool
 }
 

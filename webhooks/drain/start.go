@@ -110,13 +110,13 @@ func (h *Handler) mark(ctx context.Context, r *request, f *drain.Facts, pod *cor
 	if err == nil {
 		err = drain.Mark(ctx, h.Cluster, pod, d, &f.Workload)
 	}
+	r.reserved = r.reserved || reserved
 	switch {
 	case err == nil:
 		// A controller that is refused asks again at once, and must find this drain counted.
 		h.await(ctx, key, d, cacheLag, func(cached *api.Drain) bool { return cached != nil })
 		return nil
 	case apierrors.IsConflict(err):
-		r.reserved = r.reserved || reserved
 		return err // The next try finds the reservation.
 	case !isRefusal(err) && (reserved || f.By == api.ByOwner):
 		return fmt.Errorf("%w: %w", errRetry, err)

@@ -130,6 +130,7 @@ func (i *Injector) inject(ctx context.Context, p *pod, ns *topology.Namespace, c
 		c.warn(new(problem.Of(err)))
 	}
 	front := i.Sources.Front(ns.Name, p.Metadata.Labels)
+	front.Add(i.Sources.FrontOf(drain.OtherRevisions(i.Sources.Store, ns.Name, p.Metadata.Labels)...))
 	if mayServe := mode == api.InjectEnabled && (front.Selected || p.declaresPort()); !mayServe && !front.Backend && !p.hasGate() {
 		return
 	}

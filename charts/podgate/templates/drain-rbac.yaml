@@ -18,6 +18,7 @@ rules:
   - {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch]}
   - {apiGroups: [apps], resources: [daemonsets, replicasets, statefulsets], verbs: [get]}
   - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [get]}
+  - {apiGroups: [karpenter.sh], resources: [nodeclaims], verbs: [get]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets/status], verbs: [update]}
   {{- if .Values.companion }}

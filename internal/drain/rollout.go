@@ -1,0 +1,110 @@
+package drain
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/problem"
+)
+
+// RolloutHash is the label by which Argo Rollouts turns a Service to one revision's pods.
+const RolloutHash = "rollouts-pod-template-hash"
+
+// OfRollout reads the JSON of an Argo Rollout. A blue/green one runs a whole second set of pods.
+func OfRollout(text []byte) *Controller {
+	var in struct {
+		Spec struct {
+			Replicas *int `json:"replicas"`
+			Strategy struct {
+				Canary struct {
+					MaxSurge      *intstr.IntOrString `json:"maxSurge"`
+					StableService string              `json:"stableService"`
+				} `json:"canary"`
+				BlueGreen struct {
+					ActiveService string `json:"activeService"`
+				} `json:"blueGreen"`
+			} `json:"strategy"`
+		} `json:"spec"`
+	}
+	if json.Unmarshal(text, &in) != nil {
+		return nil
+	}
+	replicas, canary := ptr.Deref(in.Spec.Replicas, 1), in.Spec.Strategy.Canary
+	return &Controller{
+		Replicas: replicas, Surges: isAboveZero(canary.MaxSurge),
+		Flips: cmp.Or(in.Spec.Strategy.BlueGreen.ActiveService, canary.StableService),
+	}
+}
+
+// isAboveZero reads a surge as Argo does: it has one by default, and a string is a percentage with or without its sign.
+func isAboveZero(surge *intstr.IntOrString) bool {
+	return surge == nil || strings.Trim(surge.String(), "0%") != ""
+}
+
+// OtherRevisions returns the Services that would select a Rollout's pod, were they not turned to
+// another revision. Argo may turn them to the pod at any moment, or may just have turned them away.
+func OtherRevisions(store *topology.Store, namespace string, pod labels.Set) []*topology.Service {
+	own, byArgo := pod[RolloutHash]
+	if !byArgo {
+		return nil
+	}
+	return slices.DeleteFunc(store.Services.In(namespace), func(svc *topology.Service) bool {
+		hash, pinned := svc.Selector[RolloutHash]
+		return !pinned || hash == own || !svc.Selects(labels.Merge(pod, labels.Set{RolloutHash: hash}))
+	})
+}
+
+// noteOtherRevisions leaves out what another controller registers, since that deregisters a pod at the flip.
+func (f *Facts) noteOtherRevisions(sources *binding.Registry) {
+	for _, svc := range OtherRevisions(sources.Store, f.Pod.Namespace, f.Pod.Labels) {
+		if front := sources.FrontOf(svc); front.Backend && !front.Observed && len(front.Siblings) == 0 {
+			f.Turned, f.Front.Network = true, f.Front.Network || front.Network
+		}
+	}
+}
+
+// mayAwaitHandover holds for a pod that may be a target only until the revision that Argo has promoted
+// is healthy. Argo scales the old one down on a timer, which knows nothing of that.
+func (f *Facts) mayAwaitHandover() bool {
+	w := &f.Workload
+	retired := f.By == api.ByOwner && w.Replicas > 0 && (w.Emptied || !w.Confirmed)
+	return f.Turned && f.Pod.Ready && topology.IsPodSuitableAsIPTarget(f.Pod) && f.mayPart() && (retired || len(f.Backends) == 0)
+}
+
+func (f *Facts) handover() Verdict {
+	v := Verdict{Action: Start, Cause: api.CauseLastTarget, Wait: max(0, f.Hold-f.sleep()), Part: true, Handover: true}
+	if v.Wait > 0 {
+		v.Cause = api.CauseShortHold
+	}
+	return v
+}
+
+func isPinned(b Backend) bool { return b.Selector.Has(RolloutHash) }
+
+// MayFlipBesideLBC reports whether [FlipBesideLBC] is worth confirming the facts for.
+func MayFlipBesideLBC(f *Facts) bool {
+	return slices.ContainsFunc(f.Backends, func(b Backend) bool { return b.Observed && isPinned(b) })
+}
+
+// FlipBesideLBC says why the next promotion of a pod's Rollout will drop requests, or returns nil. The
+// facts must be confirmed.
+func FlipBesideLBC(f *Facts) *problem.Problem {
+	if !slices.ContainsFunc(f.Backends, func(b Backend) bool { return b.Observed && b.Service.Name == f.Workload.Flips }) {
+		return nil
+	}
+	return problem.New(api.ReasonUnprotectedPods,
+		"Argo Rollouts flips the selector of Service %s at each promotion, and AWS Load Balancer Controller then deregisters the old pods before the new ones are healthy",
+		api.Quote(f.Workload.Flips)).WithFix(UsePingPong)
+}
+
+// UsePingPong is the setting with which Argo moves weights, and flips no Service that has traffic.
+const UsePingPong = "give the Rollout a canary strategy with pingPong and trafficRouting.alb, in place of activeService or stableService"
