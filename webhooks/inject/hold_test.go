@@ -88,3 +88,16 @@ func TestHoldWithTheDrainOn(t *testing.T) {
 		})
 	}
 }
+
+// A mesh's webhook that is older than the sleep action writes the pod back with an empty hook in its place.
+func TestHoldThatAnotherWebhookEmptiedIsPutBack(t *testing.T) {
+	injector := newInjector(tt.New())
+	once, _ := admit(t, injector, []byte(webPod))
+	p := decode(t, once)
+	p.Spec.Containers[0].Lifecycle.PreStop.Sleep = nil
+	p.Spec.Containers = append(p.Spec.Containers, corev1.Container{Name: "proxy"})
+	twice, warnings := admit(t, injector, encode(t, p))
+	if p = decode(t, twice); fmt.Sprint(sleeps(p), *p.Spec.TerminationGracePeriodSeconds) != "[30 30] 60" || len(warnings) > 0 {
+		t.Errorf("got %s with warnings %q", twice, warnings)
+	}
+}

@@ -108,7 +108,7 @@ func (p *pod) injectedHold() (seconds int64, held bool) {
 	}
 	hold, err := api.ParseDuration(value, api.MaxHold)
 	seconds = int64(hold / time.Second)
-	return seconds, err == nil && seconds > 0 && slices.ContainsFunc(p.Spec.Containers, func(c container) bool { return c.sleeps(seconds) })
+	return seconds, err == nil && seconds > 0 && slices.ContainsFunc(p.Spec.Containers, func(c container) bool { return c.sleeps(seconds) || c.lostSleep() })
 }
 
 // annotate gives up where one more annotation would get the pod rejected.

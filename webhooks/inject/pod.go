@@ -77,8 +77,14 @@ func (p *pod) volumes() (volumes []corev1.Volume) {
 	return volumes
 }
 
+// lostSleep holds after a webhook that is older than the sleep action has written the pod back without
+// it. The API server would refuse the empty hook that is left.
+func (c *container) lostSleep() bool {
+	return c.Lifecycle != nil && c.Lifecycle.PreStop != nil && *c.Lifecycle.PreStop == corev1.LifecycleHandler{}
+}
+
 func (c *container) preStop() *corev1.LifecycleHandler {
-	if c.Lifecycle == nil {
+	if c.Lifecycle == nil || c.lostSleep() {
 		return nil
 	}
 	return c.Lifecycle.PreStop
