@@ -1,6 +1,6 @@
 FUZZ_TIME ?= 1m
 
-.PHONY: test test-go lint fuzz microbench
+.PHONY: test test-go test-compile lint fuzz microbench
 test: test-go test-image ## Run every test that needs no root
 
 # make lint runs vet; here it would analyse every dependency a second time.
@@ -12,15 +12,21 @@ test-go: ## Run the unit, model and lab tests under the race detector
 	$(race_test) $$(go list ./... | grep -vE $(under_load:%=-e /%$$))
 	for package in $(under_load); do $(race_test) ./$$package; done
 
+# Compiles what test-go needs, and links nothing.
+test-compile:
+	CGO_ENABLED=1 go list -race -test -export ./... >/dev/null
+
+# golangci-lint keeps absolute paths in its cache. With the cache of another checkout it reports on
+# that one's files, and misses their nolint directives once they are gone.
 lint: ## Run golangci-lint, go vet and actionlint
-	"$$(hack/tool golangci-lint)" run
+	GOLANGCI_LINT_CACHE=$(CURDIR)/out/lint-cache "$$(hack/tool golangci-lint)" run
 	go vet -tags e2e ./...
 	"$$(hack/tool actionlint)"
 
 fuzz: ## Fuzz each parser and the admission handler for FUZZ_TIME
 	go test -run '^$$' -fuzz FuzzParseTargetGroups -fuzztime $(FUZZ_TIME) ./internal/api
 	go test -run '^$$' -fuzz FuzzParseDuration -fuzztime $(FUZZ_TIME) ./internal/api
-	go test -run '^$$' -fuzz FuzzAdmission -fuzztime $(FUZZ_TIME) ./webhooks
+	go test -run '^$$' -fuzz FuzzAdmission -fuzztime $(FUZZ_TIME) ./webhooks/inject
 
 microbench: ## Run the Go benchmarks
-	go test -run '^$$' -bench . -p 1 ./webhooks ./controllers/pod ./pkg/targetgroup
+	go test -run '^$$' -bench . -p 1 ./webhooks/... ./controllers/pod ./pkg/targetgroup
