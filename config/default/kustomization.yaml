@@ -15,4 +15,4 @@ configMapGenerator:
       - CLUSTER_NAME=my-cluster
 images:
   - name: ghcr.io/podgate/podgate
-    newTag: v0.1.0
+    newTag: v0.2.0
