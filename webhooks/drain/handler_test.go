@@ -57,11 +57,13 @@ func newServer() *server {
 	return s
 }
 
-// app returns the first of its pods.
-func (s *server) app(name string, sleep int64) *corev1.Pod {
+// app returns the first of its two pods.
+func (s *server) app(name string, sleep int64) *corev1.Pod { return s.appOf(2, name, sleep) }
+
+func (s *server) appOf(replicas int, name string, sleep int64) *corev1.Pod {
 	var pods []*topology.Pod
-	for i := range 2 {
-		pods = append(pods, s.cache.Pod(fmt.Sprint(name, "-", i), fmt.Sprint("10.0.0.", i+1), func(p *corev1.Pod) {
+	for i := range replicas {
+		pods = append(pods, s.cache.Pod(fmt.Sprint(name, "-", i), fmt.Sprint("10.0.", i/250, ".", i%250+1), func(p *corev1.Pod) {
 			p.Spec.Containers = []corev1.Container{{Lifecycle: &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: sleep}}}}}
 			p.Status.Conditions = append(p.Status.Conditions, corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionTrue},
 				corev1.PodCondition{Type: api.Gate, Status: corev1.ConditionTrue, Reason: string(api.ReasonTargetHealthy)})
@@ -219,15 +221,19 @@ func TestPauseRefusesAMissedPodForAWhile(t *testing.T) {
 }
 
 func BenchmarkDeleteThatPasses(b *testing.B) {
-	s := newServer()
-	for i := range 1000 {
-		s.app(fmt.Sprint("app", i), 30)
-	}
-	req := deleting(s.pods["app7-0"], statefulSetController)
-	b.ReportAllocs()
-	for b.Loop() {
-		if !s.Handle(b.Context(), req).Allowed {
-			b.Fatal("refused")
-		}
+	for _, size := range []struct{ apps, replicas int }{{100, 2}, {1000, 2}, {1, 100}, {1, 1000}} {
+		b.Run(fmt.Sprintf("%d apps of %d", size.apps, size.replicas), func(b *testing.B) {
+			s := newServer()
+			for i := range size.apps {
+				s.appOf(size.replicas, fmt.Sprint("app", i), 30)
+			}
+			req := deleting(s.pods["app0-0"], statefulSetController)
+			b.ReportAllocs()
+			for b.Loop() {
+				if !s.Handle(b.Context(), req).Allowed {
+					b.Fatal("refused")
+				}
+			}
+		})
 	}
 }

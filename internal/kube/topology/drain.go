@@ -110,11 +110,19 @@ func (s *Store) DrainingPods(namespace string) []*Pod { return s.Pods.find(byDra
 func (s *Store) AllDrainingPods() []*Pod { return s.Pods.findEverywhere(byDraining, "") }
 
 // PodsBehind returns the pods that a Service has in its slices and still selects, each once.
-func (s *Store) PodsBehind(svc *Service) (pods []*Pod) {
-	seen, selects := map[*Pod]bool{}, svc.matcher()
-	for _, slice := range s.SlicesOf(svc) {
+func (s *Store) PodsBehind(svc *Service) []*Pod {
+	all, size := s.SlicesOf(svc), 0
+	for _, slice := range all {
+		size += len(slice.Endpoints)
+	}
+	// Every delete of a live target comes here, so the table is locked once and nothing grows.
+	pods, seen, selects := make([]*Pod, 0, size), make(map[*Pod]bool, size), svc.matcher()
+	s.Pods.mu.RLock()
+	defer s.Pods.mu.RUnlock()
+	byName := s.Pods.objects[svc.Namespace]
+	for _, slice := range all {
 		for _, e := range slice.Endpoints {
-			if p := s.Pods.Get(svc.Namespace, e.Pod); e.refersTo(p, slice.HandMade) && !seen[p] && selects(p.Labels) {
+			if p := byName[e.Pod]; e.refersTo(p, slice.HandMade) && !seen[p] && selects(p.Labels) {
 				seen[p], pods = true, append(pods, p)
 			}
 		}
