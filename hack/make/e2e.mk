@@ -1,4 +1,4 @@
-.PHONY: e2e e2e-host test-certmanager test-versions
+.PHONY: e2e e2e-host test-certmanager test-versions test-release
 
 host_binary := bin/linux-$(shell go env GOHOSTARCH)/podgate
 install_test := PODGATE_BIN=$(CURDIR)/$(host_binary) go test -count 1 -v ./test/install
@@ -20,11 +20,17 @@ e2e: e2e-host bin/image $(host_binary) ## Run the image and the chart on a real 
 e2e-host:
 	$(SUDO) test/e2e/cluster/host.sh
 
-test-certmanager: $(host_binary) ## Test the chart against cert-manager's real controllers
-	go build -C test/certmanager -ldflags '-s -w' -o $(CURDIR)/bin/certmanager .
+bin/certmanager: FORCE
+	go build -C test/certmanager -ldflags '-s -w' -o $(abspath $@) .
+
+test-certmanager: bin/certmanager $(host_binary) ## Test the chart against cert-manager's real controllers
 	CERT_MANAGER_BIN=$(CURDIR)/bin/certmanager \
 	CERT_MANAGER_CRDS=$$(go list -C test/certmanager -m -f '{{.Dir}}' github.com/cert-manager/cert-manager)/deploy/crds \
 		$(install_test) -run TestCertManager
 
 test-versions: $(host_binary) ## Run a rollout and the chart on the oldest supported Kubernetes versions
 	for version in 1.29.4 1.30.3; do K8S_VERSION=$$version $(install_test) -run TestVersion; done
+
+test-release: ## Run a rollout with podgate from `make dist` and from `go install`, outside the checkout
+	$(MAKE) dist PLATFORMS=linux-$$(go env GOHOSTARCH)
+	PODGATE_DIST=$(CURDIR)/dist PODGATE_VERSION=$(VERSION) $(install_test) -run TestInstalled

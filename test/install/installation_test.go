@@ -27,7 +27,11 @@ import (
 type installation struct {
 	*labtest.Env
 	// name is both the release's and its namespace's.
-	name     string
+	name string
+	// binary and chart are the working tree's, unless a test sets others.
+	binary, chart string
+	// values come before those given to helmApply.
+	values   string
 	account  controlplane.Account
 	replicas []*replica
 	service  *service
@@ -42,19 +46,21 @@ type replica struct {
 
 func newInstallation(t *testing.T) *installation {
 	t.Helper()
-	i := &installation{Env: labtest.New(t, labtest.WithoutPodgate())}
+	i := &installation{Env: labtest.New(t, labtest.WithoutPodgate()), binary: must(lab.Binary()), chart: chart}
+	// The webhook fails closed, so that a bad certificate shows as an error.
+	i.values = "webhook: {failurePolicy: Fail, timeoutSeconds: 30}"
 	i.name = i.NewNamespace("podgate", nil)
 	i.account = must(i.NewAccount(i.Ctx, i.name, "podgate"))
 	return i
 }
 
-// helmApply installs or upgrades. The webhook fails closed, so that a bad certificate shows as an error.
+// helmApply installs or upgrades.
 func (i *installation) helmApply(values string, flags ...string) string {
 	i.T.Helper()
 	common := fmt.Sprintf(`{clusterName: %s, namespaceSelector: {matchLabels: {%s: %s}}, ingressClass: {create: false},
-  serviceAccount: {create: false}, webhook: {failurePolicy: Fail, timeoutSeconds: 30}}`, lab.ClusterName, lab.OwnerLabel, i.Name)
-	notes, err := helm(i.T, i.Kubeconfig, append([]string{"upgrade", "--install", i.name, chart, "--namespace", i.name,
-		"--values", tempFile(i.T, common), "--values", tempFile(i.T, values)}, flags...)...)
+  serviceAccount: {create: false}}`, lab.ClusterName, lab.OwnerLabel, i.Name)
+	notes, err := helm(i.T, i.Kubeconfig, append([]string{"upgrade", "--install", i.name, i.chart, "--namespace", i.name,
+		"--values", tempFile(i.T, common), "--values", tempFile(i.T, i.values), "--values", tempFile(i.T, values)}, flags...)...)
 	i.Must(err)
 	return notes
 }
@@ -107,7 +113,7 @@ func (i *installation) startReplica(pod corev1.PodSpec, volumeLag time.Duration)
 		}
 	}
 	env := append(i.AWS.Env(i.Endpoint, lab.Caller), "POD_NAMESPACE="+i.name)
-	r.Process = must(proc.Start(proc.Spec{Path: must(lab.Binary()), Args: args, Env: env, Log: filepath.Join(i.T.TempDir(), "log")}))
+	r.Process = must(proc.Start(proc.Spec{Path: i.binary, Args: args, Env: env, Dir: i.T.TempDir(), Log: filepath.Join(i.T.TempDir(), "log")}))
 	i.T.Cleanup(func() {
 		if r.Exited() && !r.stopped {
 			i.T.Error("a replica exited")

@@ -20,6 +20,8 @@ type Spec struct {
 	Args []string
 	// Env is the child's whole environment: nothing is inherited, so no real credential is.
 	Env []string
+	// Dir is the working directory, or this program's if empty.
+	Dir string
 	// Log is the file that output is appended to.
 	Log string
 }
@@ -40,7 +42,7 @@ func Start(spec Spec) (*Process, error) {
 	defer log.Close()
 	cmd := exec.Command(spec.Path, spec.Args...)
 	cmd.Env = append([]string{"HOME=" + filepath.Dir(spec.Log)}, spec.Env...)
-	cmd.Stdout, cmd.Stderr = log, log
+	cmd.Dir, cmd.Stdout, cmd.Stderr = spec.Dir, log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	p := &Process{spec: spec, cmd: cmd, done: make(chan struct{})}
 	started := make(chan error)

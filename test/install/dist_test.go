@@ -1,0 +1,79 @@
+package install
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+)
+
+// These tests install podgate as a user does, outside the checkout, and roll an app with it.
+
+const module = "github.com/podgate/podgate"
+
+// dist returns the directory that `make dist` filled, and the version that it was given.
+func dist(t *testing.T) (dir, version string) {
+	t.Helper()
+	if dir, version = os.Getenv("PODGATE_DIST"), os.Getenv("PODGATE_VERSION"); dir == "" {
+		t.Skip("builds podgate anew: run `make test-release`")
+	}
+	return dir, version
+}
+
+// runIn runs a program with the test's own environment and some more, and returns its output.
+func runIn(t *testing.T, dir string, env []string, program string, args ...string) string {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), program, args...)
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), env...)
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%s %s: %v\n%s", program, strings.Join(args, " "), err, out)
+	}
+	return strings.TrimSpace(string(out))
+}
+
+func TestInstalledFromTheArchive(t *testing.T) {
+	from, version := dist(t)
+	i, dir := newInstallation(t), t.TempDir()
+	runIn(t, from, nil, "sha256sum", "--check", "checksums.txt")
+	runIn(t, dir, nil, "tar", "-xzf", filepath.Join(from, "podgate_"+version+"_"+runtime.GOOS+"_"+runtime.GOARCH+".tar.gz"))
+	i.chart = filepath.Join(dir, "chart.tgz")
+	runIn(t, from, nil, "cp", "podgate-"+strings.TrimPrefix(version, "v")+".tgz", i.chart)
+	i.binary = filepath.Join(dir, "podgate")
+	wantText(t, runIn(t, dir, nil, filepath.Join(dir, "kubectl-podgate"), "version"), version)
+	i.rollsWithNoFailure(version)
+}
+
+// The module is the last commit, under the version's tag, in a repository that stands in for GitHub's.
+// Its dependencies come from this machine's module cache, so nothing is fetched.
+func TestInstalledWithGoInstall(t *testing.T) {
+	_, version := dist(t)
+	i, dir := newInstallation(t), t.TempDir()
+	origin := filepath.Join(dir, "origin.git")
+	runIn(t, dir, nil, "git", "init", "--quiet", "--bare", "--initial-branch=main", origin)
+	runIn(t, root, nil, "git", "push", "--quiet", "--no-verify", origin, "HEAD:refs/heads/main", "HEAD:refs/tags/"+version)
+	cache := runIn(t, dir, nil, "go", "env", "GOMODCACHE")
+	runIn(t, dir, []string{
+		"GOBIN=" + dir, "GOMODCACHE=" + filepath.Join(dir, "modules"), "GOPROXY=file://" + cache + "/cache/download", "GONOPROXY=" + module, "GOSUMDB=off",
+		"GIT_ALLOW_PROTOCOL=file", "GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://" + origin + ".insteadOf", "GIT_CONFIG_VALUE_0=https://" + module,
+	}, "go", "install", "-modcacherw", module+"/cmd/podgate@latest")
+	i.binary, i.chart = filepath.Join(dir, "podgate"), filepath.Join(dir, "modules", module+"@"+version, "charts", "podgate")
+	i.rollsWithNoFailure(version)
+}
+
+// rollsWithNoFailure installs the chart with its defaults, and wants the binary and the image to be of one version.
+func (i *installation) rollsWithNoFailure(version string) {
+	i.T.Helper()
+	wantText(i.T, runIn(i.T, i.T.TempDir(), nil, i.binary, "version"), version)
+	i.values = ""
+	i.helmApply("")
+	wantText(i.T, i.deployment().Spec.Template.Spec.Containers[0].Image, ":"+version)
+	i.start()
+	app := i.Deploy("web", 2)
+	i.AwaitServing(app)
+	result := i.RolloutUnderLoad(app)
+	i.T.Log(result)
+	i.NoFailures(result)
+}
