@@ -130,6 +130,22 @@ func (s *Store) PodsBehind(svc *Service) []*Pod {
 	return pods
 }
 
+// PodsOf returns the pods that belong to a Service, also those that are in no slice yet.
+func (s *Store) PodsOf(svc *Service) (pods []*Pod) {
+	if len(svc.Selector) == 0 {
+		return sorted(s.PodsBehind(svc))
+	}
+	selects := svc.matcher()
+	s.Pods.mu.RLock()
+	defer s.Pods.mu.RUnlock()
+	for _, p := range s.Pods.objects[svc.Namespace] {
+		if selects(p.Labels) {
+			pods = append(pods, p)
+		}
+	}
+	return sorted(pods)
+}
+
 // WorkloadName splits [Pod.Workload]. For a ReplicaSet's pod, the name is that of its Deployment or Rollout.
 func (p *Pod) WorkloadName() (kind, name string) {
 	kind, name, _ = strings.Cut(p.Workload, "/")
