@@ -63,8 +63,13 @@ func (s *Store) WatchByNamespace(changed func(namespace string)) {
 	s.Namespaces.Watch(func(before, after *Namespace) { changed(Either(before, after).Name) })
 }
 
-func (t *Table[T]) watchByNamespace(changed func(string)) {
-	t.Watch(func(before, after *T) { changed(MetaOf(Either(before, after)).Namespace) })
+func (t *table[P]) watchByNamespace(changed func(string)) {
+	t.Watch(func(before, after P) {
+		if isNil(after) {
+			after = before
+		}
+		changed(metaIn(after).Namespace)
+	})
 }
 
 // Meta is what every object has.

@@ -13,14 +13,14 @@ func (s *Store) Version(namespace string) Version {
 }
 
 // version is zero for a namespace with no objects.
-func (t *Table[T]) version(namespace string) uint64 {
+func (t *table[P]) version(namespace string) uint64 {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	return t.versions[namespace]
 }
 
 // count notes a change. The caller has the lock, so no reader sees the change without its version.
-func (t *Table[T]) count(namespace string) {
+func (t *table[P]) count(namespace string) {
 	t.changes++
 	if t.versions[namespace] = t.changes; len(t.objects[namespace]) == 0 {
 		delete(t.versions, namespace)
