@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/podgate/podgate/test/lab"
 )
@@ -44,11 +46,14 @@ func failClosed(w *world) {
 	w.AwaitWarning(lab.Ingress(w.NS, "late", ""), "UnprotectedPods")
 }
 
-// unprotectedRollout replaces a pod that has no hold and has opted out of the drain, to show that this
-// test can see a dropped request.
+// unprotectedRollout restarts an app in a namespace without the label, to show that both this test and
+// podgate verify can see a dropped request.
 func unprotectedRollout(w *world) {
-	w.run("kubectl annotate pods -l app=late podgate.io/drain=false -n " + w.NS)
-	result := w.RolloutUnderLoad(w.late)
+	w.Create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "plain"}})
+	app, err := w.Lab.Deploy(w.Ctx, "plain", "plain", 1, realApp)
+	w.Must(err)
+	w.AwaitServing(app)
+	result := w.UnderLoad(app, func() { w.startVerify(app.Group, restartArgs(app.Namespace, app.Name))(2, "StoppedTooSoon") })
 	summary := fmt.Sprintf("%d of %d requests failed", result.Failed, result.Sent)
 	if result.Failed == 0 {
 		w.T.Fatalf("%s, so the other steps prove nothing", summary)

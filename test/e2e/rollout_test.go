@@ -32,7 +32,13 @@ func firstDeploy(w *world) {
 	}
 }
 
-func rollout(w *world) { w.report(w.RolloutUnderLoad(w.web)) }
+// rollout has podgate verify restart the app, and checks its answer with a load of the test's own.
+// The probe runs meanwhile, from the installation's image.
+func rollout(w *world) {
+	probed := w.startVerify(w.NewGroup("spare"), "--probe --target-group spare -n "+w.NS)
+	w.lossless(w.web, func() { w.startVerify(w.web.Group, restartArgs(w.NS, "web"))(0, "Passed") })
+	probed(0, "Recommended hold")
+}
 
 func deleteLeader(w *world) {
 	w.midRollout(func() {
