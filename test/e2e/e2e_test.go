@@ -22,6 +22,7 @@ func TestLifecycle(t *testing.T) {
 		{"helm upgrade mid-rollout", upgrade},
 		{"scale-down", scaleDown},
 		{"eviction", evict},
+		{"rollout behind a Service with no Ingress", serviceBound},
 		{"rollout of pods with their own hook", ownHookRollout},
 		{"kubectl delete pod", kubectlDelete},
 		{"kubectl drain in mid-rollout", kubectlDrain},
