@@ -16,7 +16,7 @@ variable "cluster_name" {
 }
 
 variable "namespaces" {
-  description = "The Kubernetes namespaces whose Ingresses may use the group."
+  description = "The Kubernetes namespaces whose Ingresses and Services may use the group."
   type        = list(string)
 }
 
