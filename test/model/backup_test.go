@@ -3,6 +3,7 @@ package model
 import (
 	"fmt"
 	"regexp"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -63,6 +64,9 @@ func (w *world) storePage(cm *corev1.ConfigMap, manager string) ledgerPage {
 	record, err := ledger.Decode(cm.Data)
 	if err != nil {
 		w.fail(ledgerIsFirst, "the ledger cannot be read: %v", err)
+	}
+	if text := cm.Data[ledgerKey]; strings.Contains(text, `"service/`) == strings.Contains(text, `"version":1,`) {
+		w.fail(rollbackIsSafe, "this record has the wrong version: %s", text)
 	}
 	w.ledger[cm.Name] = ledgerPage{cm, record}
 	return w.ledger[cm.Name]

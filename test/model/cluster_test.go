@@ -113,18 +113,27 @@ func (w *world) selectColor(s *service, color string) {
 	}
 	s.color = color
 	w.notePasts()
-	selector := map[string]string{"color": color}
-	if color == noSelector {
-		selector = nil
-	}
-	trimmed := topology.TrimService(&corev1.Service{ObjectMeta: w.stamp(&s.object), Spec: corev1.ServiceSpec{
-		Selector: selector, Ports: []corev1.ServicePort{{Name: "http", Port: 80}},
-	}})
 	if color == "" {
 		for _, t := range w.ties() {
 			t.routed = t.routed && t.service != s
 		}
+		w.ingresses = slices.DeleteFunc(w.ingresses, func(ing *ingressObject) bool { return ing.on == s }) // Its finalizer is stripped.
 	}
+	w.publishService(s)
+	w.syncSlices()
+}
+
+func (w *world) publishService(s *service) {
+	color := s.color
+	in := &corev1.Service{ObjectMeta: w.stamp(&s.object), Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Name: "http", Port: 80}}}}
+	if color != noSelector {
+		in.Spec.Selector = map[string]string{"color": color}
+	}
+	if own := w.annotationOf(s); own != nil {
+		own.version = s.version
+		own.describeOwn(in)
+	}
+	trimmed := topology.TrimService(in)
 	w.publish(serviceKind, s.Key, func(store *topology.Store) {
 		if color == "" {
 			store.Services.Remove(trimmed.Key())
@@ -132,7 +141,6 @@ func (w *world) selectColor(s *service, color string) {
 			store.Services.Put(trimmed)
 		}
 	})
-	w.syncSlices()
 }
 
 // syncSlices is the EndpointSlice controller. It writes each slice at a time of its own, so that a

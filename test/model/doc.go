@@ -10,8 +10,10 @@
 //
 // Pods come, flap and go on a few shared names and addresses. Services and Ingresses are edited, renamed
 // and mistyped. Groups are missing or denied for good, the ledger is the first release's, or another
-// cluster's is restored. Some histories have more tenants: a healthy one, one whose pods are in up to 20
-// groups, one whose removals are denied in up to 40, and one that names up to 120 that do not exist.
+// cluster's is restored. A Service may name groups itself, share them with an Ingress or take them over
+// from one; what is said of an Ingress below holds for it too. Some histories have more tenants: a healthy
+// one, one whose pods are in up to 20 groups, one whose removals are denied in up to 40, and one that
+// names up to 120 that do not exist.
 //
 // A fact counts once it is true and the leader's cache has been sent it.
 //
@@ -30,7 +32,7 @@
 //   - An unready target stays while its group has no healthy one.
 //   - Nothing is registered without consent. A running leader may take the drift interval, and as
 //     long as faults last, to see that a tag is gone. No group of a TargetGroupBinding is written.
-//   - A target is in the ledger before it is registered.
+//   - A target is in the ledger before it is registered. The first release reads no record that names a Service.
 //   - With no fault that reaches everybody, a leaving pod is deregistered in about a second, and a healthy
 //     tenant's gate opens within a few seconds of its health, whatever the other tenants do. Beside
 //     tenants with many groups, each group may take 1.25 s more, for its turn in the call budget.
@@ -67,8 +69,8 @@
 // # Assumptions
 //
 // One process leads at a time. A call takes effect before its caller gives up, or never. A read trails a
-// write by 2 s at most. Nodes, firewalls, zones, IPv6, changing ports, DaemonSets, Rollouts, volumes,
-// NetworkPolicies and budgets with maxUnavailable are not modelled.
+// write by 2 s at most. Nodes, Network Load Balancers, firewalls, zones, IPv6, changing ports, DaemonSets,
+// Rollouts, volumes, NetworkPolicies and budgets with maxUnavailable are not modelled.
 //
 // # Running it
 //

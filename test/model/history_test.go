@@ -50,6 +50,7 @@ func (h history) setup() setup {
 		Warmup: pick(d, time.Second, 3*time.Second, 10*time.Second), Drain: pick(d, 0, 3*time.Second, 30*time.Second),
 		Addresses: pick(d, 2, 3, 5), OddAddresses: d.oneIn(5), Companion: d.oneIn(5), Managed: d.oneIn(10),
 	}
+	s.ByService = d.oneIn(4)
 	if s.Managed {
 		s.Drift = min(s.Drift, time.Minute) // The history ends with a wait for the sweep.
 		s.RuleQuota = pick(d, 0, 0, 0, 2)
@@ -101,7 +102,11 @@ func (w *world) begin(d dice) {
 		return
 	}
 	w.roll(w.denied)
-	for _, do := range []func(*world, dice){editIngress, addPod, addPod} {
+	bind := editIngress
+	if w.ByService {
+		bind = annotateService
+	}
+	for _, do := range []func(*world, dice){bind, addPod, addPod} {
 		do(w, d)
 	}
 	w.sleep(pick(d, 0, w.Warmup+2*time.Second, w.Warmup+2*time.Second))

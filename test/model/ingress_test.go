@@ -15,6 +15,8 @@ const foreignClass = "other"
 
 type ingressObject struct {
 	object
+	// on is set if this is no Ingress, but a Service's own annotation.
+	on    *service
 	class string
 	ties  []*tie
 	typo  typo
@@ -25,6 +27,7 @@ type ingressObject struct {
 
 	finalized    bool
 	claimedClass string
+	behindALB    string
 	status       networkingv1.IngressLoadBalancerStatus
 }
 
@@ -48,6 +51,9 @@ func (t *tie) String() string { return t.service.Name + "=" + t.group.name }
 func (t *tie) kind() kind {
 	if t.ingress == nil {
 		return bindingKind
+	}
+	if t.ingress.on != nil {
+		return serviceKind
 	}
 	return ingressKind
 }
@@ -104,9 +110,16 @@ func (w *world) deleteIngress(ing *ingressObject, force bool) {
 }
 
 func (w *world) publishIngress(ing *ingressObject) {
-	if !ing.deletedAt.IsZero() && !ing.finalized {
+	gone := !ing.deletedAt.IsZero() && !ing.finalized
+	if gone {
 		w.note("Ingress %s is gone", ing.Key)
 		w.ingresses = slices.DeleteFunc(w.ingresses, func(other *ingressObject) bool { return other == ing })
+	}
+	switch {
+	case ing.on != nil:
+		w.publishService(ing.on)
+		return
+	case gone:
 		w.publish(ingressKind, ing.Key, func(store *topology.Store) { store.Ingresses.Remove(ing.Key) })
 		return
 	}

@@ -90,10 +90,12 @@ func (w *world) showsItsService(t *tie) bool {
 
 // frozen reports whether a live pod's target may stay for a broken tie. That must be of the pod's
 // namespace, and name the group, or else name none that exists while its Ingress once named this one.
+// A Service's own may stand for any group that its pods are in.
 func (w *world) frozen(g *group, p *pod) bool {
 	return slices.ContainsFunc(w.tiesIn(p.Namespace), func(t *tie) bool {
 		unknown := !t.findsGroup() || t.group.managedFor != nil
-		return !t.sound() && (t.group == g || unknown && g.namedBy[t.ingress.Key]) || t.group == g && w.mayHold(t, p)
+		moving := t.kind() == serviceKind && t.service.selects(p)
+		return !t.sound() && (t.group == g || unknown && (moving || g.namedBy[t.ingress.Key])) || t.group == g && w.mayHold(t, p)
 	})
 }
 

@@ -43,6 +43,9 @@ const (
 	registeredOutsideVPC state = "an address outside the VPC is registered"
 	openedInTwoGroups    state = "a gate opens for two groups"
 	openedInCompanion    state = "a gate opens for a TargetGroupBinding"
+	openedForService     state = "a gate opens for a Service's own group"
+	openedInSharedGroup  state = "a gate opens for a group that a Service and an Ingress share"
+	movedToService       state = "a binding moves from an Ingress to its Service"
 	patchMetSuccessor    state = "a patch meets its pod's successor"
 	patchMetOpenGate     state = "a closing patch meets an open gate"
 	removedInTime        state = "a leaving pod's removal is timed"
@@ -82,6 +85,7 @@ func drainOutcome(o api.DrainOutcome) state { return state("a drain ends as " + 
 var (
 	common = []state{
 		nameReused, addressHandedOver, registeredDraining, openedInTwoGroups, openedInCompanion, unboundRemoved, diedInCall, staleStart, managedRoute,
+		openedForService, openedInSharedGroup, movedToService,
 		backupRestored, deletedByPodgate, leftOnItsHold, podParted, dryRunAnswered, drainCause(api.CauseShortHold), drainOutcome(api.OutcomeDrained),
 		gateReason(api.ReasonTargetHealthy), gateReason(api.ReasonNotABackend), gateReason(api.ReasonAddressReused), gateReason(api.ReasonGroupNotAllowed),
 	}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/tools/record"
 
 	"github.com/podgate/podgate/controllers/ingress"
+	servicecontroller "github.com/podgate/podgate/controllers/service"
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/app"
 	"github.com/podgate/podgate/internal/app/apptest"
@@ -85,6 +86,7 @@ func (w *world) start(age time.Duration) {
 		Store: p.store, FreshSince: p.freshSince,
 		Pods:       func(namespace string) gate.Pods { return podClient{p, namespace} },
 		Ingresses:  func(namespace string) ingress.Ingresses { return ingressClient{p, namespace} },
+		Services:   func(namespace string) servicecontroller.Services { return serviceClient{p, namespace} },
 		ConfigMaps: ledgerClient{p}, Dynamic: dynamicClient{p: p}, Drains: drainClient{p}, Outlook: &p.outlook,
 		Routes: account.Routes{Region: elbsim.DefaultRegion, Accesses: []account.Access{{API: w.sim, Budget: throttle.New(o.Rates, nil)}}},
 		Events: event.NewRecorder(&record.FakeRecorder{}), Metrics: sharedMetrics(),

@@ -81,6 +81,11 @@ func (w *world) amiss() string {
 			return fmt.Sprintf("the gate of %s is closed: %s", p, p.gate.Message)
 		}
 	}
+	if ing := first(w.ingresses, func(ing *ingressObject) bool {
+		return ing.on != nil && ing.deletedAt.IsZero() && (!ing.finalized || ing.behindALB == "" && !slices.ContainsFunc(ing.ties, func(t *tie) bool { return !t.sound() || t.group.denied }))
+	}); ing != nil {
+		return fmt.Sprintf("%s lacks its finalizer, or still gets the hold of a Network Load Balancer", ing.Key)
+	}
 	for _, g := range w.groups {
 		if what := w.targetsAmiss(g); what != "" && !g.observed && !g.denied {
 			return what

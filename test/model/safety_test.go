@@ -26,6 +26,7 @@ const (
 	leaversGoFast    invariant = "with no fault, a leaving pod is deregistered in about a second"
 	tenantsAreOnTime invariant = "a healthy tenant's gate opens on time, whatever the others do"
 	converges        invariant = "once faults stop, targets and gates are as they should be"
+	rollbackIsSafe   invariant = "the first release reads no record that names a Service"
 	nothingLeaks     invariant = "once every Ingress is deleted, nothing of podgate's is left"
 )
 
@@ -63,6 +64,8 @@ func (w *world) objectToOpening(p *pod, reason api.Reason) string {
 		return "it has not been healthy in " + t.group.name
 	}
 	w.reach(openedInTwoGroups, slices.ContainsFunc(ties, func(t *tie) bool { return t.group != ties[0].group }))
+	w.reach(openedForService, slices.ContainsFunc(ties, func(t *tie) bool { return t.kind() == serviceKind }))
+	w.reach(openedInSharedGroup, w.sharedWithIngress(ties))
 	w.reach(openedInCompanion, slices.Contains(ties, w.companionTie))
 	return unless(slices.ContainsFunc(w.groups, excused), "it has not been healthy anywhere")
 }
@@ -127,7 +130,7 @@ func (w *world) checkRegistration(g *group, address string) {
 	w.reach(registeredDraining, health == elbsim.Draining)
 	w.reach(registeredOutsideVPC, p.ip == outsideVPC)
 	for _, t := range w.firmTies(p, w.process.knows) {
-		if t.group == g && t.sound() && slices.Contains(w.ledger[ledger.Name(g.arn)].Requesters, "ingress/"+t.ingress.Key.String()) {
+		if t.group == g && t.sound() && slices.Contains(w.ledger[ledger.Name(g.arn)].Requesters, t.ingress.requester()) {
 			t.served = append(t.served, p)
 		}
 	}
@@ -172,7 +175,7 @@ func (w *world) checkRemoval(g *group, address string) {
 
 // alwaysSound reports whether podgate can have no reason to think a tie broken.
 func (w *world) alwaysSound(t *tie) bool {
-	return t.sound() && w.process.knows(ingressKind, t.ingress.version) && len(t.group.formerARN) == 0 && !t.group.consentLapsed
+	return t.sound() && w.process.knows(t.kind(), t.ingress.version) && len(t.group.formerARN) == 0 && !t.group.consentLapsed
 }
 
 // mayHaveServed reports whether podgate can believe that another pod is healthy in a group.

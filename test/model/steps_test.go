@@ -49,6 +49,8 @@ var steps = []step{
 	{8, editIngress},
 	{3, onIngress(func(w *world, d dice, ing *ingressObject) { w.deleteIngress(ing, d.oneIn(3)) })},
 	{2, onIngress(renameIngress)},
+	{4, annotateService},
+	{2, onIngress(moveToService)},
 	{4, onIngress(mistype)},
 	{1, onIngress(func(w *world, _ dice, ing *ingressObject) { w.renameHost(ing) })},
 	{1, onGroup(func(w *world, _ dice, g *group) { w.setDenied(g, !g.denied) })},
@@ -167,10 +169,7 @@ func editIngress(w *world, d dice) {
 	services := pick(d, w.services[:1], w.services[:1], w.services[:2], w.services[:2], w.services[:2], w.services[2:3])
 	var ties []*tie
 	for range pick(d, 1, 1, 2) {
-		t := &tie{service: pick(d, services...), group: drawGroup(w, d)}
-		if t.ref = pick(d, t.group.name, t.group.arn); d.oneIn(15) {
-			t.group, t.ref = w.bound[3], w.bound[3].name
-		}
+		t := drawTie(w, d, pick(d, services...))
 		if class == managedClass {
 			t.group, t.ref = w.managedGroup(t.service), ""
 		}
@@ -179,11 +178,21 @@ func editIngress(w *world, d dice) {
 	w.applyIngress(name, class, ties...)
 }
 
+func drawTie(w *world, d dice, s *service) *tie {
+	t := &tie{service: s, group: drawGroup(w, d)}
+	if t.ref = pick(d, t.group.name, t.group.arn); d.oneIn(15) {
+		t.group, t.ref = w.bound[3], w.bound[3].name
+	}
+	return t
+}
+
 // mistype makes a typo, or mends one.
 func mistype(w *world, d dice, ing *ingressObject) {
 	switch {
 	case ing.typo != noTypo:
 		w.mistype(ing, noTypo)
+	case ing.on != nil:
+		w.mistype(ing, pick(d, serviceTypos...))
 	case ing.class == managedClass:
 		w.mistype(ing, pick(d, serviceTypo, portTypo))
 	default:

@@ -69,7 +69,11 @@ func (w *world) bindTenant(t *tenant) {
 	for _, g := range t.groups {
 		ties = append(ties, &tie{service: t.service, group: g, ref: g.name})
 	}
-	w.applyIngress("web", boundClass, ties...)
+	if w.ByService {
+		w.annotate(t.service, ties...)
+	} else {
+		w.applyIngress("web", boundClass, ties...)
+	}
 }
 
 func (t *tenant) newest() *pod { return t.pods[len(t.pods)-1] }

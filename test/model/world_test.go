@@ -47,6 +47,8 @@ type setup struct {
 	// Crowd fills a group with so many strangers that polls name their targets.
 	Crowd              bool
 	Companion, Managed bool
+	// ByService has the first binding, and those of tenants, on a Service instead of an Ingress.
+	ByService bool
 	tenants
 	App appSpec
 }

@@ -18,7 +18,7 @@ const (
 	lead    = "internal/app/lead.go"
 )
 
-var mutants = slices.Concat(gateMutants, targetMutants, isolationMutants, mistakeMutants, drainMutants)
+var mutants = slices.Concat(gateMutants, targetMutants, isolationMutants, mistakeMutants, serviceMutants, drainMutants)
 
 var gateMutants = []mutant{
 	{"any-group-opens", "internal/gate/verdict.go", "return a.rank() - b.rank()", "if ON { a, b = b, a }; CODE"},

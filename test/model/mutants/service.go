@@ -1,0 +1,12 @@
+package main
+
+// serviceMutants break what a Service that names its own groups relies on.
+var serviceMutants = []mutant{
+	{"service-typo-empties", "internal/source/service/plan.go", "plan.Block(backendsOf(svc), new(problem.Of(svc.GroupsErr)))", skip},
+	{"service-key-typo-empties", "internal/api/servicegroups.go", "misspelt != nil", never},
+	{"typo-in-move-empties", removal, "r.mayBeMoving(u, p)", never},
+	{"gone-service-stays", "controllers/service/controller.go", "r.InLedger(),", "map[bool]ctrlutil.Watch{false: r.InLedger(), true: r.Cleaned()}[ON],"},
+	{"finalizer-does-not-wait", "controllers/service/controller.go", "wait > 0", never},
+	{"rollback-reads-services", "internal/kube/ledger/format.go", "!slices.Contains(firstKinds, binding.ParseObject(name).Kind)", never},
+	{"alb-is-never-noted", "controllers/service/controller.go", "changes[api.AnnotationBehindALB] = mark", skip},
+}
