@@ -67,6 +67,8 @@ type Plan struct {
 	Notices []problem.Problem
 	// Cleaning is set while something that was made in AWS for the object is being removed.
 	Cleaning bool
+	// Provisional is set if the plan may come from a cache that is older than the ledger.
+	Provisional bool
 }
 
 // Block adds a broken binding for each backend, so that its new pods wait and its targets stay.

@@ -25,6 +25,10 @@ func (r *Registry) Remember(plan *Plan) (notices []problem.Problem, waiting []to
 		groups[name] = now
 	}
 	for name, old := range before {
+		if plan.Provisional && len(p.byGroup[name])+len(old.selections) == 0 {
+			groups[name] = old // Only the ledger knows of it, and the cache may yet show the object, with a mistake.
+			continue
+		}
 		lost := r.without(old, groups[name])
 		if len(lost.selections)+len(lost.pods)+len(lost.late) == 0 || !p.anyFor(name, func(b *Binding) bool { return b.Problem != nil || r.lostItsPods(b, old) }) {
 			continue

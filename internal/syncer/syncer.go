@@ -97,6 +97,7 @@ func (s *Syncer) Plan(key topology.Key) *binding.Plan {
 // that are missing, and deregisters the others as [binding.Registry.Decide] allows.
 func (s *Syncer) RegisterAndDeregister(plan *binding.Plan) *binding.Declaration {
 	d := s.Sources.PodClaims(plan)
+	plan.Provisional = s.Targets.Provisional(plan.Object)
 	notices, waiting := s.Sources.Remember(plan)
 	d.Notices = append(d.Notices, notices...)
 	s.Targets.Declare(&d)

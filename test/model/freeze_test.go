@@ -155,3 +155,17 @@ func TestTypoHoldsPodsThatANewLeadersCacheLacked(t *testing.T) {
 		})
 	}
 }
+
+func TestTypoHoldsPodsThoughANewLeadersCacheLackedTheIngress(t *testing.T) {
+	for seed := range uint64(10) { // The seed decides which kinds are stale.
+		scripted(t, setup{Seed: seed}, func(w *world) {
+			w.sleep(time.Minute)
+			ing := w.bind("first", w.bound[0])
+			w.readyPod("p", "10.0.0.1")
+			w.sleep(time.Second)
+			w.mistype(ing, serviceTypo)
+			w.crash(outage{down: time.Second, age: oldestCache})
+			w.sleep(time.Minute)
+		})
+	}
+}

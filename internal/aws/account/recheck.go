@@ -12,6 +12,13 @@ import (
 // freshPoll is how often an object that would give up a group is planned again, until the cache is fresh.
 const freshPoll = 500 * time.Millisecond
 
+// Provisional reports whether an object that gives up a group of its ledger record is believed only
+// once the cache is fresh. It is then planned again.
+func (t *Targets) Provisional(object binding.Object) bool {
+	_, provisional := t.provisional.Load(object.String())
+	return provisional
+}
+
 // confirm keeps an object in the groups that the ledger has for it until a fresh cache says that it
 // has left them. A stale one may not know the object, and the ledger would then forget it too.
 // Asking whether the cache is fresh makes it list the cluster, so that is done only when it matters.

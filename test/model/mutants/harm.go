@@ -18,6 +18,7 @@ var mistakeMutants = []mutant{
 	{"typo-releases-pods", "internal/gate/facts.go", "f.Frozen = r.Frozen(p, bindings)", skip},
 	{"typo-is-forgotten", lead, "sources.Restore(records)", skip},
 	{"late-pod-is-forgotten", "internal/binding/served.go", "s.late = append(s.late, pod)", skip},
+	{"late-ingress-is-forgotten", "internal/syncer/syncer.go", "plan.Provisional = s.Targets.Provisional(plan.Object)", skip},
 	{"typo-holds-for-ever", "internal/syncer/syncer.go", "s.Gates.Judge(waiting)", skip},
 	{"selector-typo-empties", removal, "r.unselected(u, p)", never},
 	{"lost-selector-releases", "internal/binding/freeze.go", "all := r.Store.SlicesOf(svc)", "if ON { return false }; CODE"},

@@ -23,6 +23,7 @@ var shownBy = map[string]string{
 	"kept-target-not-watched":    "TestKeptTargetGoesAtOnceWhenItsPodIsDeleted",
 	"key-typo-empties":           "TestNewPodsWaitOutATypo",
 	"last-target-passes":         "TestEvictionsOfAllPodsAtOnceLeaveATarget",
+	"late-ingress-is-forgotten":  "TestTypoHoldsPodsThoughANewLeadersCacheLackedTheIngress",
 	"late-pod-is-forgotten":      "TestTypoHoldsPodsThatANewLeadersCacheLacked",
 	"late-slice-removes":         "TestPodThatIsBrieflyInNoSliceStaysATarget",
 	"lbc-event-confirms":         "TestOneEmptyReplyConfirmsNoDeregistration",
