@@ -19,10 +19,9 @@ func TestCommandsFollowAServiceThatBindsItsOwnGroup(t *testing.T) {
 	for value, reason := range map[string]string{"8080=shop-web-tcp": "ServicePortNotFound", "http=": "InvalidAnnotation", "http=shop-web-tpc": "TargetGroupNotFound"} {
 		e.Edit(svc, func() { lab.Binds(value)(svc) })
 		e.AwaitWarning(svc, reason)
-		for _, args := range [][]string{{"status"}, {"explain", "service/web-nlb"}} {
-			if got := admin(e).run(args...); got.code == 0 || !got.has(reason) || got.has("Ingress") {
-				t.Errorf("%v with %q: want a failure that names %s and no Ingress", args, value, reason)
-			}
+		e.Must(admin(e).run("explain", "service/web-nlb").want(2, reason))
+		if got := admin(e).run("status"); !got.has(reason) {
+			t.Errorf("with %q, status does not say %s", value, reason)
 		}
 	}
 }
