@@ -20,13 +20,15 @@ type finding string
 
 func (f finding) Error() string { return string(f) }
 
-// inspectFlags are those that explain, status and doctor share.
+// inspectFlags are those that audit, explain, status and doctor share.
 type inspectFlags struct {
 	kube          kube.Options
 	installation  installation.Options
 	aws           cloud.Options
 	format        output.Format
 	allNamespaces bool
+	// everything is [survey.Surveyor.Everything].
+	everything bool
 }
 
 func newInspectFlags(cmd *cobra.Command) *inspectFlags {
@@ -62,7 +64,7 @@ func (f *inspectFlags) surveyor(ctx context.Context) (*survey.Surveyor, error) {
 	if err != nil {
 		return nil, err
 	}
-	v := &survey.Surveyor{Client: client, Installation: &f.installation, AWS: &f.aws, Namespace: client.Namespace}
+	v := &survey.Surveyor{Client: client, Installation: &f.installation, AWS: &f.aws, Namespace: client.Namespace, Everything: f.everything}
 	if f.allNamespaces {
 		v.Namespace = ""
 	}
@@ -75,6 +77,7 @@ func (f *inspectFlags) inspect(cmd *cobra.Command, read func(s *survey.Survey, n
 	if err != nil {
 		return err
 	}
+	v.Progress = (&output.Progress{Out: cmd.ErrOrStderr()}).Report
 	s, err := v.Take(cmd.Context())
 	if err != nil {
 		return err

@@ -64,7 +64,7 @@ func newRootCommand() *cobra.Command {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(newVerifyCommand(), newProbeServerCommand())
-	root.AddCommand(newRunCommand(), newExplainCommand(), newStatusCommand(), newDoctorCommand(), newReleaseCommand(), &cobra.Command{
+	root.AddCommand(newRunCommand(), newAuditCommand(), newExplainCommand(), newStatusCommand(), newDoctorCommand(), newReleaseCommand(), &cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			_, err := fmt.Fprintln(cmd.OutOrStdout(), "podgate", currentVersion())

@@ -67,10 +67,11 @@ func (f *statusFlags) follow(cmd *cobra.Command, filter status.Filter) error {
 	if err != nil {
 		return err
 	}
+	v.Progress = (&output.Progress{Out: cmd.ErrOrStderr()}).Report
 	follower := status.Follower{
 		Look: func(ctx context.Context) (*status.Report, error) {
 			s, err := v.Take(ctx)
-			if err != nil {
+			if v.Progress = nil; err != nil { // Only the first look keeps the user waiting.
 				return nil, err
 			}
 			return status.Read(ctx, s, v.Namespace, filter), nil

@@ -11,3 +11,10 @@ demo: bin/lab/demo ## Roll a Deployment under load without and with podgate, and
 
 chaos: bin/lab/chaos ## Roll under faults for CHAOS_DURATION, then measure the outages that a hold covers
 	@bin/lab/chaos -duration $(CHAOS_DURATION) $(CHAOS_FLAGS)
+
+TRUTH_SEED ?= 1
+TRUTH_WORKLOADS ?= 60
+
+.PHONY: truth
+truth: ## Roll, evict and scale down TRUTH_WORKLOADS generated workloads, and check podgate's verdict on each
+	go test -count 1 -timeout 30m -v ./test/truth -seed $(TRUTH_SEED) -workloads $(TRUTH_WORKLOADS)

@@ -6,7 +6,7 @@ test: test-go test-image ## Run every test that needs no root
 # make lint runs vet; here it would analyse every dependency a second time.
 race_test = CGO_ENABLED=1 go test -race -vet=off -timeout 20m $(TEST_FLAGS)
 # Each of these keeps two cores busy with its traffic, and side by side their requests time out.
-under_load := test/cases test/managed
+under_load := test/cases test/managed test/truth
 
 test-go: ## Run the unit, model and lab tests under the race detector
 	$(race_test) $$(go list ./... | grep -vE $(under_load:%=-e /%$$))

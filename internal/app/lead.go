@@ -20,6 +20,8 @@ import (
 	"github.com/podgate/podgate/controllers/node"
 	"github.com/podgate/podgate/controllers/pod"
 	"github.com/podgate/podgate/controllers/service"
+	"github.com/podgate/podgate/controllers/unprotected"
+	"github.com/podgate/podgate/internal/aws/access"
 	"github.com/podgate/podgate/internal/aws/account"
 	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/drain"
@@ -28,6 +30,7 @@ import (
 	"github.com/podgate/podgate/internal/kube/ledger"
 	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/metrics"
+	"github.com/podgate/podgate/internal/protection"
 	"github.com/podgate/podgate/internal/source"
 	"github.com/podgate/podgate/internal/syncer"
 	"github.com/podgate/podgate/pkg/targetgroup"
@@ -52,6 +55,8 @@ type World struct {
 	Dynamic dynamic.Interface
 
 	Routes account.Routes
+	// Refusals, if set, hears of the calls that the Routes make.
+	Refusals *access.Refusals
 	// AWS is for the clients that only managed mode needs.
 	AWS aws.Config
 
@@ -116,10 +121,10 @@ func Lead(ctx context.Context, mgr manager.Manager, o *Options, w *World) error 
 	if o.Companion {
 		errs = append(errs, automode.New(shared).SetupWithManager(mgr))
 	}
-	if o.Drain && o.Companion && w.Drains != nil {
-		unprotected := &draincontroller.Unprotected{Sources: sources, Cluster: w.Drains, Events: w.Events, Metrics: w.Metrics, Holds: o.Holds, SyncPeriod: o.SyncPeriod}
-		errs = append(errs, unprotected.SetupWithManager(mgr))
-	}
+	errs = append(errs, unprotected.New(unprotected.Options{
+		Sources: sources, Cluster: w.Drains, Refusals: w.Refusals, Events: w.Events, Metrics: w.Metrics, SyncPeriod: o.SyncPeriod,
+		Podgate: protection.Podgate{Drain: o.Drain && w.Drains != nil, Companion: o.Companion, Holds: o.Holds, DrainTimeout: o.DrainTimeout},
+	}).SetupWithManager(mgr))
 	if o.Nodes {
 		errs = append(errs, nodes.SetupWithManager(mgr))
 	}

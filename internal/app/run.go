@@ -26,6 +26,7 @@ import (
 	"github.com/podgate/podgate/controllers/ingress"
 	"github.com/podgate/podgate/controllers/service"
 	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/aws/access"
 	"github.com/podgate/podgate/internal/aws/account"
 	"github.com/podgate/podgate/internal/drain"
 	"github.com/podgate/podgate/internal/gate"
@@ -49,6 +50,7 @@ type process struct {
 	metrics  *metrics.Metrics
 	lock     *leader.Lock
 	outlook  drain.Outlook
+	refusals access.Refusals
 }
 
 // Run serves the webhook, and leads when it may, until ctx ends or the lease is lost.
@@ -120,7 +122,7 @@ func (p *process) newLock() error {
 	}
 	p.lock = &leader.Lock{AwaitReady: p.informer.AwaitSynced, Interface: &resourcelock.LeaseLock{
 		LeaseMeta:  metav1.ObjectMeta{Namespace: p.opts.Namespace, Name: api.Name},
-		Client:     leader.WithNotice(c.typed.CoordinationV1(), api.AnnotationBehind, &p.outlook),
+		Client:     leader.WithNotice(leader.WithNotice(c.typed.CoordinationV1(), api.AnnotationBehind, &p.outlook), access.Annotation, &p.refusals),
 		LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + string(uuid.NewUUID())},
 	}}
 	return nil
@@ -187,7 +189,8 @@ func (p *process) lead(ctx context.Context, mgr manager.Manager) error {
 		Dynamic:    c.dynamic,
 		Drains:     drain.NewCluster(c.typed),
 		Outlook:    &p.outlook,
-		Routes:     account.Connect(cloud, p.opts.Roles, p.opts.Rates, p.metrics),
+		Routes:     account.Connect(cloud, p.opts.Roles, p.opts.Rates, callObserver{p.metrics, &p.refusals}),
+		Refusals:   &p.refusals,
 		AWS:        cloud,
 		Events:     event.NewRecorder(events.NewRecorder(scheme.Scheme, corev1.EventSource{Component: api.Name})),
 		Metrics:    p.metrics,

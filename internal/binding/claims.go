@@ -20,9 +20,9 @@ type Declaration struct {
 	Object  Object
 	Claims  []Claim
 	Partial bool
-	// Waiting and Unprotected are the claimed pods that have a closed gate, and no gate.
-	Waiting, Unprotected []*topology.Pod
-	Notices              []problem.Problem
+	// Waiting are the claimed pods that have a closed gate.
+	Waiting []*topology.Pod
+	Notices []problem.Problem
 
 	// places has the index in Claims of each group's ARN.
 	places map[string]int
@@ -66,9 +66,8 @@ func (r *Registry) targetsOf(b *Binding, d *Declaration, counted map[*topology.P
 		if !topology.IsPodSuitableAsIPTarget(e.Pod) {
 			continue
 		}
-		if targets = append(targets, Target(e)); (e.Pod.Waiting() || !b.Gates(e.Pod)) && !counted[e.Pod] {
-			counted[e.Pod] = true
-			d.count(e.Pod, b)
+		if targets = append(targets, Target(e)); e.Pod.Waiting() && !counted[e.Pod] {
+			counted[e.Pod], d.Waiting = true, append(d.Waiting, e.Pod)
 		}
 	}
 	if ignored > 0 && !b.Observed {
@@ -107,13 +106,4 @@ func (d *Declaration) claim(b *Binding) *Claim {
 		d.Claims = append(d.Claims, Claim{Ref: b.Ref, Claim: targetgroup.Claim{Group: b.Group, Observe: b.Observed, Exclusive: b.Exclusive}})
 	}
 	return &d.Claims[i]
-}
-
-func (d *Declaration) count(p *topology.Pod, b *Binding) {
-	switch {
-	case p.Waiting():
-		d.Waiting = append(d.Waiting, p)
-	case !b.Gates(p):
-		d.Unprotected = append(d.Unprotected, p)
-	}
 }

@@ -24,6 +24,8 @@ type Controllers interface {
 type Controller struct {
 	UID      types.UID
 	Replicas int
+	// MinAvailable is how many pods a rollout keeps available.
+	MinAvailable int
 	// Short is set for a ReplicaSet that has fewer pods than it wants.
 	Short bool
 	// Selector is set for the kinds that own pods themselves, and Owner for a ReplicaSet that has a controller.
@@ -47,7 +49,7 @@ func orGone[T any](of func(T) *Controller) func(T, error) (*Controller, error) {
 // OfDeployment reads a Deployment.
 func OfDeployment(in *appsv1.Deployment) *Controller {
 	d := topology.TrimDeployment(in)
-	return &Controller{Replicas: d.Replicas, Recreate: d.Recreate, Surges: d.Surges}
+	return &Controller{Replicas: d.Replicas, MinAvailable: d.MinAvailable, Recreate: d.Recreate, Surges: d.Surges}
 }
 
 // OfReplicaSet reads a ReplicaSet.
@@ -58,7 +60,12 @@ func OfReplicaSet(in *appsv1.ReplicaSet) *Controller {
 
 // OfStatefulSet reads a StatefulSet.
 func OfStatefulSet(in *appsv1.StatefulSet) *Controller {
-	return &Controller{Replicas: int(ptr.Deref(in.Spec.Replicas, 1)), Selector: selectorOf(in.Spec.Selector)}
+	c, atOnce := &Controller{Replicas: int(ptr.Deref(in.Spec.Replicas, 1)), Selector: selectorOf(in.Spec.Selector)}, 1
+	if rolling := in.Spec.UpdateStrategy.RollingUpdate; rolling != nil {
+		atOnce = max(1, scaled(rolling.MaxUnavailable, c.Replicas))
+	}
+	c.MinAvailable = max(0, c.Replicas-atOnce)
+	return c
 }
 
 // OfDaemonSet reads a DaemonSet.
@@ -66,6 +73,10 @@ func OfDaemonSet(in *appsv1.DaemonSet) *Controller {
 	c := &Controller{Replicas: int(in.Status.DesiredNumberScheduled), Selector: selectorOf(in.Spec.Selector), AtOnce: 1}
 	if rolling := in.Spec.UpdateStrategy.RollingUpdate; rolling != nil {
 		c.AtOnce = max(1, scaled(rolling.MaxUnavailable, c.Replicas), scaled(rolling.MaxSurge, c.Replicas))
+	}
+	// One that surges stops a pod only once its successor is available.
+	if c.MinAvailable = c.Replicas; in.Spec.UpdateStrategy.RollingUpdate == nil || scaled(in.Spec.UpdateStrategy.RollingUpdate.MaxSurge, c.Replicas) == 0 {
+		c.MinAvailable = max(0, c.Replicas-c.AtOnce)
 	}
 	return c
 }

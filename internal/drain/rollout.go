@@ -26,8 +26,10 @@ func OfRollout(text []byte) *Controller {
 			Replicas *int `json:"replicas"`
 			Strategy struct {
 				Canary struct {
-					MaxSurge      *intstr.IntOrString `json:"maxSurge"`
-					StableService string              `json:"stableService"`
+					MaxSurge       *intstr.IntOrString `json:"maxSurge"`
+					MaxUnavailable *intstr.IntOrString `json:"maxUnavailable"`
+					TrafficRouting *struct{}           `json:"trafficRouting"`
+					StableService  string              `json:"stableService"`
 				} `json:"canary"`
 				BlueGreen struct {
 					ActiveService string `json:"activeService"`
@@ -39,10 +41,22 @@ func OfRollout(text []byte) *Controller {
 		return nil
 	}
 	replicas, canary := ptr.Deref(in.Spec.Replicas, 1), in.Spec.Strategy.Canary
-	return &Controller{
+	c := &Controller{
 		Replicas: replicas, Surges: isAboveZero(canary.MaxSurge),
 		Flips: cmp.Or(in.Spec.Strategy.BlueGreen.ActiveService, canary.StableService),
 	}
+	// Only a canary with no router stops old pods at the pace of maxUnavailable.
+	if c.MinAvailable = replicas; in.Spec.Strategy.BlueGreen.ActiveService == "" && canary.TrafficRouting == nil {
+		unavailable, err := intstr.GetScaledValueFromIntOrPercent(intstr.ValueOrDefault(canary.MaxUnavailable, intstr.FromString("25%")), replicas, false)
+		switch {
+		case err != nil:
+			unavailable = replicas
+		case !c.Surges:
+			unavailable = max(unavailable, 1)
+		}
+		c.MinAvailable = max(0, replicas-unavailable)
+	}
+	return c
 }
 
 // isAboveZero reads a surge as Argo does: it has one by default, and a string is a percentage with or without its sign.

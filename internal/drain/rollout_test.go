@@ -14,15 +14,17 @@ import (
 
 func TestOfRollout(t *testing.T) {
 	for spec, want := range map[string]drain.Controller{
-		`{}`: {Replicas: 1, Surges: true},
+		`{}`: {Replicas: 1, MinAvailable: 1, Surges: true},
 		`{"replicas":0,"strategy":{"canary":{}}}`:                                    {Surges: true},
-		`{"replicas":4,"strategy":{"canary":{"maxSurge":0}}}`:                        {Replicas: 4},
-		`{"replicas":4,"strategy":{"canary":{"maxSurge":"0%"}}}`:                     {Replicas: 4},
-		`{"replicas":4,"strategy":{"canary":{"maxSurge":"10%"}}}`:                    {Replicas: 4, Surges: true},
-		`{"replicas":4,"strategy":{"canary":{"maxSurge":"25"}}}`:                     {Replicas: 4, Surges: true},
-		`{"strategy":{"blueGreen":{"activeService":"web","previewService":"next"}}}`: {Replicas: 1, Surges: true, Flips: "web"},
-		`{"strategy":{"canary":{"stableService":"web","canaryService":"next"}}}`:     {Replicas: 1, Surges: true, Flips: "web"},
-		`{"strategy":{"canary":{"pingPong":{"pingService":"a","pongService":"b"}}}}`: {Replicas: 1, Surges: true},
+		`{"replicas":4,"strategy":{"canary":{"maxSurge":0}}}`:                        {Replicas: 4, MinAvailable: 3},
+		`{"replicas":4,"strategy":{"canary":{"maxSurge":"0%"}}}`:                     {Replicas: 4, MinAvailable: 3},
+		`{"replicas":4,"strategy":{"canary":{"maxSurge":"10%"}}}`:                    {Replicas: 4, MinAvailable: 3, Surges: true},
+		`{"replicas":4,"strategy":{"canary":{"maxSurge":"25"}}}`:                     {Replicas: 4, MinAvailable: 3, Surges: true},
+		`{"strategy":{"blueGreen":{"activeService":"web","previewService":"next"}}}`: {Replicas: 1, MinAvailable: 1, Surges: true, Flips: "web"},
+		`{"strategy":{"canary":{"stableService":"web","canaryService":"next"}}}`:     {Replicas: 1, MinAvailable: 1, Surges: true, Flips: "web"},
+		`{"strategy":{"canary":{"pingPong":{"pingService":"a","pongService":"b"}}}}`: {Replicas: 1, MinAvailable: 1, Surges: true},
+		`{"replicas":4,"strategy":{"canary":{"maxUnavailable":"100%"}}}`:             {Replicas: 4, Surges: true},
+		`{"replicas":4,"strategy":{"canary":{"trafficRouting":{"alb":{}}}}}`:         {Replicas: 4, MinAvailable: 4, Surges: true},
 	} {
 		if have := drain.OfRollout([]byte(`{"spec":` + spec + `}`)); have == nil || *have != want {
 			t.Errorf("%s: want %+v, have %+v", spec, want, have)

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/binding"
@@ -16,15 +15,17 @@ import (
 var (
 	waitingGates = prometheus.NewDesc("podgate_waiting_gates", "Pods with a closed gate, by reason.", []string{"reason"}, nil)
 	oldestGate   = prometheus.NewDesc("podgate_oldest_waiting_gate_seconds", "How long the oldest of them has waited, by reason.", []string{"reason"}, nil)
-	unprotected  = prometheus.NewDesc("podgate_unprotected_pods", "Pods that are targets and have no gate.", nil, nil)
+	unprotected  = prometheus.NewDesc("podgate_unprotected_pods", "Targets that may lose requests when they leave.", nil, nil)
+	unknown      = prometheus.NewDesc("podgate_protection_unknown_pods", "Targets of which podgate cannot tell that.", nil, nil)
 	problems     = prometheus.NewDesc("podgate_binding_problems", "Problems of Ingresses, Services and TargetGroupBindings, by reason.", []string{"reason"}, nil)
 )
 
 // state has what the gauges are computed from at each scrape.
 type state struct {
-	mu      sync.Mutex
-	waiting map[topology.Key]wait
-	sources map[binding.Object]standing
+	mu         sync.Mutex
+	waiting    map[topology.Key]wait
+	sources    map[binding.Object][]api.Reason
+	namespaces map[string]exposure
 	// Reasons that were once exported stay so, at zero.
 	gateReasons, problemReasons map[api.Reason]bool
 }
@@ -34,14 +35,11 @@ type wait struct {
 	since  time.Time
 }
 
-type standing struct {
-	unprotected []types.UID
-	problems    []api.Reason
-}
+type exposure struct{ unprotected, unknown int }
 
 func newState() *state {
 	return &state{
-		waiting: map[topology.Key]wait{}, sources: map[binding.Object]standing{},
+		waiting: map[topology.Key]wait{}, sources: map[binding.Object][]api.Reason{}, namespaces: map[string]exposure{},
 		gateReasons:    map[api.Reason]bool{api.ReasonWaitingForHealth: true},
 		problemReasons: map[api.Reason]bool{api.ReasonInvalidAnnotation: true},
 	}
@@ -56,25 +54,28 @@ func (s *state) Waiting(pod topology.Key, reason api.Reason, since time.Time) {
 	}
 }
 
-// Standing replaces a source's unprotected pods and problems.
-func (s *state) Standing(source binding.Object, pods []*topology.Pod, found []problem.Problem) {
+// Standing replaces a source's problems.
+func (s *state) Standing(source binding.Object, found []problem.Problem) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	var now standing
-	for _, p := range pods {
-		now.unprotected = append(now.unprotected, p.UID)
-	}
+	delete(s.sources, source)
 	for _, p := range found {
-		now.problems, s.problemReasons[p.Reason] = append(now.problems, p.Reason), true
+		s.sources[source], s.problemReasons[p.Reason] = append(s.sources[source], p.Reason), true
 	}
-	if delete(s.sources, source); len(pods)+len(found) > 0 {
-		s.sources[source] = now
+}
+
+// Protection replaces a namespace's counts of the pods that are not known to be protected.
+func (s *state) Protection(namespace string, unprotected, unknown int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if delete(s.namespaces, namespace); unprotected+unknown > 0 {
+		s.namespaces[namespace] = exposure{unprotected, unknown}
 	}
 }
 
 // Describe implements [prometheus.Collector].
 func (s *state) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{waitingGates, oldestGate, unprotected, problems} {
+	for _, desc := range []*prometheus.Desc{waitingGates, oldestGate, unprotected, unknown, problems} {
 		out <- desc
 	}
 }
@@ -83,16 +84,17 @@ func (s *state) Describe(out chan<- *prometheus.Desc) {
 func (s *state) Collect(out chan<- prometheus.Metric) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	gates, ages, broken, pods := map[api.Reason]float64{}, map[api.Reason]float64{}, map[api.Reason]float64{}, map[types.UID]bool{}
+	gates, ages, broken := map[api.Reason]float64{}, map[api.Reason]float64{}, map[api.Reason]float64{}
 	for _, w := range s.waiting {
 		gates[w.reason]++
 		ages[w.reason] = max(ages[w.reason], time.Since(w.since).Seconds())
 	}
-	for _, source := range s.sources {
-		for _, uid := range source.unprotected {
-			pods[uid] = true
-		}
-		for _, reason := range source.problems {
+	var pods exposure
+	for _, in := range s.namespaces {
+		pods = exposure{pods.unprotected + in.unprotected, pods.unknown + in.unknown}
+	}
+	for _, reasons := range s.sources {
+		for _, reason := range reasons {
 			broken[reason]++
 		}
 	}
@@ -103,5 +105,6 @@ func (s *state) Collect(out chan<- prometheus.Metric) {
 	for reason := range s.problemReasons {
 		out <- prometheus.MustNewConstMetric(problems, prometheus.GaugeValue, broken[reason], string(reason))
 	}
-	out <- prometheus.MustNewConstMetric(unprotected, prometheus.GaugeValue, float64(len(pods)))
+	out <- prometheus.MustNewConstMetric(unprotected, prometheus.GaugeValue, float64(pods.unprotected))
+	out <- prometheus.MustNewConstMetric(unknown, prometheus.GaugeValue, float64(pods.unknown))
 }

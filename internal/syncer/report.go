@@ -14,23 +14,14 @@ import (
 // Report tells of a plan's problems, in Events and metrics. It returns when to reconcile again even
 // if nothing changes, or zero.
 func (s *Syncer) Report(plan *binding.Plan, d *binding.Declaration) time.Duration {
-	problems, unprotected := slices.Concat(plan.Problems(), d.Notices), d.Unprotected
+	problems := slices.Concat(plan.Problems(), d.Notices)
 	if slices.ContainsFunc(plan.Bindings, sendsToLocalNodes) && (!plan.Bindings[0].Observed || s.optedIn(plan.Object.Namespace)) {
 		problems = append(problems, *binding.LocalTraffic())
 	}
 	if plan.Subject == (event.Subject{}) {
-		problems, unprotected = nil, nil
+		problems = nil
 	}
-	s.Metrics.Standing(plan.Object, unprotected, problems)
-	// A namespace that keeps its own controller and has not opted in has asked for nothing, so it is not warned.
-	switch {
-	case len(unprotected) == 0, plan.Bindings[0].Observed && !s.optedIn(plan.Object.Namespace):
-	case plan.Bindings[0].AutoMode:
-		problems = append(problems, *binding.NoAutoModeGate())
-	default:
-		problems = append(problems, *problem.New(api.ReasonUnprotectedPods, "some targets have no gate, so replacing them may drop requests").
-			WithFix("label the namespace %s=%s, and restart pods that were created before that or while the webhook was down", api.LabelInject, api.InjectEnabled))
-	}
+	s.Metrics.Standing(plan.Object, problems)
 	tellIn := s.Events.Standing(plan.Object, plan.Subject, problems)
 	if tellIn > 0 && tellIn <= event.Settle {
 		s.recheckConsent(plan)

@@ -149,11 +149,16 @@ func (e env) awaitMetric(want float64, name string, labels ...string) {
 func (e env) warnings(object client.Object) (lines []string) {
 	e.T.Helper()
 	for _, event := range e.Events(object) {
-		if event.Type == corev1.EventTypeWarning {
+		if event.Type == corev1.EventTypeWarning && !isAboutReplicas(event) {
 			lines = append(lines, slices.Repeat([]string{event.Reason + ": " + event.Message}, max(1, int(event.Count)))...)
 		}
 	}
 	return lines
+}
+
+// isAboutReplicas is for the Warning that a lone pod gets, and a set with no budget. Most tests have one of them.
+func isAboutReplicas(event corev1.Event) bool {
+	return event.Reason == "UnprotectedPods" && (strings.Contains(event.Message, "it is the last target") || strings.Contains(event.Message, "no disruption budget"))
 }
 
 func (e env) wantWarnings(object client.Object, n int) {

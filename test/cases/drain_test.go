@@ -76,12 +76,14 @@ func (e env) awaitEvent(pod *corev1.Pod, reason string, words ...string) {
 }
 
 // wantNoWarningAtAll covers every object of the namespace, and every source.
-func (e env) wantNoWarningAtAll() {
+func (e env) wantNoWarningAtAll(except ...string) {
 	e.T.Helper()
 	var list corev1.EventList
 	e.Must(e.Client.List(e.Ctx, &list, client.InNamespace(e.NS), client.MatchingFields{"type": corev1.EventTypeWarning}))
 	for _, event := range list.Items {
-		e.T.Errorf("%s %s: %s: %s", event.InvolvedObject.Kind, event.InvolvedObject.Name, event.Reason, event.Message)
+		if !isAboutReplicas(event) && !slices.Contains(except, event.Reason) {
+			e.T.Errorf("%s %s: %s: %s", event.InvolvedObject.Kind, event.InvolvedObject.Name, event.Reason, event.Message)
+		}
 	}
 }
 
@@ -320,10 +322,13 @@ func TestPodsThatCannotSurgeAreNotDelayed(t *testing.T) {
 	for _, pod := range old {
 		e.wantInjection(pod, gated)
 	}
+	e.AwaitWarning(old[0], "UnprotectedPods", "run a second replica")
+	e.AwaitWarning(old[1], "UnprotectedPods", "each rollout is an outage")
+	e.awaitMetric(3, "podgate_unprotected_pods")
 
 	e.Must(e.Roll(e.Ctx, app))
 	e.rollSet(set, &set.Spec.Template)
 	e.awaitReplaced(old...)
 	e.awaitMetric(0, drainsStarted)
-	e.wantNoWarningAtAll()
+	e.wantNoWarningAtAll("UnprotectedPods")
 }

@@ -53,7 +53,7 @@ func TestLocalTrafficPolicyIsCalledUnprotected(t *testing.T) {
 		lab.Service(e.NS, "local", policy("Local")), lab.Ingress(e.NS, "local", e.NewGroup("local", instance)),
 		lab.Service(e.NS, "theirs", policy("Local")), binding,
 	)
-	spread := e.pod("spread")
+	spread := e.pod("spread", lab.WithSleep(5))
 	for _, name := range []string{"local", "theirs"} {
 		pod := e.pod(name)
 		e.AwaitOpen(pod, "InstanceTargets", "unprotected")

@@ -27,8 +27,8 @@ func TestDoctorBeforeInstall(t *testing.T) {
 	u.flags = append(u.flags, "--ingress-class=podgate")
 	e.Must(u.run("doctor").want(0,
 		"✓ Kubernetes v1.", "! Installation podgate is not installed", "✓ RBAC you may install podgate", "✓ AWS, yours", "✓ Backends 1 binding",
-		"With the label podgate.io/inject=enabled", "deployment/web 2 yes gate and hold", "pod/worker 1 no left alone", "pod/hooked 1 no gate"))
-	e.Must(u.run("doctor", "--drain=false").want(0, `pod/hooked 1 no gate; container "app" keeps its own preStop hook`))
+		"! Protection unprotected: 1 of 1 workload", "With the label podgate.io/inject=backends", "deployment/web 2 yes gate and hold", "pod/hooked 1 no left alone"))
+	e.Must(u.run("doctor", "--drain=false").want(0, "With the label podgate.io/inject=enabled", "pod/worker 1 no left alone", `pod/hooked 1 no gate; container "app" keeps its own preStop hook`))
 	e.Must(developer(e).run("doctor").want(0, "? Installation you may not read", "? AWS, yours you have no AWS credentials", "deployment/web 2 yes gate and hold"))
 }
 

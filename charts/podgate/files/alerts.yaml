@@ -45,8 +45,8 @@ groups:
         for: 1h
         labels: {severity: info}
         annotations:
-          summary: Some targets have no gate, so replacing them may drop requests.
-          description: Find them with podgate status -A.
+          summary: Some targets are unprotected, so replacing them may drop requests.
+          description: Find them with podgate audit.
       - alert: PodgateBindingProblem
         expr: max by (namespace, reason) (podgate_binding_problems{job="podgate-metrics"}) > 0
         for: 15m

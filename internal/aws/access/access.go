@@ -30,8 +30,9 @@ func Credentials(provider aws.CredentialsProvider) aws.CredentialsProvider {
 }
 
 // Operation names the innermost operation in err, such as AssumeRole on the way to a read.
-func Operation(err error) string {
-	operation := "the call"
+func Operation(err error) string { return innermost(err, "the call") }
+
+func innermost(err error, operation string) string {
 	for failed, ok := errors.AsType[*smithy.OperationError](err); ok; failed, ok = errors.AsType[*smithy.OperationError](failed.Err) {
 		operation = failed.OperationName
 	}
@@ -39,8 +40,11 @@ func Operation(err error) string {
 }
 
 // Explain returns nil for an error that is about neither credentials nor IAM.
-func Explain(err error) *problem.Problem {
-	switch operation := Operation(err); {
+func Explain(err error) *problem.Problem { return explain(err, "the call") }
+
+// explain is also for the error of one attempt, which does not name its operation yet.
+func explain(err error, called string) *problem.Problem {
+	switch operation := innermost(err, called); {
 	case targetgroup.IsDenied(err):
 		return problem.New(api.ReasonAccessDenied, "IAM denies %s", denied(err, operation)).WithFix("%s", fixFor(operation))
 	case errors.Is(err, errNoCredentials):

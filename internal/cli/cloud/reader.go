@@ -3,6 +3,7 @@ package cloud
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -13,13 +14,19 @@ import (
 	"github.com/podgate/podgate/pkg/targetgroup"
 )
 
-// memory is how long a description, or an account's failure, is remembered.
-const memory = 15 * time.Second
+const (
+	// memory is how long a description, or an account's failure, is remembered.
+	memory = 15 * time.Second
+	// timePerGroup is generous for reading tags, which takes one call for twenty groups.
+	timePerGroup = 25 * time.Millisecond
+)
 
-// Reader reads groups and their targets. One goroutine at a time may use it.
+// Reader reads groups and their targets. Only Targets may be called by several goroutines at once.
 type Reader struct {
 	routes account.Routes
 	groups map[binding.Ref]remembered[targetgroup.Group]
+
+	mu sync.Mutex
 	// failures keep an account that does not answer from costing a timeout for each group.
 	failures map[int]remembered[error]
 }
@@ -52,6 +59,34 @@ func (r *Reader) Describe(ctx context.Context, ref binding.Ref) (group targetgro
 	return group, err
 }
 
+// DescribeMany looks groups up in few calls. It leaves out those that it does not find, for whatever
+// cause: Describe says why.
+func (r *Reader) DescribeMany(ctx context.Context, refs []binding.Ref) map[binding.Ref]targetgroup.Group {
+	byAccess, found := map[int][]binding.Ref{}, map[binding.Ref]targetgroup.Group{}
+	for _, ref := range refs {
+		if known := r.groups[ref]; known.fresh() {
+			found[ref] = known.value
+		} else if i, err := r.routes.Find(ref); err == nil {
+			byAccess[i] = append(byAccess[i], ref)
+		}
+	}
+	for i, refs := range byAccess {
+		names := make([]string, len(refs))
+		for j, ref := range refs {
+			names[j] = ref.Group
+		}
+		ctx, cancel := context.WithTimeout(ctx, CallTimeout+time.Duration(len(refs))*timePerGroup)
+		groups, _ := targetgroup.DescribeMany(ctx, r.routes.Accesses[i].API, names)
+		cancel()
+		for _, ref := range refs {
+			if group, described := groups[ref.Group]; described {
+				found[ref], r.groups[ref] = group, remembered[targetgroup.Group]{group, time.Now()}
+			}
+		}
+	}
+	return found
+}
+
 // Targets reads the health of a group's targets.
 func (r *Reader) Targets(ctx context.Context, b *binding.Binding) (Targets, error) {
 	targets := Targets{}
@@ -79,7 +114,10 @@ func (r *Reader) call(ctx context.Context, ref binding.Ref, read func(context.Co
 	if err != nil {
 		return fmt.Errorf("target group %s is outside region %s, or needs a role that is not in --allowed-role", binding.GroupName(ref.Group), r.Region())
 	}
-	if failure := r.failures[i]; failure.fresh() {
+	r.mu.Lock()
+	failure := r.failures[i]
+	r.mu.Unlock()
+	if failure.fresh() {
 		return failure.value
 	}
 	ctx, cancel := context.WithTimeout(ctx, CallTimeout)
@@ -90,6 +128,8 @@ func (r *Reader) call(ctx context.Context, ref binding.Ref, read func(context.Co
 	case targetgroup.IsInvalid(err):
 		return fmt.Errorf("your credentials are not for the account of target group %s", binding.GroupName(ref.Group))
 	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	r.failures[i] = remembered[error]{Failure(err), time.Now()}
 	return r.failures[i].value
 }

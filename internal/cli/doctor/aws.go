@@ -18,6 +18,10 @@ import (
 // checkControllerAccess goes by what the controller has reported: the user cannot call as it.
 func (d *doctor) checkControllerAccess() {
 	const name = "AWS, podgate's"
+	if refusal := d.Installation.Leader.Refusal; refusal != nil {
+		d.report(name, output.Broken, "its leader reports %s", refusal.Problem.Reason).Fix = refusal.Problem.Message()
+		return
+	}
 	var newest *topology.Pod
 	for _, p := range d.Store.Pods.All() {
 		told, _ := survey.Reported(p)
@@ -27,6 +31,12 @@ func (d *doctor) checkControllerAccess() {
 		}
 		if told.Reason == api.ReasonTargetHealthy && (newest == nil || p.Created.After(newest.Created)) {
 			newest = p
+		}
+	}
+	for _, object := range d.Objects {
+		if e, denied := d.Denial(object.Object); denied {
+			d.report(name, output.Broken, "%s had %s %s ago, and nothing shows that it is mended", object.Object, e.Reason, d.Ago(e.At)).Fix = e.Message()
+			return
 		}
 	}
 	for _, object := range d.Objects {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 	"k8s.io/client-go/util/cert"
 
+	"github.com/podgate/podgate/internal/cli/installation"
 	"github.com/podgate/podgate/internal/cli/output"
 )
 
@@ -21,13 +22,13 @@ const (
 	soon = 14 * 24 * time.Hour
 )
 
-func (d *doctor) checkCertificates(ctx context.Context, hook *webhook) {
+func (d *doctor) checkCertificates(ctx context.Context, hook *installation.Webhook) {
 	if hook == nil {
 		d.report(certificateCheck, output.Unknown, "the webhook's configuration is missing, or you may not read it")
 		return
 	}
 	if authorities, err := cert.ParseCertsPEM(hook.ClientConfig.CABundle); err != nil {
-		d.report(certificateCheck, output.Broken, "the caBundle of %s holds no certificate", hook.configuration).Fix = "see podgate's log, or whatever injects the bundle"
+		d.report(certificateCheck, output.Broken, "the caBundle of %s holds no certificate", hook.Configuration).Fix = "see podgate's log, or whatever injects the bundle"
 	} else {
 		// During a rotation the bundle also has the CA that is on its way out.
 		d.checkExpiry("the CA", slices.MaxFunc(authorities, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) }))

@@ -41,7 +41,7 @@ type doctor struct {
 func Examine(ctx context.Context, s *survey.Survey, namespace string) *Report {
 	d := &doctor{Survey: s, namespace: namespace}
 	d.checkVersion()
-	hook, err := d.findWebhook(ctx)
+	hook, err := s.Installation.Webhook, s.Installation.WebhookUnread
 	if d.checkInstallation(hook != nil || err != nil) {
 		d.checkLeader()
 		d.checkWebhook(ctx, hook, err)
@@ -55,7 +55,9 @@ func Examine(ctx context.Context, s *survey.Survey, namespace string) *Report {
 	}
 	d.checkOwnAccess(ctx)
 	d.checkClasses(ctx)
+	s.Describe(s.Objects)
 	d.checkBackends()
+	d.checkProtection(ctx)
 	r := &Report{Checks: d.checks, Healthy: !slices.ContainsFunc(d.checks, func(c Check) bool { return c.State == output.Broken })}
 	if namespace != "" {
 		r.Preview = d.preview(ctx)

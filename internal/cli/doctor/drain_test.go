@@ -20,12 +20,12 @@ func TestDrainCheck(t *testing.T) {
 	at := func(name, path string) admissionv1.MutatingWebhook {
 		return admissionv1.MutatingWebhook{Name: name, ClientConfig: admissionv1.WebhookClientConfig{Service: &admissionv1.ServiceReference{Path: &path}}}
 	}
-	with := func(hooks ...admissionv1.MutatingWebhook) *webhook {
-		return &webhook{configuration: "podgate", drain: drainWebhooks(append(hooks, at("pod.podgate.io", "/mutate-pod")))}
+	with := func(hooks ...admissionv1.MutatingWebhook) *installation.Webhook {
+		return &installation.Webhook{Configuration: "podgate", Drain: hooks}
 	}
 	pause, armed := at(api.PauseWebhook, "/mutate-pod"), at("pods.evict"+api.DrainWebhookSuffix, "/drain-pod/secret")
 	for name, c := range map[string]struct {
-		hook *webhook
+		hook *installation.Webhook
 		off  bool
 		// overdue is how long ago a pod's drain should have ended.
 		overdue time.Duration

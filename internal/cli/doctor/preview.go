@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,7 +20,9 @@ import (
 type Preview struct {
 	Namespace string `json:"namespace"`
 	// Labelled is set if the namespace has opted in already.
-	Labelled  bool      `json:"labelled"`
+	Labelled bool `json:"labelled"`
+	// Label is the one that is previewed if it has not, as KEY=VALUE.
+	Label     string    `json:"label,omitempty"`
 	Workloads []*Effect `json:"workloads"`
 }
 
@@ -44,6 +47,9 @@ const (
 
 func (d *doctor) preview(ctx context.Context) *Preview {
 	p := &Preview{Namespace: d.namespace, Labelled: d.Namespace != nil && api.OptedIn(d.Namespace.Labels), Workloads: []*Effect{}}
+	if !p.Labelled {
+		p.Label = api.LabelInject + "=" + string(d.Installation.Label())
+	}
 	err := informer.Each(ctx, d.Client.CoreV1().Pods(d.namespace).List, func(pod *corev1.Pod) {
 		if !topology.TrimPod(pod).Leaving() {
 			p.add(d.effectOn(ctx, pod))
@@ -57,7 +63,7 @@ func (d *doctor) preview(ctx context.Context) *Preview {
 }
 
 func (d *doctor) effectOn(ctx context.Context, pod *corev1.Pod) *Effect {
-	admission := d.Admit(ctx, pod)
+	admission := d.AdmitWith(ctx, pod, d.Installation.Label())
 	e := &Effect{Workload: survey.Workload(pod), Pods: 1, Effect: leftAlone, Backend: d.Front(pod.Namespace, pod.Labels).Backend}
 	for _, p := range admission.Problems {
 		e.Warnings = append(e.Warnings, p.Message())
@@ -92,10 +98,10 @@ func (p *Preview) render(page *output.Page) {
 	case p.Labelled:
 		page.Line("Namespace %s is labelled. When its pods are next created:", p.Namespace)
 	default:
-		page.Line("With the label %s=%s on namespace %s, when its pods are next created:", api.LabelInject, api.InjectEnabled, p.Namespace)
+		page.Line("With the label %s on namespace %s, when its pods are next created:", p.Label, p.Namespace)
 	}
 	rows := [][]string{{"WORKLOAD", "PODS", "BACKEND", "EFFECT"}}
-	for _, e := range p.Workloads {
+	for _, e := range fold(p.Workloads) {
 		backend := "no"
 		if e.Backend {
 			backend = "yes"
@@ -103,4 +109,31 @@ func (p *Preview) render(page *output.Page) {
 		rows = append(rows, []string{e.Workload, strconv.Itoa(e.Pods), backend, strings.Join(append([]string{e.Effect}, e.Warnings...), "; ")})
 	}
 	page.Table(rows)
+}
+
+// fold makes one line of each large set of alike workloads, in a table that would be long.
+func fold(all []*Effect) (lines []*Effect) {
+	const longTable, largeSet = 12, 4
+	if len(all) < longTable {
+		return all
+	}
+	kindOf := func(e *Effect) string { return fmt.Sprint(e.Effect, e.Backend, e.Warnings) }
+	alike := map[string][]*Effect{}
+	for _, e := range all {
+		alike[kindOf(e)] = append(alike[kindOf(e)], e)
+	}
+	for _, e := range all {
+		switch set := alike[kindOf(e)]; {
+		case len(set) < largeSet:
+			lines = append(lines, e)
+		case set[0] == e:
+			line := *e
+			line.Workload += fmt.Sprintf(" and %d more", len(set)-1)
+			for _, other := range set[1:] {
+				line.Pods += other.Pods
+			}
+			lines = append(lines, &line)
+		}
+	}
+	return lines
 }

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/cli/installation"
 	"github.com/podgate/podgate/internal/cli/output"
 	"github.com/podgate/podgate/internal/kube/certs"
 )
@@ -62,7 +63,7 @@ func needs(namespace string, m modes) (all []right) {
 	add(m.nodes, "list watch", "nodes", "", "")
 	configuration, drains := cmp.Or(m.configuration, m.drain), m.drain != ""
 	add(drains, "get patch delete", "pods", "", "")
-	for _, resource := range []string{"nodes", "persistentvolumeclaims", "daemonsets.apps", "replicasets.apps", "statefulsets.apps", "rollouts.argoproj.io"} {
+	for _, resource := range []string{"nodes", "persistentvolumeclaims", "daemonsets.apps", "replicasets.apps", "statefulsets.apps", "rollouts.argoproj.io", "nodeclaims.karpenter.sh"} {
 		add(drains, "get", resource, "", "")
 	}
 	add(drains, "get list watch", "deployments.apps", "", "")
@@ -75,16 +76,16 @@ func needs(namespace string, m modes) (all []right) {
 	return all
 }
 
-func (d *doctor) checkRBAC(ctx context.Context, hook *webhook) {
+func (d *doctor) checkRBAC(ctx context.Context, hook *installation.Webhook) {
 	i, account := d.Installation, api.Name
 	var m modes
 	if i.Deployment != nil {
 		account, m = cmp.Or(i.Deployment.Spec.Template.Spec.ServiceAccountName, "default"), modes{companion: i.Companion, nodes: i.Nodes}
 		if hook != nil && !i.OwnCertificate {
-			m.configuration = hook.configuration
+			m.configuration = hook.Configuration
 		}
-		if hook != nil && i.Drain && len(hook.drain) > 0 {
-			m.drain = hook.configuration
+		if hook != nil && i.Drain && len(hook.Drain) > 0 {
+			m.drain = hook.Configuration
 		}
 	}
 	missing, err := refused(needs(i.Namespace, m), func(r *right) (bool, error) {

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -13,40 +12,13 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/cli/installation"
 	"github.com/podgate/podgate/internal/cli/output"
 	"github.com/podgate/podgate/internal/kube/topology"
 )
 
-const webhookName = "pod.podgate.io"
-
-// webhook is podgate's entry in a configuration.
-type webhook struct {
-	admissionv1.MutatingWebhook
-	configuration string
-	// drain has the configuration's webhooks for deletes and evictions.
-	drain []admissionv1.MutatingWebhook
-}
-
-// findWebhook returns nil if the installation has none.
-func (d *doctor) findWebhook(ctx context.Context) (found *webhook, _ error) {
-	list, err := d.Client.AdmissionregistrationV1().MutatingWebhookConfigurations().List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, err
-	}
-	for i := range list.Items {
-		name, own := list.Items[i].Name, d.Installation.Namespace
-		for _, hook := range list.Items[i].Webhooks {
-			// One that is called by URL, as outside a cluster, can be told only by its name.
-			if svc := hook.ClientConfig.Service; hook.Name == webhookName && (svc != nil && svc.Namespace == own || svc == nil && (name == api.Name || name == own)) {
-				found = &webhook{hook, name, drainWebhooks(list.Items[i].Webhooks)}
-			}
-		}
-	}
-	return found, nil
-}
-
 // checkWebhook creates a pod as a dry run. hook is nil if there is none, or if unreadable is set.
-func (d *doctor) checkWebhook(ctx context.Context, hook *webhook, unreadable error) {
+func (d *doctor) checkWebhook(ctx context.Context, hook *installation.Webhook, unreadable error) {
 	const name = "Webhook"
 	if hook == nil && unreadable == nil {
 		d.report(name, output.Broken, "no MutatingWebhookConfiguration calls podgate in %s, so no pod gets a gate", d.Installation.Namespace).Fix = "install the chart again"
@@ -60,7 +32,7 @@ func (d *doctor) checkWebhook(ctx context.Context, hook *webhook, unreadable err
 	pod, err := d.Client.CoreV1().Pods(ns).Create(ctx, canary(mode), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	const reach = "check that a replica is ready, that the caBundle is current, and that the API server can reach podgate's port 9443"
 	switch {
-	case err != nil && strings.Contains(err.Error(), webhookName):
+	case err != nil && strings.Contains(err.Error(), installation.WebhookName):
 		d.report(name, output.Broken, "a dry run in %s fails: %s", ns, err).Fix = reach
 	case apierrors.IsForbidden(err):
 		d.report(name, output.Unknown, "a dry run in %s is not allowed: %s", ns, err)
@@ -76,7 +48,7 @@ func (d *doctor) checkWebhook(ctx context.Context, hook *webhook, unreadable err
 }
 
 // labelledNamespace prefers the user's own.
-func (d *doctor) labelledNamespace(hook *webhook) (string, api.InjectMode) {
+func (d *doctor) labelledNamespace(hook *installation.Webhook) (string, api.InjectMode) {
 	called := labels.Everything()
 	if hook != nil && hook.NamespaceSelector != nil {
 		if selector, err := metav1.LabelSelectorAsSelector(hook.NamespaceSelector); err == nil {

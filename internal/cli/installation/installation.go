@@ -54,6 +54,11 @@ type Installation struct {
 	// Region is the controller's AWS_REGION, if its Deployment sets that.
 	Region string
 	Leader Leader
+	// Webhook is nil if there is none, or if WebhookUnread says why that is not known.
+	Webhook       *Webhook
+	WebhookUnread error
+	// DrainMissing is set if no flag turns the drain off, and yet it has no webhooks.
+	DrainMissing bool
 }
 
 // Find returns the installation that serves a namespace, or else the first. The namespace may be nil.
@@ -77,6 +82,7 @@ func (o *Options) Find(ctx context.Context, client *kube.Client, served *topolog
 		}
 	}
 	found.Leader = readLeader(ctx, client, found)
+	found.readWebhook(ctx, client)
 	return found, nil
 }
 

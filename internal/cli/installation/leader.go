@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/aws/access"
 	"github.com/podgate/podgate/internal/cli/kube"
 	"github.com/podgate/podgate/internal/cli/output"
 )
@@ -20,6 +21,11 @@ type Leader struct {
 	// State is OK, Broken, or Unknown if neither says.
 	State  output.State
 	Detail string
+	// Behind has the namespaces whose deregistrations are late.
+	Behind []string
+	// Refusal is a call that AWS refuses it. With none, TellsRefusals says whether it would have told of one.
+	Refusal       *access.Refusal
+	TellsRefusals bool
 }
 
 func readLeader(ctx context.Context, client *kube.Client, i *Installation) Leader {
@@ -28,20 +34,23 @@ func readLeader(ctx context.Context, client *kube.Client, i *Installation) Leade
 	switch d := i.Deployment; {
 	case err == nil:
 	case d != nil && d.Status.ReadyReplicas == 0:
-		return Leader{output.Broken, fmt.Sprintf("deployment/%s in %s has no ready replica", d.Name, d.Namespace)}
+		return Leader{State: output.Broken, Detail: fmt.Sprintf("deployment/%s in %s has no ready replica", d.Name, d.Namespace)}
 	default:
-		return Leader{output.Unknown, name + " is missing, or you may not read it"}
+		return Leader{State: output.Unknown, Detail: name + " is missing, or you may not read it"}
 	}
 	holder := ptr.Deref(lease.Spec.HolderIdentity, "")
 	if holder == "" || lease.Spec.RenewTime == nil {
-		return Leader{output.Broken, "no replica holds " + name}
+		return Leader{State: output.Broken, Detail: "no replica holds " + name}
 	}
 	age := client.Now().Sub(lease.Spec.RenewTime.Time)
 	if age > time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0))*time.Second {
-		return Leader{output.Broken, fmt.Sprintf("%s was last renewed %s ago", name, duration.HumanDuration(age))}
+		return Leader{State: output.Broken, Detail: fmt.Sprintf("%s was last renewed %s ago", name, duration.HumanDuration(age))}
 	}
 	replica, _, _ := strings.Cut(holder, "_") // The rest tells its restarts apart.
-	return Leader{output.OK, "replica " + replica + " leads"}
+	leader := Leader{State: output.OK, Detail: "replica " + replica + " leads"}
+	leader.Behind = strings.FieldsFunc(lease.Annotations[api.AnnotationBehind], func(r rune) bool { return r == ',' })
+	leader.Refusal, leader.TellsRefusals = access.ParseRefusal(lease.Annotations[access.Annotation])
+	return leader
 }
 
 // Restart says what to do about a controller that does not run, and gives the command to begin with.

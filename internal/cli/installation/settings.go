@@ -15,10 +15,11 @@ import (
 	"github.com/podgate/podgate/internal/drain"
 )
 
-// The holds of "podgate run" when no flag sets them.
+// What "podgate run" has when no flag sets it.
 const (
-	defaultHold        = 30 * time.Second
-	defaultNetworkHold = 3 * time.Minute
+	defaultHold         = 30 * time.Second
+	defaultNetworkHold  = 3 * time.Minute
+	defaultDrainTimeout = 10 * time.Minute
 )
 
 // Settings are the flags of "podgate run" that bear on a verdict.
@@ -26,7 +27,10 @@ type Settings struct {
 	binding.Policy
 	Roles []account.Role
 	drain.Holds
-	Drain bool
+	Drain        bool
+	DrainTimeout time.Duration
+	// NamesDrain is set if a flag shows that the release has the drain.
+	NamesDrain bool
 	// OwnCertificate is set if the administrator supplies the webhook's certificate.
 	OwnCertificate bool
 }
@@ -34,8 +38,8 @@ type Settings struct {
 // arguments are Settings, with some still as text.
 type arguments struct {
 	Settings
-	selector, hold, networkHold string
-	roles                       []string
+	selector, hold, networkHold, drainTimeout string
+	roles                                     []string
 }
 
 // addFlags is for the controller's arguments and the user's alike. Each default is the value at hand.
@@ -61,6 +65,7 @@ func (o *Options) settingsOf(args []string, before Settings) (Settings, error) {
 	flags.SetOutput(io.Discard)
 	flags.ParseErrorsAllowlist.UnknownFlags = true
 	a.addFlags(flags)
+	flags.StringVar(&a.drainTimeout, "drain-timeout", "", "")
 	certDir := flags.String("webhook-cert-dir", "", "")
 	if err := flags.Parse(args); err != nil {
 		return Settings{}, err
@@ -76,7 +81,7 @@ func (o *Options) settingsOf(args []string, before Settings) (Settings, error) {
 			_ = flags.Set(given.Name, given.Value.String())
 		}
 	})
-	a.OwnCertificate = *certDir != ""
+	a.OwnCertificate, a.NamesDrain = *certDir != "", flags.Changed("drain") || flags.Changed("drain-timeout")
 	return a.parse()
 }
 
@@ -90,6 +95,9 @@ func (a *arguments) parse() (s Settings, err error) {
 		return s, err
 	}
 	if s.Hold, err = parseHold("hold", a.hold, defaultHold); err != nil {
+		return s, err
+	}
+	if s.DrainTimeout, err = parseHold("drain-timeout", a.drainTimeout, defaultDrainTimeout); err != nil {
 		return s, err
 	}
 	s.NetworkHold, err = parseHold("nlb-hold", a.networkHold, defaultNetworkHold)

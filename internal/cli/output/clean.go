@@ -42,6 +42,15 @@ func escapeQuoted(text string) string {
 // Command joins words into a line that a shell reads back as the same words.
 func Command(words ...string) string { return problem.Command(words...) }
 
+// Some names the first few, and counts the rest.
+func Some(names []string) string {
+	const most = 3
+	if len(names) <= most+1 {
+		return strings.Join(names, ", ")
+	}
+	return strings.Join(names[:most], ", ") + " and " + strconv.Itoa(len(names)-most) + " more"
+}
+
 // Count returns "1 pod" or "2 pods".
 func Count(n int, noun string) string {
 	if n != 1 {

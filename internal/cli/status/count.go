@@ -78,9 +78,7 @@ func (b *Backend) countPod(s *survey.Survey, p *topology.Pod) {
 	if healthy {
 		b.Healthy++
 	}
-	if len(p.Gates) == 0 {
-		b.Unprotected++
-	} else if p.Waiting() {
+	if p.Waiting() {
 		b.Waiting++
 		b.lower(output.Waiting, api.ReasonWaitingForHealth, "the gate of pod "+p.Name+" is closed")
 	}

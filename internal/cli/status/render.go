@@ -30,6 +30,7 @@ func (r *Report) Render(page *output.Page) {
 		gap = false
 		page.Paragraph("", "  ", b.Namespace+"/"+b.name()+": "+b.Message)
 	}
+	r.renderProtection(page)
 	page.Notes(r.Notes)
 }
 

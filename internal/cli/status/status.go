@@ -12,6 +12,7 @@ import (
 	"github.com/podgate/podgate/internal/cli/output"
 	"github.com/podgate/podgate/internal/cli/survey"
 	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/protection"
 )
 
 // Report is the state of the chosen backends.
@@ -37,9 +38,13 @@ type Backend struct {
 	// group. Behind groups of type instance, both count nodes.
 	Desired int `json:"desired"`
 	Healthy int `json:"healthy"`
-	// Waiting counts the pods with a closed gate, and Unprotected those with no gate.
-	Waiting     int `json:"waiting"`
-	Unprotected int `json:"unprotected"`
+	// Waiting counts the pods with a closed gate. Of the others, Unprotected counts those that may lose
+	// requests when they leave, and ProtectionUnknown those of which that cannot be told.
+	Waiting           int `json:"waiting"`
+	Unprotected       int `json:"unprotected"`
+	ProtectionUnknown int `json:"protectionUnknown"`
+	// Protection is the verdict on the worst of them.
+	Protection *protection.Verdict `json:"protection,omitempty"`
 	// Live is set if health was read from AWS, and not taken from gates.
 	Live  bool         `json:"live"`
 	State output.State `json:"state"`
@@ -61,12 +66,17 @@ func Read(ctx context.Context, s *survey.Survey, namespace string, filter Filter
 	if err != nil {
 		s.Note("Deployments or StatefulSets cannot be listed, so pods that they have yet to make are not waited for")
 	}
+	var bindings []binding.Binding
 	for _, b := range collect(s, filter) {
 		if filter.matches(b) {
-			b.count(s)
-			b.awaitRollout(workloads)
-			r.Backends = append(r.Backends, b)
+			r.Backends, bindings = append(r.Backends, b), append(bindings, b.bindings...)
 		}
+	}
+	s.ReadTargets(bindings)
+	for _, b := range r.Backends {
+		b.count(s)
+		b.countUnprotected(ctx, s)
+		b.awaitRollout(workloads)
 	}
 	if leader := s.Installation.Leader; leader.State == output.Broken {
 		s.Note("podgate is not running (%s), so no gate opens and no target is added or removed", leader.Detail)
@@ -85,10 +95,10 @@ type backends struct {
 
 func collect(s *survey.Survey, filter Filter) []*Backend {
 	c := &backends{Survey: s, byName: map[[3]string]*Backend{}}
-	for _, object := range s.Objects {
-		if !filter.mayMatch(s.Store, &object) {
-			continue // Its plan would cost calls to AWS.
-		}
+	// The plans of the others would cost calls to AWS.
+	chosen := slices.DeleteFunc(slices.Clone(s.Objects), func(object binding.Summary) bool { return !filter.mayMatch(s.Store, &object) })
+	s.Describe(chosen)
+	for _, object := range chosen {
 		for _, b := range s.Plan(object.Object).Bindings {
 			if b.Backend.Service != "" {
 				c.at(object.Namespace, b.Backend).bind(&b)

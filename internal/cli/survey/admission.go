@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/podgate/podgate/internal/api"
-	"github.com/podgate/podgate/internal/drain"
 	"github.com/podgate/podgate/webhooks/inject"
 )
 
@@ -24,19 +23,31 @@ func (s *Survey) CanSleep() bool {
 // Admit runs the webhook's own code in this process. A namespace that has not opted in is taken to
 // have the label podgate.io/inject=enabled.
 func (s *Survey) Admit(ctx context.Context, pod *corev1.Pod) inject.Preview {
-	injector := inject.Injector{
-		Sources: s.Registry, Namespaces: labelled{s.Namespace}, OwnNamespace: s.Installation.Namespace, Holds: s.Installation.Holds, CanSleep: s.CanSleep(),
-	}
-	if s.Installation.Drain {
-		injector.Workloads = drain.NewCluster(s.Client)
-	}
-	preview := injector.Preview(ctx, pod)
+	return s.AdmitWith(ctx, pod, api.InjectEnabled)
+}
+
+// AdmitWith is Admit for another value of the label.
+func (s *Survey) AdmitWith(ctx context.Context, pod *corev1.Pod, mode api.InjectMode) inject.Preview {
+	preview := s.injector(mode).Preview(ctx, pod)
 	preview.Problems = slices.Compact(preview.Problems)
 	return preview
 }
 
+func (s *Survey) injector(mode api.InjectMode) *inject.Injector {
+	injector := &inject.Injector{
+		Sources: s.Registry, Namespaces: labelled{s.Namespace, mode}, OwnNamespace: s.Installation.Namespace, Holds: s.Installation.Holds, CanSleep: s.CanSleep(),
+	}
+	if s.Installation.Drain {
+		injector.Workloads = s.owners
+	}
+	return injector
+}
+
 // labelled answers with a namespace, which may be nil, as it would be once it had opted in.
-type labelled struct{ actual *corev1.Namespace }
+type labelled struct {
+	actual *corev1.Namespace
+	mode   api.InjectMode
+}
 
 func (l labelled) Get(_ context.Context, name string, _ metav1.GetOptions) (*corev1.Namespace, error) {
 	ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
@@ -44,7 +55,7 @@ func (l labelled) Get(_ context.Context, name string, _ metav1.GetOptions) (*cor
 		ns.Labels, ns.Annotations = maps.Clone(l.actual.Labels), l.actual.Annotations
 	}
 	if !api.OptedIn(ns.Labels) {
-		metav1.SetMetaDataLabel(&ns.ObjectMeta, api.LabelInject, string(api.InjectEnabled))
+		metav1.SetMetaDataLabel(&ns.ObjectMeta, api.LabelInject, string(l.mode))
 	}
 	return ns, nil
 }

@@ -26,6 +26,8 @@ type groups struct {
 	known  map[binding.Ref]*group
 	// template is what an unread group is taken to be.
 	template targetgroup.Group
+	// asked, while it is set, collects the groups that are not known yet, and none is looked up.
+	asked map[binding.Ref]bool
 }
 
 type group struct {
@@ -52,6 +54,10 @@ func newGroups(ctx context.Context, s *Survey) *groups {
 }
 
 func (g *groups) Lookup(ref binding.Ref) (targetgroup.Group, error) {
+	if g.known[ref] == nil && g.asked != nil {
+		g.asked[ref] = true
+		return targetgroup.Group{}, targetgroup.ErrPending
+	}
 	if g.known[ref] == nil {
 		g.known[ref] = g.describe(ref)
 	}
@@ -75,10 +81,17 @@ func (g *groups) describe(ref binding.Ref) *group {
 	case err != nil && !targetgroup.IsNotFound(err):
 		s.noteUnread(err)
 		return assumed
-	case err == nil && s.Cluster == "":
+	case err != nil:
+		return &group{err: err, described: true}
+	}
+	return g.found(found)
+}
+
+func (g *groups) found(described targetgroup.Group) *group {
+	if s := g.survey; s.Cluster == "" && (!s.everything || !s.Installation.Absent()) {
 		s.Note("podgate's cluster name is not known, so allow tags are not checked: give --cluster-name")
 	}
-	return &group{Group: found, err: err, described: true}
+	return &group{Group: described, described: true}
 }
 
 // controllerFinds reports whether the controller has taken up an object that names the group and has not
@@ -100,7 +113,11 @@ func (s *Survey) controllerFinds(ref binding.Ref) (finds bool) {
 }
 
 func (s *Survey) noteUnread(why error) {
-	if why != nil {
+	switch {
+	case why == nil:
+	case s.everything:
+		s.Note("%s, so target groups are not checked, and a load balancer counts as a Network one only where the cluster shows that", why)
+	default:
 		s.Note("%s, so groups and health are as the controller last reported them", why)
 	}
 }

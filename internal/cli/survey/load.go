@@ -9,6 +9,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/kube/informer"
@@ -65,13 +66,27 @@ func (s *Survey) load(ctx context.Context, namespace string) error {
 	if s.hidden[classes] {
 		s.assumeClasses()
 	}
-	if s.hidden[bindings] {
+	if s.hidden[bindings] && !s.everything {
 		s.assumeBindings()
 	}
 	if s.hidden[autoMode] && slices.ContainsFunc(s.Store.Services.All(), func(svc *topology.Service) bool { return s.FrontOf(svc).AutoMode }) {
 		s.Note("you may not list EKS Auto Mode's TargetGroupBindings, so their groups are not checked")
 	}
 	return nil
+}
+
+// MayMissBindings reports whether the cluster has a kind of TargetGroupBinding that the user may not list.
+func (s *Survey) MayMissBindings() bool {
+	for name, resource := range map[string]schema.GroupVersionResource{bindings: topology.BindingResource, autoMode: topology.AutoModeBindingResource} {
+		if !s.hidden[name] {
+			continue
+		}
+		// The API server refuses a list before it looks whether there is such a kind.
+		if _, err := s.Client.Discovery().ServerResourcesForGroupVersion(resource.GroupVersion().String()); !apierrors.IsNotFound(err) {
+			return true
+		}
+	}
+	return false
 }
 
 // refusedResource returns the resource that RBAC refused, or "" for any other error.

@@ -20,6 +20,7 @@ import (
 	"github.com/podgate/podgate/internal/cli/installation"
 	"github.com/podgate/podgate/internal/cli/kube"
 	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/protection"
 	"github.com/podgate/podgate/internal/source"
 )
 
@@ -30,6 +31,10 @@ type Surveyor struct {
 	AWS          *cloud.Options
 	// Namespace is empty for all of them.
 	Namespace string
+	// Everything has the bindings read that the installation does not serve, too.
+	Everything bool
+	// Progress, if set, is told how far a long read of AWS has come.
+	Progress func(step string, done, total int)
 
 	connect func() (*cloud.Reader, error)
 }
@@ -55,6 +60,14 @@ type Survey struct {
 	members map[*topology.Service][]*topology.Pod
 	// hidden has the resources that the user may not list.
 	hidden map[string]bool
+
+	everything bool
+	progress   func(step string, done, total int)
+	summaries  map[binding.Object]binding.Summary
+	owners     *owners
+	gatherer   *protection.Gatherer
+	workloads  map[string]map[string][]*topology.Pod
+	judged     map[topology.Key]*Protected
 }
 
 // Take reads the cluster.
@@ -66,7 +79,12 @@ func (v *Surveyor) Take(ctx context.Context) (_ *Survey, err error) {
 	if s.Installation, err = v.Installation.Find(ctx, v.Client, s.Store.Namespaces.Get("", v.Namespace)); err != nil {
 		return nil, err
 	}
-	s.Policy = s.Installation.Policy
+	if s.Policy, s.everything, s.progress = s.Installation.Policy, v.Everything, v.Progress; s.everything {
+		s.Companion, s.Namespaces = true, nil
+	}
+	if s.progress == nil {
+		s.progress = func(string, int, int) {}
+	}
 	if err := s.load(ctx, v.Namespace); err != nil {
 		return nil, err
 	}
@@ -77,7 +95,12 @@ func (v *Surveyor) Take(ctx context.Context) (_ *Survey, err error) {
 	}
 	s.Now, s.AWS, s.groups = v.Client.Now(), v.connect, newGroups(ctx, s)
 	s.Registry = source.NewRegistry(s.Scope, s.groups, newProvisioner(ctx, s))
-	s.Objects = s.All()
+	s.Objects, s.summaries = s.All(), map[binding.Object]binding.Summary{}
+	for _, summary := range s.Objects {
+		s.summaries[summary.Object] = summary
+	}
+	s.owners, s.workloads, s.judged = newOwners(ctx, s, v.Namespace), map[string]map[string][]*topology.Pod{}, map[topology.Key]*Protected{}
+	s.gatherer = &protection.Gatherer{Sources: s.Registry, Cluster: s.owners}
 	return s, nil
 }
 
@@ -89,12 +112,7 @@ func (s *Survey) Note(format string, args ...any) {
 }
 
 // Summary returns that of an object, or the zero one if the installation does not serve it.
-func (s *Survey) Summary(object binding.Object) (summary binding.Summary) {
-	if i := slices.IndexFunc(s.Objects, func(o binding.Summary) bool { return o.Object == object }); i >= 0 {
-		summary = s.Objects[i]
-	}
-	return summary
-}
+func (s *Survey) Summary(object binding.Object) binding.Summary { return s.summaries[object] }
 
 // PodsOf returns the pods that belong to a Service and are not leaving.
 func (s *Survey) PodsOf(svc *topology.Service) []*topology.Pod {

@@ -94,8 +94,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: info, namespace: ns}
             exp_annotations:
-              summary: Some targets have no gate, so replacing them may drop requests.
-              description: Find them with podgate status -A.
+              summary: Some targets are unprotected, so replacing them may drop requests.
+              description: Find them with podgate audit.
   - name: only a problem that lasts counts
     interval: 1m
     input_series:

@@ -1,0 +1,92 @@
+package access
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/podgate/podgate/internal/problem"
+)
+
+const (
+	// Annotation is on podgate's Lease. It is a [Refusal] as JSON, which is empty while AWS refuses nothing.
+	Annotation = "podgate.io/aws-access"
+	// refusalAge is longer than podgate waits to try a refused call again, if it still has cause to.
+	refusalAge = 15 * time.Minute
+)
+
+// needed are the calls that no pod comes or goes without. Reads are first, since IAM cannot limit them to some groups.
+var needed = []string{"DescribeTargetHealth", "DescribeTargetGroups", "DescribeTags", "DeregisterTargets", "RegisterTargets"}
+
+// Refusal is a call that AWS did not let podgate make.
+type Refusal struct {
+	Problem problem.Problem `json:"problem,omitzero"`
+	// Everywhere is set unless the refusal may be for only some groups.
+	Everywhere bool `json:"everywhere,omitempty"`
+}
+
+// ParseRefusal reads the value of Annotation. told is false for a release that does not write it.
+func ParseRefusal(text string) (_ *Refusal, told bool) {
+	var r Refusal
+	if err := json.Unmarshal([]byte(text), &r); err != nil || r.Problem.Cause == "" {
+		return nil, err == nil
+	}
+	return &r, true
+}
+
+// Refusals remembers which calls AWS refused when they were last made. An idle podgate has no pod to
+// report that on, so the leader puts it on its Lease. The zero value is ready.
+type Refusals struct {
+	mu   sync.Mutex
+	last map[string]refused
+}
+
+type refused struct {
+	problem.Problem
+	at time.Time
+}
+
+// Called is told of each attempt.
+func (r *Refusals) Called(operation string, err error) {
+	if !slices.Contains(needed, operation) {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err == nil {
+		delete(r.last, operation)
+	} else if p := explain(err, operation); p != nil {
+		if r.last == nil {
+			r.last = map[string]refused{}
+		}
+		r.last[operation] = refused{*p, time.Now()}
+	}
+}
+
+// Current returns the refusal that stands, or nil.
+func (r *Refusals) Current() *Refusal {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, operation := range needed {
+		if last, found := r.last[operation]; found && time.Since(last.at) < refusalAge {
+			// A role that cannot be assumed is only one account's.
+			return &Refusal{last.Problem, strings.HasPrefix(operation, "Describe") && !strings.HasSuffix(last.Cause, "AssumeRole")}
+		}
+	}
+	return nil
+}
+
+// Publish returns the value of Annotation.
+func (r *Refusals) Publish() string {
+	current := r.Current()
+	if current == nil {
+		current = &Refusal{}
+	}
+	text, _ := json.Marshal(current) // It is plain data, which always encodes.
+	return string(text)
+}
+
+// Hear does nothing: only the commands read the annotation.
+func (*Refusals) Hear(string) {}

@@ -1,0 +1,54 @@
+package installation
+
+import (
+	"slices"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/cli/output"
+	"github.com/podgate/podgate/internal/drain"
+	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/problem"
+	"github.com/podgate/podgate/internal/protection"
+)
+
+// Absent reports whether podgate is known not to be installed.
+func (i *Installation) Absent() bool {
+	return i.Deployment == nil && !i.Hidden && i.Webhook == nil && i.Leader.State != output.OK
+}
+
+// Label returns the value of podgate.io/inject to recommend.
+func (i *Installation) Label() api.InjectMode { return (&protection.Podgate{Drain: i.Drain}).Label() }
+
+// Working returns the installation as it is when nothing is wrong with it. One that is absent has the defaults.
+func (i *Installation) Working() protection.Podgate {
+	return protection.Podgate{Drain: i.Drain, Companion: i.Companion, Holds: i.Holds, DrainTimeout: i.DrainTimeout}
+}
+
+// For returns the installation as it serves a namespace now. ns is nil if it cannot be read.
+func (i *Installation) For(name string, ns *topology.Namespace) protection.Podgate {
+	p := i.Working()
+	p.DrainUnsure = i.WebhookUnread != nil && !i.NamesDrain
+	down := func(format string, args ...any) *problem.Problem {
+		return problem.New(protection.ReasonPodgateDown, format, args...).WithFix("see podgate doctor")
+	}
+	switch {
+	case i.Absent() && (i.WebhookUnread == nil || ns == nil || !api.OptedIn(ns.Labels)):
+		p.Absent, p.Trouble = true, protection.No(down("it needs podgate, which is not installed").WithFix("install podgate, or give --controller-namespace"))
+	case ns != nil && !i.Covers(ns):
+		p.Absent = true
+		p.Trouble = protection.CannotTell(down("the podgate in %s does not serve its namespace", i.Namespace).WithFix("name the one that does with --controller-namespace"))
+	case i.Leader.State == output.Broken:
+		p.Trouble = protection.No(down("podgate is not running"))
+	case i.Webhook == nil && i.WebhookUnread == nil:
+		p.Trouble = protection.No(down("no webhook calls podgate, so new pods get no gate and none is drained"))
+	case i.Drain && i.Webhook != nil && i.Webhook.LacksSecret():
+		p.Trouble = protection.No(down("the drain's webhooks have no secret path, so no drain can start"))
+	case i.Leader.Refusal != nil:
+		p.Trouble = protection.Refused(i.Leader.Refusal)
+	case slices.Contains(i.Leader.Behind, drain.Everywhere) || slices.Contains(i.Leader.Behind, name):
+		p.Trouble = protection.CannotTell(problem.New(api.ReasonDeregistrationBehind, "podgate's deregistrations are late or failing").WithFix("see podgate doctor"))
+	case i.Leader.State == output.Unknown && i.Deployment == nil:
+		p.Trouble = protection.CannotTell(down("whether podgate runs cannot be seen").WithFix("ask somebody who may read its Deployment or its Lease"))
+	}
+	return p
+}

@@ -1,0 +1,88 @@
+package survey
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/drain"
+	"github.com/podgate/podgate/internal/kube/informer"
+	"github.com/podgate/podgate/internal/kube/topology"
+)
+
+// wholePods has what the Store leaves out of pods.
+type wholePods struct {
+	byTemplate map[template]*corev1.Pod
+	// ofSet has one pod of each ReplicaSet of a Deployment.
+	ofSet map[topology.Key]*topology.Pod
+	// healthyAt is when each pod's gate opened for its health.
+	healthyAt map[types.UID]time.Time
+}
+
+// template is equal for pods that were made from the same one.
+type template struct {
+	owner    types.UID
+	revision string
+}
+
+func templateOf(p *topology.Pod) template {
+	if p.Controller == "" {
+		return template{owner: p.UID}
+	}
+	return template{p.Controller, p.Labels[appsv1.ControllerRevisionHashLabelKey]}
+}
+
+func listPods(ctx context.Context, s *Survey, namespace string) (*wholePods, error) {
+	w := &wholePods{byTemplate: map[template]*corev1.Pod{}, ofSet: map[topology.Key]*topology.Pod{}, healthyAt: map[types.UID]time.Time{}}
+	err := informer.Each(ctx, s.Client.CoreV1().Pods(namespace).List, func(pod *corev1.Pod) {
+		for _, c := range pod.Status.Conditions {
+			if c.Type == api.Gate && c.Reason == string(api.ReasonTargetHealthy) {
+				w.healthyAt[pod.UID] = c.LastTransitionTime.Time
+			}
+		}
+		p := topology.TrimPod(pod)
+		if p.Drain != nil || w.byTemplate[templateOf(p)] != nil {
+			return
+		}
+		w.byTemplate[templateOf(p)] = slim(pod)
+		if name := drain.DeploymentOf(p); name != "" {
+			w.ofSet[topology.Key{Namespace: p.Namespace, Name: name + "-" + p.Labels[appsv1.DefaultDeploymentUniqueLabelKey]}] = p
+		}
+	})
+	return w, err
+}
+
+// slim returns a copy without the bulk that neither the injector nor the drain reads.
+func slim(in *corev1.Pod) *corev1.Pod {
+	pod := &corev1.Pod{ObjectMeta: in.ObjectMeta, Spec: in.Spec}
+	pod.ManagedFields, pod.Spec.Tolerations = nil, nil
+	pod.Spec.Volumes = slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Projected != nil || v.ConfigMap != nil || v.Secret != nil })
+	delete(pod.Annotations, corev1.LastAppliedConfigAnnotation)
+	for _, containers := range [][]corev1.Container{pod.Spec.Containers, pod.Spec.InitContainers} {
+		for i, c := range containers {
+			containers[i] = corev1.Container{Name: c.Name, Ports: c.Ports, Lifecycle: c.Lifecycle, RestartPolicy: c.RestartPolicy}
+		}
+	}
+	return pod
+}
+
+// Pod returns one from the same template, under this one's name and labels.
+func (o *owners) Pod(_ context.Context, key topology.Key) (*corev1.Pod, error) {
+	pods, err := o.pods()
+	if err != nil {
+		return nil, err
+	}
+	p := o.store.Pods.Get(key.Namespace, key.Name)
+	if p == nil || pods.byTemplate[templateOf(p)] == nil {
+		return nil, errors.New("its pod has just gone")
+	}
+	pod := *pods.byTemplate[templateOf(p)]
+	pod.Name, pod.UID, pod.Labels = p.Name, p.UID, p.Labels
+	return &pod, nil
+}

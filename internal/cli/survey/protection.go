@@ -1,0 +1,102 @@
+package survey
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/protection"
+)
+
+// Protected is a workload behind a load balancer, with the verdict on it.
+type Protected struct {
+	*protection.Facts
+	Verdict protection.Verdict
+}
+
+// Of returns the verdict on one of the workload's pods, and on those that are like it. The worst of
+// these is the workload's. found is false for a pod that no load balancer sends to.
+func (w *Protected) Of(p *topology.Pod) (_ protection.Verdict, found bool) {
+	if w == nil || w.SampleOf(p) == nil {
+		return protection.Verdict{}, false
+	}
+	return protection.Judge(w.Only(w.SampleOf(p))), true
+}
+
+// Protection judges a workload, named as [protection.NameOf] does: deployment/web. It returns nil for
+// one that has no pod behind a load balancer.
+func (s *Survey) Protection(ctx context.Context, namespace, workload string) *Protected {
+	key := topology.Key{Namespace: namespace, Name: workload}
+	w, known := s.judged[key]
+	if !known {
+		w = s.judge(ctx, s.Installation.For(namespace, s.Store.Namespaces.Get("", namespace)), s.workloadsIn(namespace)[workload])
+		if w != nil {
+			s.weighDenials(w)
+		}
+		s.judged[key] = w
+	}
+	return w
+}
+
+// ProtectionOf is [Survey.Protection] for the workload of a pod.
+func (s *Survey) ProtectionOf(ctx context.Context, p *topology.Pod) *Protected {
+	return s.Protection(ctx, p.Namespace, protection.NameOf(p))
+}
+
+// AllProtection judges every workload that has a pod behind a load balancer, in the order of namespace and name.
+func (s *Survey) AllProtection(ctx context.Context) (all []*Protected) {
+	for _, key := range s.Workloads() {
+		if w := s.Protection(ctx, key.Namespace, key.Name); w != nil {
+			all = append(all, w)
+		}
+	}
+	return all
+}
+
+// Workloads returns the namespace and kind/name of each that has a pod, in that order.
+func (s *Survey) Workloads() (keys []topology.Key) {
+	namespaces := map[string]bool{}
+	for _, p := range s.Store.Pods.All() {
+		namespaces[p.Namespace] = true
+	}
+	for _, namespace := range slices.Sorted(maps.Keys(namespaces)) {
+		for _, name := range slices.Sorted(maps.Keys(s.workloadsIn(namespace))) {
+			keys = append(keys, topology.Key{Namespace: namespace, Name: name})
+		}
+	}
+	return keys
+}
+
+// PodsOfWorkload returns those that nobody has asked to leave.
+func (s *Survey) PodsOfWorkload(key topology.Key) []*topology.Pod {
+	return s.workloadsIn(key.Namespace)[key.Name]
+}
+
+func (s *Survey) workloadsIn(namespace string) map[string][]*topology.Pod {
+	if s.workloads[namespace] == nil {
+		s.workloads[namespace] = protection.ByWorkload(s.Store.Pods.In(namespace))
+	}
+	return s.workloads[namespace]
+}
+
+func (s *Survey) judge(ctx context.Context, podgate protection.Podgate, pods []*topology.Pod) *Protected {
+	_, _ = s.owners.controllers[deployments]() // It fills the Store. A verdict that needs them gets the error.
+	facts := s.gatherer.Gather(ctx, podgate, pods)
+	if facts == nil {
+		return nil
+	}
+	return &Protected{facts, protection.Judge(facts)}
+}
+
+// weighDenials adds what only Events tell.
+func (s *Survey) weighDenials(w *Protected) {
+	for _, sample := range w.Samples {
+		for i := range sample.Bindings {
+			if e, denied := s.Denial(sample.Bindings[i].Object); denied && w.Podgate.Trouble.State != protection.Unprotected {
+				w.Podgate.Trouble = protection.No(&e.Problem)
+				w.Verdict = protection.Judge(w.Facts)
+			}
+		}
+	}
+}

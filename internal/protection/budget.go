@@ -1,0 +1,84 @@
+package protection
+
+import (
+	"context"
+
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/podgate/podgate/internal/kube/topology"
+)
+
+// budgets are those of one namespace.
+type budgets struct {
+	unread    error
+	items     []policyv1.PodDisruptionBudget
+	selectors []labels.Selector
+}
+
+// needsBudget reports whether only a budget can keep evictions from emptying the pods' groups.
+func (s *Sample) needsBudget() bool {
+	return s.Owner.Unread == nil && s.replicas() > 1 && !s.evictedInTurn() && (s.Owner.Unshared || !s.awaitsSuccessor(Eviction))
+}
+
+func (g *Gatherer) budgetOf(ctx context.Context, s *Sample) (b Budget) {
+	if g.Frugal && !s.Leaving.Enabled {
+		return Budget{Unread: errNotRead}
+	}
+	p := s.Pods[0]
+	all := g.budgetsIn(ctx, p.Namespace)
+	for i, selector := range all.selectors {
+		if !selector.Matches(p.Labels) {
+			continue
+		}
+		// A budget that also counts another workload's pods is content with those.
+		others := 0
+		if int(all.items[i].Status.ExpectedPods) > s.Owner.Replicas {
+			others = g.countOthers(p, selector)
+		}
+		b.Keeps = max(b.Keeps, keeps(&all.items[i].Spec, s.Owner.Replicas+others)-others)
+	}
+	b.Unread = all.unread
+	return b
+}
+
+func (g *Gatherer) countOthers(p *topology.Pod, selector labels.Selector) (n int) {
+	for _, other := range g.Sources.Store.Pods.In(p.Namespace) {
+		if other.Workload != p.Workload && !other.Leaving() && other.Drain == nil && selector.Matches(other.Labels) {
+			n++
+		}
+	}
+	return n
+}
+
+// keeps rounds as the disruption controller does. The API server has validated the values.
+func keeps(spec *policyv1.PodDisruptionBudgetSpec, total int) int {
+	if spec.MaxUnavailable != nil {
+		n, _ := intstr.GetScaledValueFromIntOrPercent(spec.MaxUnavailable, total, true)
+		return total - n
+	}
+	n, _ := intstr.GetScaledValueFromIntOrPercent(spec.MinAvailable, total, true)
+	return n
+}
+
+func (g *Gatherer) budgetsIn(ctx context.Context, namespace string) budgets {
+	all, known := g.budgets[namespace]
+	if known {
+		return all
+	}
+	all.items, all.unread = g.Cluster.Budgets(ctx, namespace)
+	for i := range all.items {
+		selector, err := metav1.LabelSelectorAsSelector(all.items[i].Spec.Selector)
+		if err != nil {
+			selector = labels.Nothing()
+		}
+		all.selectors = append(all.selectors, selector)
+	}
+	if g.budgets == nil {
+		g.budgets = map[string]budgets{}
+	}
+	g.budgets[namespace] = all
+	return all
+}

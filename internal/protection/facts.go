@@ -1,0 +1,133 @@
+package protection
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/aws/access"
+	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/drain"
+	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/problem"
+)
+
+// Facts are all that the verdict on one workload depends on.
+type Facts struct {
+	// Name is the workload's kind/name.
+	Namespace, Name string
+	Podgate         Podgate
+	// Samples stand for its pods that are behind a load balancer. There is at least one.
+	Samples []*Sample
+	// Ready counts those pods that are Ready.
+	Ready int
+}
+
+// Podgate is the installation.
+type Podgate struct {
+	// Trouble is why it may not do its work. The zero value means that it runs and reaches AWS.
+	Trouble Answer
+	// Absent is set if none serves the workload's namespace.
+	Absent           bool
+	Drain, Companion bool
+	// DrainUnsure is set if the installation may be of a release that has no drain.
+	DrainUnsure bool
+	drain.Holds
+	DrainTimeout time.Duration
+}
+
+// Refused returns the trouble of an installation to which AWS refuses a call.
+func Refused(r *access.Refusal) Answer {
+	if r.Everywhere {
+		return No(&r.Problem)
+	}
+	return CannotTell(problem.Wrap(r.Problem.Reason, &r.Problem, "for this or another workload's group"))
+}
+
+// Sample stands for the pods of a workload that would leave alike.
+type Sample struct {
+	Pods []*topology.Pod
+	// Leaving is what the drain would know of the first of them.
+	Leaving drain.Facts
+	// Namespace is nil if it cannot be read.
+	Namespace *topology.Namespace
+	Settings  api.Settings
+	Bindings  []binding.Binding
+	// Unbound is the Ingress or Service, if any, whose TargetGroupBinding is missing or cannot be read.
+	Unbound string
+	// ToPods is set if a load balancer sends to the pods, and ToNodes if one sends to node ports. Local is
+	// set if those nodes pass requests only to their own pods.
+	ToPods, ToNodes, Local bool
+	// Outside is how many pods of the same controller one of the sample's Services does not select.
+	Outside int
+	Owner   Owner
+	Budget  Budget
+}
+
+// Owner is what the pods' controller and their spec say of how they are replaced.
+type Owner struct {
+	// Unread is why the rest is not known, if it is not.
+	Unread error
+	// Workload is the drain's view, and Replicas how many pods the controller wants.
+	Workload drain.Workload
+	Replicas int
+	// Keeps is how many of them a rollout keeps Ready.
+	Keeps int
+	// Unshared is set if a pod may not share a node or a zone with its successor.
+	Unshared bool
+	// Stuck has the callers for which another controller could not be made to deregister the pod before it
+	// stops. PoliciesUnread is why that is not known, if it is not.
+	Stuck          []api.Caller
+	PoliciesUnread error
+}
+
+// Budget is what disruption budgets do for the pods.
+type Budget struct {
+	Unread error
+	// Keeps is how many of them no eviction can take.
+	Keeps int
+}
+
+// Only returns the facts about one sample, for a verdict on its pods alone.
+func (f *Facts) Only(s *Sample) *Facts {
+	only := *f
+	only.Samples = []*Sample{s}
+	return &only
+}
+
+// SampleOf returns the sample that stands for a pod, or nil.
+func (f *Facts) SampleOf(p *topology.Pod) *Sample {
+	for _, s := range f.Samples {
+		if slices.ContainsFunc(s.Pods, func(other *topology.Pod) bool { return other.UID == p.UID }) {
+			return s
+		}
+	}
+	return nil
+}
+
+// NameOf returns kind/name of a pod's workload, as kubectl takes it. A bare pod is its own.
+func NameOf(p *topology.Pod) string {
+	kind, name := p.WorkloadName()
+	switch {
+	case kind == "":
+		return "pod/" + p.Name
+	case kind == drain.KindReplicaSet && p.Labels.Has(drain.RolloutHash):
+		kind = drain.KindRollout
+	case drain.DeploymentOf(p) != "":
+		kind = drain.KindDeployment
+	}
+	return strings.ToLower(kind) + "/" + name
+}
+
+// ByWorkload sorts the pods of one namespace by [NameOf]. It leaves out those that were asked to leave.
+func ByWorkload(pods []*topology.Pod) map[string][]*topology.Pod {
+	workloads := map[string][]*topology.Pod{}
+	for _, p := range pods {
+		if !p.Leaving() && p.Drain == nil {
+			name := NameOf(p)
+			workloads[name] = append(workloads[name], p)
+		}
+	}
+	return workloads
+}

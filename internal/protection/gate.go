@@ -1,0 +1,102 @@
+package protection
+
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/problem"
+)
+
+// lbcGateLabel on a namespace has AWS Load Balancer Controller add its own gates.
+const lbcGateLabel = "elbv2.k8s.aws/pod-readiness-gate-inject"
+
+// Label is the one that podgate recommends. Without the drain, a pod that comes before its Ingress needs the other.
+func (p *Podgate) Label() api.InjectMode {
+	if p.Drain || p.Absent {
+		return api.InjectBackends
+	}
+	return api.InjectEnabled
+}
+
+// newPodsAwaitHealth is for the ways in which a pod's turning Ready lets another leave.
+func (j judgement) newPodsAwaitHealth(way Way) Answer {
+	found := safe
+	if way == ScaleDown {
+		return found
+	}
+	for i := range j.Bindings {
+		if b := &j.Bindings[i]; !b.Instance {
+			found = worst(found, j.gateFor(b))
+		}
+	}
+	if p := j.Leaving.Pod; j.Unbound != "" && len(p.Gates)+len(p.LBCGates)+len(p.AutoModeGates) == 0 {
+		found = worst(found, j.noGate())
+	}
+	return found
+}
+
+func (j judgement) gateFor(b *binding.Binding) Answer {
+	p, ns := j.Leaving.Pod, j.Sample.Namespace
+	ours := !b.AutoMode && b.Gates(p) && (!b.Observed || j.Podgate.Companion)
+	switch {
+	case b.AutoMode && !b.Gates(p):
+		missing := binding.NoAutoModeGate()
+		missing.Reason = ReasonNoGate
+		return No(missing)
+	case b.AutoMode:
+		return nextPodsGated(ns != nil && api.HasAutoModeLabel(ns.Labels), b)
+	case !ours && b.Observed && slices.Contains(p.LBCGates, b.Object.Name):
+		return nextPodsGated(ns != nil && ns.Labels[lbcGateLabel] == "enabled", b)
+	case !ours:
+		return j.noGate()
+	case ns != nil && !api.OptedIn(ns.Labels) && p.Annotations[api.AnnotationInjectedHold] != "":
+		return No(problem.New(ReasonNoGate, "its namespace has lost the label, so its next pods get no gate").WithFix("%s", j.labelIt()))
+	case j.Settings.GateTimeout > 0:
+		return CannotTell(problem.New(ReasonNoGate, "%s lets a new pod turn Ready though it is not healthy", api.AnnotationGateTimeout).WithFix("remove the annotation"))
+	}
+	return safe
+}
+
+func nextPodsGated(labelled bool, b *binding.Binding) Answer {
+	if labelled {
+		return safe
+	}
+	return CannotTell(problem.New(ReasonNoGate, "its pods have the gate of %s, and its namespace is not known to have the label that gives one to the next", b.Registrar()).
+		WithFix("put that label back, unless the gate is written in the pod template"))
+}
+
+func (j judgement) noGate() Answer {
+	const restart = "restart the pods, which were created before the label or while the webhook was down"
+	p := problem.New(ReasonNoGate, "its pods have no gate, so they count as Ready before the load balancer uses them")
+	if fix := j.optIn(); fix != "" {
+		return No(p.WithFix("%s, and restart the pods", fix))
+	}
+	return No(p.WithFix(restart))
+}
+
+// optIn says what keeps podgate from serving the pods, if anything does.
+func (j judgement) optIn() string {
+	own, _ := api.ParseInjectMode(j.Leaving.Pod.Labels)
+	switch ns := j.Sample.Namespace; {
+	case j.Facts.Namespace == metav1.NamespaceSystem:
+		return "move it out of " + metav1.NamespaceSystem + ", which podgate leaves alone"
+	case own == api.InjectDisabled:
+		return "take the label " + api.LabelInject + "=disabled off the pod template"
+	case j.Podgate.Absent && j.Leaving.Front.Observed:
+		return "install podgate with companion=true, " + j.labelIt()
+	case j.Podgate.Absent:
+		return "install podgate, " + j.labelIt()
+	case !j.servedBy(&j.Podgate):
+		return "run podgate with --companion"
+	case ns == nil || !api.OptedIn(ns.Labels):
+		return j.labelIt()
+	}
+	return ""
+}
+
+func (j judgement) labelIt() string {
+	return "label the namespace " + api.LabelInject + "=" + string(j.Podgate.Label())
+}

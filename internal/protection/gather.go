@@ -1,0 +1,155 @@
+package protection
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/cache"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/drain"
+	"github.com/podgate/podgate/internal/kube/topology"
+)
+
+// Gatherer collects facts, for one look at a cluster. One goroutine at a time may use it.
+type Gatherer struct {
+	Sources *binding.Registry
+	Cluster drain.Cluster
+	// Frugal is for the controller. The Cluster is then asked only about pods that the drain is on for,
+	// and not about a Deployment whose held pods show that it can surge.
+	Frugal bool
+	// Owners, if set, remembers what was read about owners from one look to the next.
+	Owners *cache.Expiring
+
+	budgets map[string]budgets
+}
+
+// Gather returns the facts about the pods of one workload, or nil if none is behind a load balancer.
+func (g *Gatherer) Gather(ctx context.Context, podgate Podgate, pods []*topology.Pod) *Facts {
+	f := &Facts{Podgate: podgate}
+	samples, sizes, selected := map[shape]*Sample{}, map[types.UID]int{}, map[member]int{}
+	for _, p := range pods {
+		services := g.servicesOf(p)
+		sizes[p.Controller]++
+		for _, svc := range services {
+			selected[member{p.Controller, svc.Name}]++
+		}
+		key := shapeOf(p, services)
+		s, known := samples[key]
+		if !known {
+			if s = g.sample(&podgate, p, services); s != nil {
+				f.Namespace, f.Name, f.Samples = p.Namespace, NameOf(p), append(f.Samples, s)
+			}
+			samples[key] = s
+		}
+		if s == nil {
+			continue
+		}
+		if s.Pods = append(s.Pods, p); p.Ready {
+			f.Ready++
+		}
+	}
+	for _, s := range f.Samples {
+		p := s.Pods[0]
+		for _, b := range s.Bindings {
+			s.Outside = max(s.Outside, sizes[p.Controller]-selected[member{p.Controller, b.Backend.Service}])
+		}
+		s.Owner = g.ownerOf(ctx, s, sizes[p.Controller])
+		if s.Leaving.Workload = s.Owner.Workload; !g.Frugal || s.needsBudget() {
+			s.Budget = g.budgetOf(ctx, s)
+		}
+	}
+	if len(f.Samples) == 0 {
+		return nil
+	}
+	return f
+}
+
+// member counts the pods of one controller in one Service.
+type member struct {
+	controller types.UID
+	service    string
+}
+
+// shape is equal for pods that would leave alike.
+type shape struct {
+	controller      types.UID
+	sleep           time.Duration
+	services, gates string
+	// settings are those that a person may have changed on one pod.
+	settings [5]string
+}
+
+func shapeOf(p *topology.Pod, services []*topology.Service) shape {
+	var names strings.Builder
+	for _, svc := range services {
+		names.WriteString(svc.Name + " ")
+	}
+	return shape{
+		controller: p.Controller, sleep: p.Sleep, services: names.String(),
+		gates: fmt.Sprint(len(p.Gates), p.LBCGates, p.AutoModeGates, troubledGate(p).Reason),
+		settings: [...]string{
+			p.Labels[api.LabelInject], p.Labels[api.AnnotationDrain], p.Annotations[api.AnnotationDrain], p.Annotations[api.AnnotationHold], p.Annotations[api.AnnotationGateTimeout],
+		},
+	}
+}
+
+func (g *Gatherer) servicesOf(p *topology.Pod) []*topology.Service {
+	return slices.DeleteFunc(g.Sources.Store.ServicesOf(p), func(svc *topology.Service) bool { return !drain.HasPortFor(p, svc) })
+}
+
+// sample returns nil for a pod that no load balancer sends to.
+func (g *Gatherer) sample(podgate *Podgate, p *topology.Pod, services []*topology.Service) *Sample {
+	s := &Sample{Bindings: g.Sources.BindingsOf(services)}
+	for _, svc := range services {
+		s.addService(svc, g.Sources.FrontOf(svc))
+	}
+	if !s.ToPods && !s.ToNodes {
+		return nil
+	}
+	s.Namespace, s.Settings = g.Sources.Store.Namespaces.Get("", p.Namespace), g.Sources.Settings(p)
+	s.Leaving = *drain.Gather(g.Sources, podgate.Holds, p, drain.Request{By: api.ByEviction}, time.Time{})
+	s.Leaving.Enabled = s.Leaving.Enabled && podgate.Drain && s.servedBy(podgate) && p.Namespace != metav1.NamespaceSystem
+	return s
+}
+
+func (s *Sample) addService(svc *topology.Service, front binding.Front) {
+	bound := false
+	add := func(instance bool) {
+		s.ToPods, s.ToNodes, s.Local = s.ToPods || !instance, s.ToNodes || instance, s.Local || instance && svc.LocalTraffic
+	}
+	for i := range s.Bindings {
+		if b := &s.Bindings[i]; b.Backend.Service == svc.Name {
+			bound = true
+			add(b.Instance)
+		}
+	}
+	for _, expected := range front.Expected {
+		if !slices.ContainsFunc(s.Bindings, func(b binding.Binding) bool {
+			return b.Observed && b.Backend.Service == svc.Name && expected.Port.Is(b.Backend.Port)
+		}) {
+			if add(expected.Instance); !expected.Instance {
+				s.Unbound = expected.By
+			}
+		}
+	}
+	switch {
+	case bound || len(front.Expected) > 0:
+	case front.AutoMode:
+		s.ToPods, s.Unbound = true, "service/"+svc.Name
+	case svc.Type == corev1.ServiceTypeLoadBalancer && svc.LoadBalancerClass == "" && svc.Annotations[topology.LBCServiceTargetType] != "ip":
+		add(true) // The cloud provider's own controller knows only nodes.
+	}
+}
+
+// servedBy reports whether an installation looks after all of the sample's bindings.
+func (s *Sample) servedBy(podgate *Podgate) bool {
+	return !podgate.Absent && (podgate.Companion || !s.Leaving.Front.Observed)
+}

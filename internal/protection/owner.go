@@ -1,0 +1,150 @@
+package protection
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/drain"
+	"github.com/podgate/podgate/internal/kube/topology"
+)
+
+// ownerAge is how long what was read about an owner is used, unless its pods change.
+const ownerAge = 10 * time.Minute
+
+var (
+	errNotRead   = errors.New("podgate reads it only where the drain is on")
+	errOwnerGone = errors.New("it is gone, or too new")
+)
+
+// ownerOf is given the number of pods that the sample's controller has.
+func (g *Gatherer) ownerOf(ctx context.Context, s *Sample, size int) Owner {
+	d := &s.Leaving
+	cached := Owner{Workload: d.Workload, Replicas: d.Workload.Replicas, Keeps: d.Workload.MinAvailable}
+	switch w := &d.Workload; {
+	case !g.Frugal:
+	case w.FromDeployment && (!d.Enabled || d.Pod.Sleep >= d.Hold && w.Surges):
+		return cached
+	case !d.Enabled:
+		return Owner{Workload: d.Workload, Unread: errNotRead}
+	}
+	if d.Workload.Kind == "" {
+		size = 1 + fewestPeers(d)
+	}
+	if g.Owners == nil {
+		return g.readOwner(ctx, *d, size)
+	}
+	key := fmt.Sprint(d.Pod.Namespace, d.Pod.Controller, NameOf(d.Pod), size, d.Pod.Sleep, d.Hold, cached.Replicas, cached.Keeps, d.Workload.Surges, observedSelectors(d))
+	known, _ := g.Owners.Get(key)
+	owner, found := known.(Owner)
+	if !found {
+		if owner = g.readOwner(ctx, *d, size); owner.Unread == nil && owner.PoliciesUnread == nil {
+			g.Owners.Set(key, owner, wait.Jitter(ownerAge, 1))
+		}
+	}
+	return owner
+}
+
+func observedSelectors(d *drain.Facts) (selectors []string) {
+	for _, b := range d.Backends {
+		if b.Observed {
+			selectors = append(selectors, b.Selector.String())
+		}
+	}
+	return selectors
+}
+
+// fewestPeers is for a bare pod, whose peers are whatever else serves behind each of its Services.
+func fewestPeers(d *drain.Facts) (fewest int) {
+	for i, b := range d.Backends {
+		ready := len(slices.DeleteFunc(slices.Clone(b.Others), func(p *topology.Pod) bool { return !p.Ready }))
+		if i == 0 || ready < fewest {
+			fewest = ready
+		}
+	}
+	return fewest
+}
+
+func (g *Gatherer) readOwner(ctx context.Context, d drain.Facts, size int) Owner {
+	cluster := &anyNode{Cluster: g.Cluster}
+	pod, err := cluster.Pod(ctx, d.Pod.Key())
+	if err == nil {
+		err = d.Confirm(ctx, cluster, pod)
+	}
+	o := Owner{Workload: d.Workload, Replicas: size}
+	if err == nil {
+		err = errors.Join(cluster.claimsUnread, o.readStrategy(ctx, cluster, pod))
+	}
+	if o.Unread = err; err != nil {
+		return o
+	}
+	o.Unshared = needsOwnPlace(&pod.Spec)
+	if !d.Enabled || !d.Front.Observed || d.Pod.Sleep >= d.Hold {
+		return o
+	}
+	for _, d.By = range []api.Caller{api.ByOwner, api.ByEviction} {
+		possible, err := drain.CanLeaveServices(ctx, cluster, g.Sources.Store, &d, pod)
+		if o.PoliciesUnread = err; err != nil {
+			break
+		} else if !possible {
+			o.Stuck = append(o.Stuck, d.By)
+		}
+	}
+	return o
+}
+
+func (o *Owner) readStrategy(ctx context.Context, controllers drain.Controllers, pod *corev1.Pod) error {
+	w, ref := &o.Workload, metav1.GetControllerOf(pod)
+	switch {
+	case w.Heir != nil:
+		ref = w.Heir
+	case w.FromDeployment || w.FromRollout:
+		return errOwnerGone
+	case w.Kind != drain.KindStatefulSet && w.Kind != drain.KindDaemonSet:
+		return nil
+	}
+	controller, err := controllers.Controller(ctx, pod.Namespace, *ref)
+	switch {
+	case err != nil:
+		return err
+	case controller == nil && ref.APIVersion == "apps/v1":
+		return errOwnerGone
+	case controller == nil:
+		w.Kind = ref.APIVersion + " " + w.Kind // Another project's kind of that name, with ways of its own.
+		return nil
+	}
+	o.Replicas, o.Keeps = controller.Replicas, controller.MinAvailable
+	return nil
+}
+
+func needsOwnPlace(spec *corev1.PodSpec) bool {
+	hasHostPort := func(c corev1.Container) bool {
+		return slices.ContainsFunc(c.Ports, func(port corev1.ContainerPort) bool { return port.HostPort != 0 })
+	}
+	apart := spec.Affinity != nil && spec.Affinity.PodAntiAffinity != nil && len(spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0
+	return apart || slices.ContainsFunc(spec.Containers, hasHostPort)
+}
+
+// anyNode reads no node, since a verdict is about no particular one. It keeps the error of a claim,
+// which the drain takes for a single-writer volume.
+type anyNode struct {
+	drain.Cluster
+	claimsUnread error
+}
+
+func (*anyNode) Node(context.Context, string) (*corev1.Node, error) { return &corev1.Node{}, nil }
+
+func (c *anyNode) Claim(ctx context.Context, key topology.Key) (*corev1.PersistentVolumeClaim, error) {
+	claim, err := c.Cluster.Claim(ctx, key)
+	if err != nil {
+		c.claimsUnread = err
+	}
+	return claim, err
+}
