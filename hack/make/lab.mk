@@ -17,4 +17,4 @@ TRUTH_WORKLOADS ?= 60
 
 .PHONY: truth
 truth: ## Roll, evict and scale down TRUTH_WORKLOADS generated workloads, and check podgate's verdict on each
-	go test -count 1 -timeout 30m -v ./test/truth -seed $(TRUTH_SEED) -workloads $(TRUTH_WORKLOADS)
+	go test -count 1 -timeout 30m -v ./test/truth -seed $(TRUTH_SEED) -workloads $(TRUTH_WORKLOADS) -replicas 3

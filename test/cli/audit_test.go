@@ -12,7 +12,6 @@ import (
 
 	"github.com/podgate/podgate/internal/cli/audit"
 	"github.com/podgate/podgate/internal/cli/status"
-	"github.com/podgate/podgate/internal/protection"
 	"github.com/podgate/podgate/test/lab"
 	"github.com/podgate/podgate/test/lab/elbsim"
 	"github.com/podgate/podgate/test/lab/labtest"
@@ -34,13 +33,13 @@ func TestAuditWithoutPodgate(t *testing.T) {
 		byLBC(e, "api"), byLBC(e, "web"), byLBC(e, "cart"), byLBC(e, "search"), byLBC(e, "reports"),
 		byLBC(e, "legacy", func(s *lbc.Spec) { s.TargetType = "instance" }),
 	}
-	reports := lab.Deployment(e.NS, "reports", 1)
+	reports := lab.Deployment(e.NS, "reports", 2, lab.WithSleep(30))
 	reports.Spec.Strategy = appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType}
 	e.Create(
 		lab.Deployment(e.NS, "api", 2), lab.Deployment(e.NS, "web", 2, lab.OwnHook()), reports, lab.Deployment(e.NS, "legacy", 2, lab.WithSleep(10)),
 		lab.Deployment(e.NS, "cart", 2, lbcGate("cart"), lab.ExecHook("sh", "-c", "sleep 5")), lab.Budget(e.NS, "cart", 1),
 		lab.Deployment(e.NS, "search", 2, lbcGate("search"), lab.WithSleep(30)), lab.Budget(e.NS, "search", 1),
-		lab.Service(e.NS, "queue"), lab.Deployment(e.NS, "queue", 1),
+		lab.Budget(e.NS, "reports", 1), lab.Service(e.NS, "queue"), lab.Deployment(e.NS, "queue", 1),
 	)
 	for _, app := range append(apps, lab.App{Namespace: e.NS, Name: "queue"}) {
 		e.Eventually(func() error { return e.RolledOut(e.Ctx, app) })
@@ -50,10 +49,10 @@ func TestAuditWithoutPodgate(t *testing.T) {
 
 	r := u.run("audit")
 	e.Must(r.want(2, "✗ deployment/api, deployment/web (4 pods): unprotected", "With label: protected", "use the strategy RollingUpdate", "serve for only 5s",
-		"? deployment/legacy", "✓ deployment/search", "6 workloads in namespace "+e.NS+": 4 unprotected, 1 unknown, 1 protected.",
-		"podgate.io/inject=backends and a restart: 1 unprotected, 1 unknown, 4 protected."))
-	if !strings.HasPrefix(r.stdout, "✗ deployment/reports") || r.has("queue") {
-		t.Error("want the workload that the label would not mend first, and none that is behind no load balancer")
+		"? deployment/legacy", "✓ deployment/search", "podgate.io/inject=backends on the namespace",
+		"6 workloads: 4 unprotected, 1 unknown, 1 protected. With the label: 1 unprotected, 1 unknown, 4 protected."))
+	if !strings.HasPrefix(r.stdout, "✗ deployment/api") || r.has("queue") {
+		t.Error("want the workloads that fail in every way first, and none that is behind no load balancer")
 	}
 	for _, call := range e.AWS.Calls() {
 		if call.Caller == labtest.CLICaller && !strings.HasPrefix(call.Action, "Describe") {
@@ -113,10 +112,7 @@ func TestCommandsAgreeOnProtection(t *testing.T) {
 	e.Must(u.run("status").want(0, "hooked:80 hooked 2/2 0 2 Healthy"))
 
 	e.Must(e.Podgate.Stop())
-	report := decode[status.Report](t, u.run("status", "web", "-o", "json"))
-	if v := report.Backends[0].Protection; v.Rollout.Problem.Reason != protection.ReasonPodgateDown {
-		t.Errorf("with podgate stopped, the verdict is %+v", v)
-	}
+	e.Must(u.run("audit").want(2, "podgate is not running Fix: see podgate doctor", "3 workloads: 3 unprotected"))
 }
 
 func TestManyGroupsTakeFewCallsAndFewLines(t *testing.T) {

@@ -79,7 +79,7 @@ func generate(r *rand.Rand, name string, namespaces map[string]string, newGroup 
 }
 
 func (w *workload) drawOwner(r *rand.Rand) {
-	w.replicas = []int32{1, 2, 2, 3}[r.IntN(4)]
+	w.replicas = []int32{1, 2, 2, int32(*mostPods)}[r.IntN(4)]
 	deployment := func(strategy appsv1.DeploymentStrategy) func() {
 		return func() {
 			d := lab.Deployment(w.namespace, w.name, w.replicas)
@@ -98,7 +98,7 @@ func (w *workload) drawOwner(r *rand.Rand) {
 			s := lab.StatefulSet(w.namespace, w.name, w.replicas)
 			w.owner, w.template, w.scale = s, &s.Spec.Template, func(n int32) { s.Spec.Replicas = &n }
 		}},
-		option{1, "DaemonSet", func() {
+		option{min(1, *mostPods/len(lab.Zones)), "DaemonSet", func() {
 			d := lab.DaemonSet(w.namespace, w.name)
 			w.owner, w.template, w.replicas = d, &d.Spec.Template, int32(len(lab.Zones))
 		}},

@@ -31,7 +31,9 @@ import (
 
 var (
 	seed = flag.Uint64("seed", 1, "Decides the workloads.")
-	size = flag.Int("workloads", 8, "How many workloads to generate.")
+	size = flag.Int("workloads", 10, "How many workloads to generate.")
+	// Pods that leave in turn decide how long a run takes.
+	mostPods = flag.Int("replicas", 2, "The most replicas of a workload. A DaemonSet needs 3.")
 )
 
 // The load balancer lags by a third of the hold, as podgate assumes, and a new target is slower than that.
@@ -158,7 +160,7 @@ func (e *world) leave(way protection.Way) map[*workload]traffic.Result {
 }
 
 // stagger keeps the deregistrations within what AWS would allow during so short a hold.
-const stagger = 500 * time.Millisecond
+const stagger = 300 * time.Millisecond
 
 func (e *world) underLoad(w *workload, way protection.Way, after time.Duration) (result traffic.Result, _ error) {
 	ctx, cancel := context.WithTimeout(e.Ctx, after+patience)

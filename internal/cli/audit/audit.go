@@ -43,6 +43,8 @@ type Workload struct {
 	Pods int    `json:"pods"`
 	// Behind has the objects that bind its Services, as kind/name.
 	Behind []string `json:"behind,omitempty"`
+	// Labelled is set if its namespace has opted in already.
+	Labelled bool `json:"labelled"`
 	// State is the worst of Today.
 	State protection.State   `json:"state"`
 	Today protection.Verdict `json:"today"`
@@ -62,8 +64,12 @@ func Read(ctx context.Context, s *survey.Survey, namespace string) *Report {
 		r.add(workloadOf(judged[i], labelled))
 	}
 	slices.SortStableFunc(r.Workloads, func(a, b Workload) int { return slices.Compare(b.badness(), a.badness()) })
-	if s.Installation.Absent() && len(r.Workloads) > 0 {
-		s.Note("podgate is not installed, so the label is judged as with companion=true and its other defaults")
+	if r.Today != r.WithLabel {
+		podgate := "podgate at work"
+		if s.Installation.Absent() {
+			podgate = "podgate installed with companion=true"
+		}
+		s.Note(`"with the label" means %s, %s on the namespace, and the pods restarted`, podgate, r.Label)
 	}
 	r.Protected, r.Notes = r.Today.Protected == len(r.Workloads), s.Notes
 	return r
@@ -73,6 +79,7 @@ func workloadOf(w *survey.Protected, labelled protection.Verdict) Workload {
 	out := Workload{Namespace: w.Namespace, Name: w.Name, Today: w.Verdict, WithLabel: labelled}
 	for _, sample := range w.Samples {
 		out.Pods += len(sample.Pods)
+		out.Labelled = sample.Namespace != nil && api.OptedIn(sample.Namespace.Labels)
 		for i := range sample.Bindings {
 			out.Behind = append(out.Behind, sample.Bindings[i].Object.Short())
 		}

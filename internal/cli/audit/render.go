@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/cli/output"
 	"github.com/podgate/podgate/internal/protection"
 )
@@ -21,15 +22,7 @@ func (r *Report) Render(page *output.Page) {
 		if w.State == protection.Protected {
 			continue
 		}
-		tell(page, "  Today:      ", w.Today, protection.Verdict{}, w.WithLabel)
-		switch {
-		case w.WithLabel == w.Today:
-			page.Line("  With label: no change")
-		case w.WithLabel.Worst().State == protection.Protected:
-			page.Line("  With label: protected")
-		default:
-			tell(page, "  With label: ", w.WithLabel, w.Today, w.WithLabel)
-		}
+		w.render(page)
 		page.Line("")
 	}
 	if r.Today.Protected > 0 {
@@ -39,14 +32,46 @@ func (r *Report) Render(page *output.Page) {
 	page.Notes(r.Notes)
 }
 
+func (w *Workload) render(page *output.Page) {
+	// What the label mends needs no fix of its own, unless the label is there already.
+	tell(page, "  Today:      ", w.Today, protection.Verdict{}, func(a protection.Answer) bool {
+		return w.Labelled || has(w.WithLabel, a) || !slices.Contains(mendedByLabel, a.Problem.Reason)
+	})
+	heading := "  With label: "
+	if w.Labelled {
+		heading = "  After that: "
+	}
+	switch {
+	case w.WithLabel == w.Today && w.Labelled:
+	case w.WithLabel == w.Today:
+		page.Line("%sno change", heading)
+	case w.WithLabel.Worst().State == protection.Protected:
+		page.Line("%sprotected", heading)
+	default:
+		tell(page, heading, w.WithLabel, w.Today, func(protection.Answer) bool { return true })
+	}
+}
+
+var mendedByLabel = []api.Reason{protection.ReasonNoGate, protection.ReasonShortHold, protection.ReasonOneReplica, protection.ReasonNoBudget, protection.ReasonStrategy}
+
+func answers(v protection.Verdict) []protection.Answer {
+	return []protection.Answer{v.Rollout, v.ScaleDown, v.Eviction}
+}
+
+func has(v protection.Verdict, a protection.Answer) bool { return slices.Contains(answers(v), a) }
+
 // fold keeps the order of each set's first workload.
 func (r *Report) fold() (sets [][]*Workload) {
-	places := map[[2]protection.Verdict]int{}
+	type likeness struct {
+		today, withLabel protection.Verdict
+		labelled         bool
+	}
+	places := map[likeness]int{}
 	for i := range r.Workloads {
 		w := &r.Workloads[i]
-		key := [2]protection.Verdict{w.Today, w.WithLabel}
+		key := likeness{w.Today, w.WithLabel, w.Labelled}
 		if w.State == protection.Protected {
-			key[1] = w.Today
+			key = likeness{}
 		}
 		if _, found := places[key]; !found {
 			places[key], sets = len(sets), append(sets, nil)
@@ -67,11 +92,8 @@ func (r *Report) names(alike []*Workload) string {
 }
 
 // tell writes each distinct problem of a verdict once, with the ways that it spoils. Those in told are
-// not spelled out again, and only those that the label leaves need a fix of their own.
-func tell(page *output.Page, heading string, v, told, left protection.Verdict) {
-	answers := func(v protection.Verdict) []protection.Answer {
-		return []protection.Answer{v.Rollout, v.ScaleDown, v.Eviction}
-	}
+// not spelled out again.
+func tell(page *output.Page, heading string, v, told protection.Verdict, needsFix func(protection.Answer) bool) {
 	for i, a := range answers(v) {
 		if a.State == protection.Protected || slices.Index(answers(v), a) < i {
 			continue
@@ -83,11 +105,11 @@ func tell(page *output.Page, heading string, v, told, left protection.Verdict) {
 			}
 		}
 		cause, fix := a.Problem.Cause, a.Problem.Fix
-		if slices.Contains(answers(told), a) {
+		if has(told, a) {
 			cause, fix = "as today", ""
 		}
 		page.Paragraph(heading, indent+"  ", fmt.Sprintf("%s %s: %s", strings.Join(ways, ", "), a.State, cause))
-		if slices.Contains(answers(left), a) {
+		if needsFix(a) {
 			page.Paragraph(indent+"  Fix: ", indent+"       ", fix)
 		}
 		heading = indent
@@ -95,16 +117,16 @@ func tell(page *output.Page, heading string, v, told, left protection.Verdict) {
 }
 
 func (r *Report) total() string {
-	where := ""
-	if r.namespace != "" {
-		where = " in namespace " + r.namespace
+	switch {
+	case len(r.Workloads) > 0:
+	case r.namespace == "":
+		return "No workload is behind an AWS load balancer."
+	default:
+		return "No workload in namespace " + r.namespace + " is behind an AWS load balancer."
 	}
-	if len(r.Workloads) == 0 {
-		return "No workload" + where + " is behind an AWS load balancer."
-	}
-	total := fmt.Sprintf("%s%s: %s.", output.Count(len(r.Workloads), "workload"), where, r.Today)
+	total := fmt.Sprintf("%s: %s.", output.Count(len(r.Workloads), "workload"), r.Today)
 	if r.Today != r.WithLabel {
-		total += fmt.Sprintf(" With podgate, the label %s and a restart: %s.", r.Label, r.WithLabel)
+		total += fmt.Sprintf(" With the label: %s.", r.WithLabel)
 	}
 	return total
 }
