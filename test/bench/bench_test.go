@@ -39,7 +39,7 @@ func TestAWriteOrARepeatIsNoDriftCheck(t *testing.T) {
 
 func TestChoosingMatches(t *testing.T) {
 	for args, want := range map[string]string{
-		"-scenarios=Fleet,rollout,":                   "[fleet.podgate rollout.podgate]",
+		"-scenarios=Fleet,rollout,":                   "[rollout.podgate fleet.podgate]",
 		"-scenarios=idle -peer=. -peer-crds=.":        "[idle.podgate idle.lbc-default]",
 		"-scenarios=none":                             "[]",
 		"-scenarios=flet":                             `unknown scenario "flet"`,

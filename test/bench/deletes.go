@@ -52,3 +52,18 @@ func admissionOfDeletes(ctx context.Context, a *arena) (report.Figures, error) {
 		report.Drains:       count(pods.with(nil), life.drained),
 	}, nil
 }
+
+// deleteTotals are over the deletes that the webhook has let pass.
+type deleteTotals struct {
+	count uint64
+	took  time.Duration
+}
+
+func (a *arena) admittedDeletes(ctx context.Context) (totals deleteTotals, err error) {
+	metrics, err := a.podgate.Metrics(ctx)
+	for _, series := range metrics[deleteHistogram].GetMetric() {
+		totals.count += series.GetHistogram().GetSampleCount()
+		totals.took += time.Duration(series.GetHistogram().GetSampleSum() * float64(time.Second))
+	}
+	return totals, err
+}

@@ -34,6 +34,8 @@ type growth struct{ tenth, full shape }
 type costs struct {
 	// perPod is the median CPU time to see one pod out and another in.
 	perPod time.Duration
+	// perDelete is the median time that the webhook took to let that pod go.
+	perDelete time.Duration
 	// The rest are of a restart with default flags.
 	peak             int64
 	ready, live      time.Duration
@@ -41,7 +43,8 @@ type costs struct {
 }
 
 func (g growth) measure(ctx context.Context, a *arena) (report.Figures, error) {
-	p, err := a.newPopulation(ctx)
+	// The long sleep keeps a deleted pod's last events out of later measurements.
+	p, err := a.newPopulation(ctx, lab.WithSleep(3600))
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +55,7 @@ func (g growth) measure(ctx context.Context, a *arena) (report.Figures, error) {
 	if err != nil {
 		return nil, err
 	}
-	var cpu, memory [2]float64
+	var cpu, memory, deletes [2]float64
 	var c costs
 	for i, size := range []shape{g.tenth, g.full} {
 		if size.apps > 1 {
@@ -64,6 +67,7 @@ func (g growth) measure(ctx context.Context, a *arena) (report.Figures, error) {
 			return nil, fmt.Errorf("at %d pods: %w", size.pods(), err)
 		}
 		cpu[i], memory[i] = 1000*c.perPod.Seconds(), float64(c.peak-empty.PeakResident)/1024/float64(size.pods())
+		deletes[i] = 1e6 * c.perDelete.Seconds()
 	}
 	if memory[0] <= 0 {
 		return nil, errors.New("a tenth of the pods added no memory, so there is nothing to compare with")
@@ -71,6 +75,7 @@ func (g growth) measure(ctx context.Context, a *arena) (report.Figures, error) {
 	return report.Figures{
 		report.PodTimeTenth: cpu[0], report.PodTime: cpu[1], report.PodTimeGrowth: cpu[1] / cpu[0],
 		report.PodMemoryTenth: memory[0], report.PodMemory: memory[1], report.PodMemoryGrowth: memory[1] / memory[0],
+		report.DeleteTimeTenth: deletes[0], report.DeleteTime: deletes[1], report.DeleteTimeGrowth: deletes[1] / deletes[0],
 		report.PeakMemory: float64(c.peak) / mebibyte, report.RestartReady: c.ready.Seconds(),
 		report.RestartLive: c.live.Seconds(), report.RestartWrites: c.writes, report.RestartVerified: c.verified,
 	}, nil
@@ -94,7 +99,7 @@ func (p *population) costsAt(ctx context.Context, size shape) (c costs, err erro
 		return c, err
 	}
 	p.say("replacing pods")
-	if c.perPod, err = p.timePerPod(ctx); err != nil {
+	if err := p.timePerPod(ctx, &c); err != nil {
 		return c, err
 	}
 	p.say("restarting")
@@ -110,27 +115,31 @@ func (p *population) setAWS(to elbsim.Config) {
 	})
 }
 
-// timePerPod takes the median, because a collection of the whole heap lands on few of the pods.
-func (p *population) timePerPod(ctx context.Context) (time.Duration, error) {
+// timePerPod takes medians, because a collection of the whole heap lands on few of the pods.
+func (p *population) timePerPod(ctx context.Context, c *costs) error {
 	const echo = 300 * time.Millisecond // for the watch events that follow the gate
-	var samples []float64
+	var cpu, deletes []float64
 	for i := range p.scaled(41, 3) {
-		before, err := p.process().Usage()
-		if err != nil {
-			return 0, err
-		}
+		admitted, metricsErr := p.admittedDeletes(ctx)
+		before, usageErr := p.process().Usage()
 		change, err := p.replace(ctx, p.apps[i%len(p.apps)])
-		if err != nil {
-			return 0, err
+		if err := errors.Join(metricsErr, usageErr, err); err != nil {
+			return err
 		}
 		err = errors.Join(p.awaitCondition(ctx, change.added, lab.Gate), lab.Sleep(ctx, echo))
 		after, usageErr := p.process().Usage()
-		if err := errors.Join(err, usageErr); err != nil {
-			return 0, err
+		since, metricsErr := p.admittedDeletes(ctx)
+		if err := errors.Join(err, usageErr, metricsErr); err != nil {
+			return err
 		}
-		samples = append(samples, float64(after.CPU-before.CPU))
+		if since.count == admitted.count {
+			return errors.New("the delete of a pod with a hold did not pass the drain's webhook")
+		}
+		cpu = append(cpu, float64(after.CPU-before.CPU))
+		deletes = append(deletes, float64(since.took-admitted.took)/float64(since.count-admitted.count))
 	}
-	return time.Duration(report.Quantile(samples, 0.5)), nil
+	c.perPod, c.perDelete = time.Duration(report.Quantile(cpu, 0.5)), time.Duration(report.Quantile(deletes, 0.5))
+	return nil
 }
 
 // restart replaces a pod as soon as the new process is ready, and then watches the rest of its start-up.

@@ -68,10 +68,7 @@ func (l leaving) measure(ctx context.Context, a *arena) (report.Figures, error) 
 }
 
 func (l leaving) setUp(ctx context.Context, a *arena) (*scene, error) {
-	if l.apps > 1 {
-		l.apps = a.scaled(l.apps, 2)
-		a.SkipSockets()
-	}
+	l.apps = a.scaled(l.apps, 2)
 	pods, err := a.watchPods(ctx, a.namespace)
 	if err != nil {
 		return nil, err

@@ -7,15 +7,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"slices"
-	"sync"
 	"time"
-
-	"golang.org/x/sync/semaphore"
 
 	"github.com/podgate/podgate/test/bench/report"
 	"github.com/podgate/podgate/test/lab"
@@ -37,18 +36,25 @@ func run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	slots := plan(o.matches, o.load, o.runs)
+	if o.plan {
+		fmt.Print(slots)
+		return nil
+	}
 	if err := prepare(ctx, o); err != nil {
 		return err
 	}
-	failures := playAll(ctx, o)
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
+	debug.SetGCPercent(400) // The programs being measured need the CPU more than the memory.
+	failures := slots.play(ctx, o.load, func(m match) error { return m.play(ctx, o) })
 	results, err := report.Merge(o.json)
 	if err == nil {
-		fmt.Printf("\n%s\nResults are in %s, and logs in %s.\n", results.Table(), o.json, o.logs)
+		show := results.Table
+		if o.brief {
+			show = results.Brief
+		}
+		fmt.Printf("\n%s\nResults are in %s, and logs in %s.\n", show(), o.json, o.logs)
 	}
-	return errors.Join(failures, err)
+	return errors.Join(failures, err, ctx.Err())
 }
 
 // prepare builds and fetches, and then gives up the network if the peer is to run.
@@ -71,29 +77,6 @@ func prepare(ctx context.Context, o options) error {
 	return nil
 }
 
-// playAll starts the matches in order, as many at once as their loads allow. One that fails does
-// not stop the others.
-func playAll(ctx context.Context, o options) error {
-	room := semaphore.NewWeighted(o.load)
-	failures := make([]error, len(o.matches))
-	var playing sync.WaitGroup
-	for i, m := range o.matches {
-		load := min(m.scenario.load, o.load)
-		if room.Acquire(ctx, load) != nil {
-			break
-		}
-		playing.Go(func() {
-			defer room.Release(load)
-			if err := m.play(ctx, o); err != nil && ctx.Err() == nil {
-				failures[i] = fmt.Errorf("%s: %w", m, err)
-				m.say("failed: %v", err)
-			}
-		})
-	}
-	playing.Wait()
-	return errors.Join(failures...)
-}
-
 func (m match) play(ctx context.Context, o options) error {
 	result := report.Result{Scenario: m.scenario.name, Contestant: m.who.name, Scale: o.scale, Machine: report.Machine(), Note: o.note}
 	if m.who.podgate {
@@ -114,7 +97,7 @@ func (m match) play(ctx context.Context, o options) error {
 }
 
 func (m match) once(ctx context.Context, o options, seed uint64) (figures report.Figures, err error) {
-	ctx, cancel := context.WithTimeout(ctx, o.timeout)
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(o.timeout, 2*m.scenario.takes+2*time.Minute))
 	defer cancel()
 	a, err := newArena(ctx, m, o, seed)
 	if err != nil {

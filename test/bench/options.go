@@ -13,16 +13,16 @@ import (
 )
 
 type options struct {
-	matches          []match
-	peer, peerCRDs   string
-	podgateFlags     []string
-	scale            float64
-	runs             int
-	seed             uint64
-	load             int64
-	timeout          time.Duration
-	profile          bool
-	json, logs, note string
+	matches              []match
+	peer, peerCRDs       string
+	podgateFlags         []string
+	scale                float64
+	runs                 int
+	seed                 uint64
+	load                 int
+	timeout              time.Duration
+	profile, plan, brief bool
+	json, logs, note     string
 }
 
 func parseOptions(args []string) (options, error) {
@@ -36,8 +36,10 @@ func parseOptions(args []string) (options, error) {
 	f.Float64Var(&o.scale, "scale", 1, "shrink each scenario to this part of its size, for a quick trial")
 	f.IntVar(&o.runs, "runs", 1, "runs of each scenario; the table has their median, and the worst of a count that must be 0")
 	f.Uint64Var(&o.seed, "seed", 1, "seed of the first run's times to healthy")
-	f.Int64Var(&o.load, "load", machineLoad, "how much runs at once: a rollout counts 1, a fleet 3; 1 runs everything alone")
-	f.DurationVar(&o.timeout, "timeout", 25*time.Minute, "when to give a run up")
+	f.IntVar(&o.load, "load", machineLoad, "how much runs at once, in hundredths of a core; 1 runs everything alone")
+	f.DurationVar(&o.timeout, "timeout", 0, "when to give a run up (default two minutes after twice its expected time)")
+	f.BoolVar(&o.plan, "plan", false, "print when each run is expected to start and end, and run nothing")
+	f.BoolVar(&o.brief, "brief", false, "print a line for each result in place of the table")
 	f.BoolVar(&o.profile, "profile", false, "save podgate's CPU and heap profiles with the logs; this costs it some CPU")
 	f.StringVar(&o.json, "json", "", "results to merge into, with the chart beside them (default docs/bench.json; out/bench.json with -scale, -profile or -podgate-flags)")
 	f.StringVar(&o.note, "note", "", "text to keep with each result, such as the commit and what else ran on the machine")

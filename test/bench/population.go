@@ -32,9 +32,8 @@ type replacement struct {
 }
 
 // newPopulation must come before podgate starts, so that nothing touches the model pod.
-func (a *arena) newPopulation(ctx context.Context) (*population, error) {
-	// The long sleep keeps a deleted pod's last events out of later measurements.
-	model, err := a.modelPod(ctx, a.namespace, lab.WithGate(lab.Gate), lab.WithSleep(3600))
+func (a *arena) newPopulation(ctx context.Context, edit lab.PodEdit) (*population, error) {
+	model, err := a.modelPod(ctx, a.namespace, lab.WithGate(lab.Gate), edit)
 	if err != nil {
 		return nil, err
 	}

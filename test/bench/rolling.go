@@ -10,7 +10,6 @@ import (
 	"github.com/podgate/podgate/test/bench/report"
 	"github.com/podgate/podgate/test/lab"
 	"github.com/podgate/podgate/test/lab/elbsim"
-	"github.com/podgate/podgate/test/lab/traffic"
 )
 
 // refill lets the token buckets fill, and the set-up's last calls end, before a measurement.
@@ -26,7 +25,6 @@ type rolling struct {
 func (r rolling) measure(ctx context.Context, a *arena) (report.Figures, error) {
 	if r.apps > 1 {
 		r.apps = a.scaled(r.apps, 2)
-		a.SkipSockets()
 	} else {
 		r.replicas = a.scaled(r.replicas, 2)
 	}
@@ -99,32 +97,6 @@ func (a *arena) rollUnderLoad(ctx context.Context, apps []lab.App) (report.Figur
 
 func (a *arena) roll(ctx context.Context, apps []lab.App) error {
 	return each(ctx, apps, func(ctx context.Context, app lab.App) error { return a.Roll(ctx, app) })
-}
-
-// underLoad sends each group so many requests a second while work lasts, and counts them.
-func (a *arena) underLoad(ctx context.Context, apps []lab.App, rate float64, work func() error) (report.Figures, error) {
-	var loads []*traffic.Generator
-	loading, stop := context.WithCancel(ctx)
-	defer stop()
-	for _, app := range apps {
-		load, err := traffic.Start(loading, traffic.Config{Rate: rate, Transport: a.AWS.GroupProxy(app.Group)})
-		if err != nil {
-			return nil, err
-		}
-		loads = append(loads, load)
-	}
-	err := work()
-	stop()
-	figures, failures := report.Figures{}, ""
-	for i, load := range loads {
-		result := load.Stop()
-		figures[report.Failed] += float64(result.Failed)
-		figures[report.Sent] += float64(result.Sent)
-		if result.Failed > 0 {
-			failures += fmt.Sprintln(apps[i].Name, result)
-		}
-	}
-	return figures, errors.Join(err, a.save("failures.log", failures))
 }
 
 // lives joins the pods' stories with their targets', and saves them.

@@ -10,9 +10,6 @@ import (
 	"github.com/podgate/podgate/test/lab/lbc"
 )
 
-// machineLoad is how much load two cores carry without disturbing the figures.
-const machineLoad = 16
-
 // contestant is what runs in the cluster. When both controllers do, podgate is the one measured.
 type contestant struct {
 	name          report.Contestant
@@ -44,8 +41,7 @@ type scenario struct {
 	name        report.Scenario
 	contestants []report.Contestant
 	aws         func() elbsim.Config
-	// load is its share of machineLoad.
-	load    int64
+	demand
 	measure func(context.Context, *arena) (report.Figures, error)
 }
 
@@ -60,39 +56,40 @@ var (
 	fleet       = rolling{apps: 100, replicas: 4}
 )
 
-// scenarios start in this order: the longest first, and last those that need the machine to themselves.
+// scenarios are in order of importance, which is that in which they get their place in the plan.
 var scenarios = []scenario{
-	{report.DefaultStrategy, bothModes, elbsim.Reference, 3, defaultStrategy.measure},
-	{report.Fleet, everyone, elbsim.Reference, 3, fleet.measure},
-	{report.Growth, alone, elbsim.Reference, 4, growth{shape{100, 10}, shape{1000, 10}}.measure},
-	{report.FleetWide, alone, elbsim.Wide, 3, fleet.measure},
-	{report.GrowthGroup, alone, elbsim.Reference, 2, growth{shape{1, 100}, shape{1, 1000}}.measure},
-	{report.MassDrain, bothModes, elbsim.Reference, 3, massDrain.measure},
-	{report.NoHookFleet, bothModes, elbsim.Reference, 2, rolls(40, 2).measure},
-	{report.OwnHookFleet, bothModes, elbsim.Reference, 2, rolls(40, 2, lab.OwnHook()).measure},
-	{report.Memory, withDefault, elbsim.Reference, 4, beside(10_000).measure},
-	{report.Budget, bothModes, elbsim.Reference, 1, budget.measure},
-	{report.DownRollout, bothModes, elbsim.Reference, 1, downRollout.measure},
-	{report.OutageScaleDown, bothModes, elbsim.Reference, 1, outageScaleDown.measure},
-	{report.OwnHookWide, alone, elbsim.Wide, 1, ownHook.measure},
-	{report.OwnHookSlow, bothModes, slowAWS, 1, ownHook.measure},
-	{report.OwnHookStatefulSet, bothModes, elbsim.Reference, 1, ownHookStatefulSet.measure},
-	{report.OwnSleep, bothModes, elbsim.Reference, 1, rolls(1, 4, lab.ExecHook("sh", "-c", "sleep 5")).measure},
-	{report.NoHook, bothModes, elbsim.Reference, 1, rolls(1, 4).measure},
-	{report.OwnHook, append(bothModes, report.PeerDefault), elbsim.Reference, 1, ownHook.measure},
-	{report.Adopt, bothModes, elbsim.Reference, 1, adopt.measure},
-	{report.RolloutWide, alone, elbsim.Wide, 1, rollout.measure},
-	{report.Rollout, everyone, elbsim.Reference, 1, rollout.measure},
-	{report.FirstDeploy, append(withDefault, report.Companion), elbsim.Reference, 1, firstDeploy.measure},
-	{report.Idle, withDefault, elbsim.Reference, 1, idle},
-	{report.TenantAlone, alone, fewRules, 1, tenants{}.measure},
-	{report.BadTenants, alone, fewRules, 4, tenants{bad: true}.measure},
-	{report.LoneEviction, append(bothModes, report.PeerTuned), elbsim.Reference, 1, loneEviction.measure},
-	{report.Recreate, append(bothModes, report.PeerDefault), elbsim.Reference, 1, recreate.measure},
-	{report.Bystander, bothModes, elbsim.Reference, 1, bystander},
-	{report.MemoryEmpty, withDefault, elbsim.Reference, 1, beside(0).measure},
-	{report.Admission, alone, elbsim.Reference, machineLoad, admission},
-	{report.AdmissionDelete, alone, elbsim.Reference, machineLoad, admissionOfDeletes},
+	{report.Rollout, everyone, elbsim.Reference, timed(10, 130), rollout.measure},
+	{report.TenantAlone, alone, fewRules, timed(8, 100), tenants{}.measure},
+	{report.Bystander, bothModes, elbsim.Reference, timed(8, 60), bystander},
+	{report.RolloutWide, alone, elbsim.Wide, timed(8, 150), rollout.measure},
+	{report.Fleet, everyone, elbsim.Reference, counted(35, 350), fleet.measure},
+	{report.Admission, alone, elbsim.Reference, solitary(45), admission},
+	{report.AdmissionDelete, alone, elbsim.Reference, solitary(75), admissionOfDeletes},
+	{report.MassDrain, bothModes, elbsim.Reference, counted(45, 220), massDrain.measure},
+	{report.Memory, withDefault, elbsim.Reference, counted(40, 70), beside(10_000).measure},
+	{report.BadTenants, alone, fewRules, timed(50, 190), tenants{bad: true}.measure},
+	{report.DefaultStrategy, bothModes, elbsim.Reference, counted(60, 450), defaultStrategy.measure},
+	{report.Growth, alone, elbsim.Reference, counted(35, 450), growth{shape{100, 10}, shape{1000, 10}}.measure},
+	{report.ManyDrains, alone, elbsim.Reference, counted(70, 220), manyDrains},
+	{report.NoHook, bothModes, elbsim.Reference, counted(8, 125), rolls(1, 4).measure},
+	{report.OwnHook, append(bothModes, report.PeerDefault), elbsim.Reference, counted(8, 125), ownHook.measure},
+	{report.OwnSleep, bothModes, elbsim.Reference, counted(8, 125), rolls(1, 4, lab.ExecHook("sh", "-c", "sleep 5")).measure},
+	{report.OwnHookStatefulSet, bothModes, elbsim.Reference, counted(8, 145), ownHookStatefulSet.measure},
+	{report.Adopt, bothModes, elbsim.Reference, counted(8, 125), adopt.measure},
+	{report.LoneEviction, append(bothModes, report.PeerTuned), elbsim.Reference, counted(9, 80), loneEviction.measure},
+	{report.Budget, bothModes, elbsim.Reference, counted(8, 105), budget.measure},
+	{report.DownRollout, bothModes, elbsim.Reference, counted(7, 190), downRollout.measure},
+	{report.OutageScaleDown, bothModes, elbsim.Reference, counted(7, 170), outageScaleDown.measure},
+	{report.Recreate, append(bothModes, report.PeerDefault), elbsim.Reference, counted(9, 70), recreate.measure},
+	{report.FirstDeploy, append(withDefault, report.Companion), elbsim.Reference, counted(10, 130), firstDeploy.measure},
+	{report.NoHookFleet, bothModes, elbsim.Reference, counted(25, 150), rolls(40, 2).measure},
+	{report.OwnHookFleet, bothModes, elbsim.Reference, counted(25, 150), rolls(40, 2, lab.OwnHook()).measure},
+	{report.GrowthGroup, alone, elbsim.Reference, counted(20, 180), growth{shape{1, 100}, shape{1, 1000}}.measure},
+	{report.OwnHookSlow, bothModes, slowAWS, counted(8, 105), ownHook.measure},
+	{report.OwnHookWide, alone, elbsim.Wide, counted(8, 170), ownHook.measure},
+	{report.Idle, withDefault, elbsim.Reference, counted(10, 115), idle},
+	{report.MemoryEmpty, withDefault, elbsim.Reference, counted(15, 30), beside(0).measure},
+	{report.FleetWide, alone, elbsim.Wide, counted(35, 380), fleet.measure},
 }
 
 // slowAWS has targets that turn healthy soon and leave late, behind an API that is slow and reports the past.

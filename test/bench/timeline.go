@@ -117,7 +117,9 @@ func (t *timeline) with(stays []elbsim.Registration) []life {
 // awaitDepartures waits until every pod that is being drained or deleted is gone.
 func (t *timeline) awaitDepartures(ctx context.Context) error {
 	return lab.Eventually(ctx, func() error {
-		for _, l := range t.with(nil) {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		for _, l := range t.lives {
 			if (l.drained() || !l.deleted.IsZero()) && l.gone.IsZero() {
 				return fmt.Errorf("%s has not gone", l.name)
 			}

@@ -13,49 +13,56 @@ type Figure string
 
 // The figures. labels says what each is.
 const (
-	Failed          Figure = "failedRequests"
-	Sent            Figure = "requests"
-	FirstUngated    Figure = "firstPodsWithoutGate"
-	Ungated         Figure = "podsWithoutGate"
-	OpenedEarly     Figure = "gatesOpenedEarly"
-	GateLag         Figure = "gateLagP95Seconds"
-	DeregisterLag   Figure = "deregisterLagP95Seconds"
-	Duration        Figure = "durationSeconds"
-	AWSCalls        Figure = "awsCalls"
-	Throttled       Figure = "awsThrottledPercent"
-	AWSWrites       Figure = "awsWrites"
-	BeyondDrift     Figure = "awsCallsBeyondDriftChecks"
-	KubeReads       Figure = "kubernetesReads"
-	KubeWrites      Figure = "kubernetesWrites"
-	CPU             Figure = "cpuSeconds"
-	PeakMemory      Figure = "peakMemoryMiB"
-	HandlerTime     Figure = "handlerP99Milliseconds"
-	CreateTime      Figure = "podCreateP99Milliseconds"
-	CreateRate      Figure = "podsPerSecond"
-	PodTimeTenth    Figure = "cpuPerPodAtATenthMilliseconds"
-	PodTime         Figure = "cpuPerPodMilliseconds"
-	PodTimeGrowth   Figure = "cpuPerPodGrowth"
-	PodMemoryTenth  Figure = "memoryPerPodAtATenthKiB"
-	PodMemory       Figure = "memoryPerPodKiB"
-	PodMemoryGrowth Figure = "memoryPerPodGrowth"
-	RestartReady    Figure = "restartToReadySeconds"
-	RestartLive     Figure = "restartLiveChangeSeconds"
-	RestartWrites   Figure = "restartAWSWrites"
-	RestartVerified Figure = "restartGroupsReadPercent"
-	Unannounced     Figure = "failedRequestsUnannounced"
-	Unprotected     Figure = "podsCalledUnprotected"
-	Drains          Figure = "drains"
-	LastGone        Figure = "lastOldPodGoneSeconds"
-	HookFaults      Figure = "hooksNotRunOnce"
-	Warnings        Figure = "warnings"
-	BelowBudget     Figure = "healthyTargetsBelowBudget"
-	DeployTime      Figure = "firstDeploySeconds"
-	ReadyTime       Figure = "readySeconds"
-	ReadyDelay      Figure = "readyDelaySeconds"
-	GoneTime        Figure = "goneSeconds"
-	GoneDelay       Figure = "goneDelaySeconds"
-	HandlerCalls    Figure = "handlerAPICalls"
-	Stall           Figure = "longestMachineStallSeconds"
+	Failed           Figure = "failedRequests"
+	Sent             Figure = "requests"
+	FirstUngated     Figure = "firstPodsWithoutGate"
+	Ungated          Figure = "podsWithoutGate"
+	OpenedEarly      Figure = "gatesOpenedEarly"
+	GateLag          Figure = "gateLagP95Seconds"
+	DeregisterLag    Figure = "deregisterLagP95Seconds"
+	Duration         Figure = "durationSeconds"
+	AWSCalls         Figure = "awsCalls"
+	Throttled        Figure = "awsThrottledPercent"
+	AWSWrites        Figure = "awsWrites"
+	BeyondDrift      Figure = "awsCallsBeyondDriftChecks"
+	KubeReads        Figure = "kubernetesReads"
+	KubeWrites       Figure = "kubernetesWrites"
+	CPU              Figure = "cpuSeconds"
+	PeakMemory       Figure = "peakMemoryMiB"
+	HandlerTime      Figure = "handlerP99Milliseconds"
+	CreateTime       Figure = "podCreateP99Milliseconds"
+	CreateRate       Figure = "podsPerSecond"
+	PodTimeTenth     Figure = "cpuPerPodAtATenthMilliseconds"
+	PodTime          Figure = "cpuPerPodMilliseconds"
+	PodTimeGrowth    Figure = "cpuPerPodGrowth"
+	PodMemoryTenth   Figure = "memoryPerPodAtATenthKiB"
+	PodMemory        Figure = "memoryPerPodKiB"
+	PodMemoryGrowth  Figure = "memoryPerPodGrowth"
+	RestartReady     Figure = "restartToReadySeconds"
+	RestartLive      Figure = "restartLiveChangeSeconds"
+	RestartWrites    Figure = "restartAWSWrites"
+	RestartVerified  Figure = "restartGroupsReadPercent"
+	Unannounced      Figure = "failedRequestsUnannounced"
+	Unprotected      Figure = "podsCalledUnprotected"
+	Drains           Figure = "drains"
+	LastGone         Figure = "lastOldPodGoneSeconds"
+	HookFaults       Figure = "hooksNotRunOnce"
+	Warnings         Figure = "warnings"
+	BelowBudget      Figure = "healthyTargetsBelowBudget"
+	DeployTime       Figure = "firstDeploySeconds"
+	ReadyTime        Figure = "readySeconds"
+	ReadyDelay       Figure = "readyDelaySeconds"
+	GoneTime         Figure = "goneSeconds"
+	GoneDelay        Figure = "goneDelaySeconds"
+	HandlerCalls     Figure = "handlerAPICalls"
+	DeleteTimeTenth  Figure = "admittedDeleteAtATenthMicroseconds"
+	DeleteTime       Figure = "admittedDeleteMicroseconds"
+	DeleteTimeGrowth Figure = "admittedDeleteGrowth"
+	DrainsAtOnce     Figure = "drainsAtOnce"
+	NotAtOnce        Figure = "evictionsNotDrainedAtOnce"
+	MeanCPU          Figure = "meanMillicores"
+	PeakCPU          Figure = "busiestTenSecondsMillicores"
+	Stall            Figure = "longestMachineStallSeconds"
 )
 
 // label is how a figure is shown.
@@ -76,6 +83,8 @@ var labels = []label{
 	{HookFaults, "hooks that did not run once", "", true},
 	{Warnings, "Warning Events", "", true},
 	{Drains, "pods drained", "", true},
+	{DrainsAtOnce, "most drains at once", "", false},
+	{NotAtOnce, "evicted pods not among those", "", true},
 	{FirstUngated, "first pods with no gate", "", true},
 	{Ungated, "new pods with no gate", "", true},
 	{OpenedEarly, "gates opened before health", "", true},
@@ -95,6 +104,8 @@ var labels = []label{
 	{KubeReads, "Kubernetes reads", "", true},
 	{KubeWrites, "Kubernetes writes", "", false},
 	{CPU, "CPU", " s", false},
+	{MeanCPU, "mean CPU", "m", false},
+	{PeakCPU, "CPU in the busiest 10 s", "m", false},
 	{PeakMemory, "peak memory", " MiB", false},
 	{HandlerTime, "handler p99, at most", " ms", false},
 	{HandlerCalls, "API calls for admission", "", true},
@@ -103,6 +114,9 @@ var labels = []label{
 	{PodTimeTenth, "CPU per pod replaced, at a tenth", " ms", false},
 	{PodTime, "CPU per pod replaced", " ms", false},
 	{PodTimeGrowth, "CPU per pod, full over a tenth", " x", false},
+	{DeleteTimeTenth, "admitted delete, at a tenth", " µs", false},
+	{DeleteTime, "admitted delete", " µs", false},
+	{DeleteTimeGrowth, "admitted delete, full over a tenth", " x", false},
 	{PodMemoryTenth, "memory per pod, at a tenth", " KiB", false},
 	{PodMemory, "memory per pod", " KiB", false},
 	{PodMemoryGrowth, "memory per pod, full over a tenth", " x", false},

@@ -32,6 +32,7 @@ const (
 	LoneEviction       Scenario = "lone-eviction"
 	Budget             Scenario = "budget"
 	MassDrain          Scenario = "mass-drain"
+	ManyDrains         Scenario = "many-drains"
 	DefaultStrategy    Scenario = "default-strategy"
 	OutageScaleDown    Scenario = "outage-scale-down"
 	DownRollout        Scenario = "down-rollout"
@@ -49,5 +50,5 @@ const (
 var order = []Scenario{
 	Rollout, FirstDeploy, Fleet, Memory, MemoryEmpty, Idle, Admission, RolloutWide, FleetWide, Growth, GrowthGroup,
 	OwnSleep, NoHook, OwnHook, OwnHookWide, OwnHookSlow, NoHookFleet, OwnHookFleet, OwnHookStatefulSet, Adopt, LoneEviction,
-	Budget, MassDrain, DefaultStrategy, OutageScaleDown, DownRollout, Recreate, Bystander, AdmissionDelete, TenantAlone, BadTenants,
+	Budget, MassDrain, ManyDrains, DefaultStrategy, OutageScaleDown, DownRollout, Recreate, Bystander, AdmissionDelete, TenantAlone, BadTenants,
 }

@@ -24,7 +24,8 @@ type entrant struct {
 var zero = target{}
 
 var growthTargets = map[Figure]target{
-	PodTimeGrowth: {limit: 1.5}, PodMemoryGrowth: {limit: 1.5}, RestartWrites: zero, RestartLive: {limit: 5},
+	PodTimeGrowth: {limit: 1.5}, PodMemoryGrowth: {limit: 1.5}, DeleteTimeGrowth: {limit: 1.5},
+	RestartWrites: zero, RestartLive: {limit: 5},
 }
 
 var targets = map[entrant]map[Figure]target{
@@ -46,13 +47,15 @@ var targets = map[entrant]map[Figure]target{
 	{GrowthGroup, Podgate}:   growthTargets,
 	{Rollout, Companion}:     {Failed: zero, GateLag: {limit: 1}, AWSWrites: zero, Drains: zero},
 	{FirstDeploy, Companion}: {FirstUngated: zero, Failed: zero, AWSWrites: zero},
-	{Fleet, Companion}:       {Failed: zero, AWSWrites: zero, CPU: {limit: 0.7, of: PeerDefault}},
+	{Fleet, Companion}:       {Failed: zero, AWSWrites: zero, GateLag: {limit: 30}, CPU: {limit: 0.7, of: PeerDefault}},
 
 	{OwnHookStatefulSet, Podgate}: {Failed: zero, HookFaults: zero},
 	// LBC deregisters only a pod that has left its Service, and a StatefulSet may disown such a pod.
 	{OwnHookStatefulSet, Companion}: {Unannounced: zero, HookFaults: zero},
 	{AdmissionDelete, Podgate}:      {HandlerTime: {limit: 2}, HandlerCalls: zero, Drains: zero},
-	{TenantAlone, Podgate}:          {Failed: zero},
+	// The chart limits memory, and sets no limit on CPU.
+	{ManyDrains, Podgate}:  {Failed: zero, NotAtOnce: zero, PeakMemory: {limit: 512, under: true}},
+	{TenantAlone, Podgate}: {Failed: zero},
 	{BadTenants, Podgate}: {
 		Failed: zero, DeployTime: {limit: 1.2, in: TenantAlone}, Duration: {limit: 1.2, in: TenantAlone}, PeakMemory: {limit: 200, under: true},
 	},
@@ -100,20 +103,27 @@ const (
 // judge needs the other result at the same scale for a target that is relative to it.
 func (t target) judge(all Results, r Result, figure Figure) verdict {
 	value, measured := r.value(figure)
-	limit := t.limit
-	if t.of != "" || t.in != "" {
-		other := all.find(cmp.Or(t.in, r.Scenario), cmp.Or(t.of, r.Contestant))
-		base, known := other.value(figure)
-		limit, measured = limit*base, measured && known && other.Scale == r.Scale
-	}
-	switch {
-	case !measured:
+	base, known := t.base(all, r, figure)
+	switch limit := t.limit * base; {
+	case !measured || !known:
 		return unjudged
 	case value < limit || value == limit && !t.under:
 		return met
 	}
 	return missed
 }
+
+// base is what the limit is a multiple of.
+func (t target) base(all Results, r Result, figure Figure) (base float64, known bool) {
+	if !t.relative() {
+		return 1, true
+	}
+	other := all.find(cmp.Or(t.in, r.Scenario), cmp.Or(t.of, r.Contestant))
+	base, known = other.value(figure)
+	return base, known && other.Scale == r.Scale
+}
+
+func (t target) relative() bool { return t.of != "" || t.in != "" }
 
 func (t target) describe(l label) string {
 	switch {

@@ -8,7 +8,7 @@ import (
 // WatchStalls times a short sleep over and over. The function that it returns ends the watch, and
 // gives the most that a sleep overran: a measure of how far the machine disturbed a measurement.
 func WatchStalls(ctx context.Context) (stop func() time.Duration) {
-	const nap = 20 * time.Millisecond
+	const nap = 100 * time.Millisecond
 	ctx, cancel := context.WithCancel(ctx)
 	result := make(chan time.Duration, 1)
 	go func() {

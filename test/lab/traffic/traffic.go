@@ -155,28 +155,39 @@ func (g *Generator) run(ctx context.Context) {
 }
 
 func (g *Generator) send() {
-	sent := time.Now()
 	ctx, cancel := context.WithTimeout(g.request.Context(), g.cfg.Timeout)
 	defer cancel()
-	resp, err := g.cfg.Transport.RoundTrip(g.request.WithContext(ctx))
+	if failure, failed := try(g.cfg.Transport, g.request.WithContext(ctx)); failed {
+		g.fail(failure)
+	}
+}
+
+// try sends one request and reads its whole response.
+func try(transport http.RoundTripper, request *http.Request) (_ Failure, failed bool) {
+	sent := time.Now()
+	resp, err := transport.RoundTrip(request)
 	if err != nil {
-		g.fail(Failure{Time: sent, Detail: err.Error()})
-		return
+		return Failure{Time: sent, Detail: err.Error()}, true
 	}
 	defer func() { _ = resp.Body.Close() }()
 	if resp.StatusCode/100 != 2 {
 		body, _ := io.ReadAll(io.LimitReader(resp.Body, keptBody))
-		g.fail(Failure{Time: sent, Status: resp.StatusCode, Detail: strings.TrimSpace(string(body))})
-	} else if _, err := io.Copy(io.Discard, resp.Body); err != nil {
-		g.fail(Failure{Time: sent, Status: resp.StatusCode, Detail: err.Error()})
+		return Failure{Time: sent, Status: resp.StatusCode, Detail: strings.TrimSpace(string(body))}, true
 	}
+	if _, err := io.Copy(io.Discard, resp.Body); err != nil {
+		return Failure{Time: sent, Status: resp.StatusCode, Detail: err.Error()}, true
+	}
+	return Failure{}, false
 }
 
 func (g *Generator) fail(f Failure) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.result.Failed++
-	if len(g.result.Failures) < keptFailures {
-		g.result.Failures = append(g.result.Failures, f)
+	g.result.add(f)
+}
+
+func (r *Result) add(f Failure) {
+	if r.Failed++; len(r.Failures) < keptFailures {
+		r.Failures = append(r.Failures, f)
 	}
 }
