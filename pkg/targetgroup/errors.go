@@ -54,6 +54,8 @@ func IsInvalid(err error) bool { return Code(err) == "InvalidTarget" || Code(err
 // refused as not found, so its maker should check [IsNotFound] first.
 func IsRefusal(err error) bool {
 	switch Code(err) {
+	case "":
+		return errors.Is(err, ErrNotFound)
 	case "IncompatibleProtocols", "UnsupportedProtocol", "TargetGroupAssociationLimit", "OperationNotPermitted":
 		return true
 	case "InvalidClientTokenId", "InvalidIdentityToken":

@@ -77,7 +77,7 @@ func New(opts Options) *Manager {
 		opts: opts, started: time.Now().Truncate(time.Second), recheckInterval: opts.DriftInterval,
 		tenants: map[string]*tenant{}, withUnclaimed: map[*group]bool{}, news: make(chan struct{}, 1),
 		groups: map[string]*group{}, claimed: map[string]map[string]*group{},
-		pace:  pace{behind: map[*group]bool{}, reserved: map[string]time.Time{}},
+		pace:  pace{behind: map[*group]bool{}, reserved: map[string]time.Time{}, lines: map[string]line{}},
 		polls: pollState{waiting: map[*tenant]int{}, latest: map[profile][]tenantSample{}},
 	}
 	if m.forwardFate(); m.opts.Decide == nil {

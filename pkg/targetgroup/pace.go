@@ -10,6 +10,9 @@ const (
 	// maxBehind is how many groups may have a removal outstanding or reserved before further
 	// reservations wait. Each costs one call, and AWS allows four a second.
 	maxBehind = 12
+	// A group that somebody else writes counts one and a half times: their queue does not put its removal
+	// ahead of its next registration.
+	ownLoad, observedLoad = 2, 3
 	// reservationLife is how long a reservation stands for a removal that has not been asked for yet.
 	reservationLife = time.Second
 	// lateRemoval is the age at which a group's own removal delays its reservations.
@@ -25,6 +28,8 @@ const (
 type pace struct {
 	behind   map[*group]bool
 	reserved map[string]time.Time
+	// lines has the groups that were turned down, by tenant.
+	lines map[string]line
 	// newestDone is the latest start of any removal that is done.
 	newestDone time.Time
 }
@@ -32,7 +37,8 @@ type pace struct {
 // ReserveRemovals reports whether the caller may now do something that makes an old target leave
 // each of these groups, and reserves a removal in all of them or in none. It says no while removals
 // are behind, in one of the groups or across the account, so that old targets never leave faster
-// than they can be deregistered. Ask again shortly.
+// than they can be deregistered. A tenant's groups are served in the order in which they first asked,
+// if they ask again as [Manager.RetryAfter] says.
 func (m *Manager) ReserveRemovals(arns ...string) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -42,6 +48,7 @@ func (m *Manager) ReserveRemovals(arns ...string) bool {
 	}
 	for _, arn := range arns {
 		m.pace.reserved[arn] = now
+		m.pace.leave(m.tenantOf(arn), func(p place) bool { return p.arn == arn })
 	}
 	return true
 }
@@ -67,24 +74,41 @@ func (m *Manager) hasRoom(arns []string, now time.Time) bool {
 			busy[g.info.ARN] = later(busy[g.info.ARN], since)
 		}
 	}
-	needed := slices.DeleteFunc(slices.Clone(arns), func(arn string) bool { return !busy[arn].IsZero() })
-	return len(needed) == 0 || len(busy) < maxBehind || m.withinShare(needed, busy, now)
+	needed := len(slices.DeleteFunc(slices.Clone(arns), func(arn string) bool { return !busy[arn].IsZero() }))
+	if needed == 0 {
+		return true
+	}
+	asker := m.tenantOf(arns[0])
+	m.pace.leave(asker, func(p place) bool { return now.Sub(p.retryAt) > placeGrace })
+	if m.admits(asker, needed, m.pace.lines[asker].ahead(arns[0]).load(), busy, now) {
+		return true
+	}
+	m.pace.wait(asker, arns[0], m.loadOf(arns[0]), now)
+	return false
 }
 
-// withinShare reports whether a tenant may have more removals although the account is at its limit,
-// because others have more than their share. Busy has since when each group has counted.
-func (m *Manager) withinShare(needed []string, busy map[string]time.Time, now time.Time) bool {
-	asker := m.tenantOf(needed[0])
-	counts, newest := map[string]int{asker: 0}, time.Time{}
+// admits reports whether a tenant may have removals in more groups, once those ahead in its line have
+// theirs. At the account's limit it may, if others have more than their share. Busy has since when each
+// group has counted.
+func (m *Manager) admits(asker string, needed, ahead int, busy map[string]time.Time, now time.Time) bool {
+	loads, total, newest := map[string]int{asker: ahead}, ahead, time.Time{}
 	for arn, since := range busy {
-		counts[m.tenantOf(arn)]++
-		newest = later(newest, since)
+		load := m.loadOf(arn)
+		loads[m.tenantOf(arn)] += load
+		total, newest = total+load, later(newest, since)
 	}
-	if counts[asker]+len(needed) <= maxBehind/len(counts) {
+	if total < maxBehind*ownLoad || loads[asker]+needed*ownLoad <= maxBehind/len(loads)*ownLoad {
 		return true
 	}
 	// One tenant never shuts another out. And when nothing moves, one more removal shows whether the rest are stuck.
-	return counts[asker] == 0 && (len(counts) == 2 || now.Sub(newest) >= stuckAfter)
+	return loads[asker] == 0 && (len(loads) == 2 || now.Sub(newest) >= stuckAfter)
+}
+
+func (m *Manager) loadOf(arn string) int {
+	if g := m.groups[arn]; g != nil && len(g.claims) > 0 && !g.mayWrite() {
+		return observedLoad
+	}
+	return ownLoad
 }
 
 func (m *Manager) tenantOf(arn string) string {

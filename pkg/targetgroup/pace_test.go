@@ -2,6 +2,8 @@ package targetgroup_test
 
 import (
 	"fmt"
+	"slices"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -49,6 +51,35 @@ func TestRemovalsAreReservedInAllGroupsOrInNone(t *testing.T) {
 	})
 }
 
+func TestGroupsGetTheirReservationsInTheOrderInWhichTheyAsked(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, elbsim.Fast())
+		arns, start := r.idleTenant("web", 100), time.Now()
+		waited, asks := make([]time.Duration, len(arns)), make([]int, len(arns))
+		var asking sync.WaitGroup
+		for i, arn := range arns {
+			asking.Go(func() {
+				// Every tenth gives up, and must not keep the others waiting for good.
+				for ; !r.ReserveRemovals(arn) && i%10 != 9; asks[i]++ {
+					time.Sleep(r.RetryAfter(arn))
+				}
+				waited[i] = time.Since(start)
+			})
+			time.Sleep(7 * time.Millisecond)
+		}
+		asking.Wait()
+		const slots = 8
+		for i := range len(arns) - 2*slots {
+			if later := i + 2*slots; i%10 != 9 && later%10 != 9 && waited[i] > waited[later] {
+				t.Errorf("group %d waited %s, and group %d only %s", i, waited[i], later, waited[later])
+			}
+		}
+		if longest := slices.Max(waited); longest > 20*time.Second || slices.Max(asks) > 20 {
+			t.Errorf("a group waited %s, or asked %d times", longest, slices.Max(asks))
+		}
+	})
+}
+
 func TestStuckRemovalsPaceOnlyTheirOwnTenant(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, elbsim.Fast())
@@ -62,8 +93,8 @@ func TestStuckRemovalsPaceOnlyTheirOwnTenant(t *testing.T) {
 				passed++
 			}
 		}
-		if passed != 4 || r.ReserveRemovals(stuck[0].ARN) {
-			t.Errorf("the third tenant got %d of the 12 slots, or a stuck group got one", passed)
+		if passed != 3 || r.ReserveRemovals(stuck[0].ARN) {
+			t.Errorf("the third tenant got %d of the 8 slots for observed groups, or a stuck group got one", passed)
 		}
 	})
 }

@@ -68,9 +68,10 @@ var scenarios = []scenario{
 	{report.MassDrain, bothModes, elbsim.Reference, counted(45, 220), massDrain.measure},
 	{report.Memory, withDefault, elbsim.Reference, counted(40, 70), beside(10_000).measure},
 	{report.BadTenants, alone, fewRules, timed(50, 190), tenants{bad: true}.measure},
-	{report.DefaultStrategy, bothModes, elbsim.Reference, counted(60, 450), defaultStrategy.measure},
 	{report.Growth, alone, elbsim.Reference, counted(35, 450), growth{shape{100, 10}, shape{1000, 10}}.measure},
+	{report.DefaultStrategy, bothModes, elbsim.Reference, counted(60, 450), defaultStrategy.measure},
 	{report.ManyDrains, alone, elbsim.Reference, counted(70, 220), manyDrains},
+	{report.FleetWide, alone, elbsim.Wide, counted(35, 380), fleet.measure},
 	{report.NoHook, bothModes, elbsim.Reference, counted(8, 125), rolls(1, 4).measure},
 	{report.OwnHook, append(bothModes, report.PeerDefault), elbsim.Reference, counted(8, 125), ownHook.measure},
 	{report.OwnSleep, bothModes, elbsim.Reference, counted(8, 125), rolls(1, 4, lab.ExecHook("sh", "-c", "sleep 5")).measure},
@@ -89,7 +90,6 @@ var scenarios = []scenario{
 	{report.OwnHookWide, alone, elbsim.Wide, counted(8, 170), ownHook.measure},
 	{report.Idle, withDefault, elbsim.Reference, counted(10, 115), idle},
 	{report.MemoryEmpty, withDefault, elbsim.Reference, counted(15, 30), beside(0).measure},
-	{report.FleetWide, alone, elbsim.Wide, counted(35, 380), fleet.measure},
 }
 
 // slowAWS has targets that turn healthy soon and leave late, behind an API that is slow and reports the past.

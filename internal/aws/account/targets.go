@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/feed"
@@ -85,12 +86,7 @@ func (t *Targets) Status(b *binding.Binding, target targetgroup.Target) targetgr
 // ReserveRemovals is [targetgroup.Manager.ReserveRemovals] for the groups of some usable bindings.
 // No account makes a reservation unless all have room.
 func (t *Targets) ReserveRemovals(bindings []*binding.Binding) bool {
-	arns := map[*targetgroup.Manager][]string{}
-	for _, b := range bindings {
-		if m := t.of(b); !slices.Contains(arns[m], b.Group.ARN) {
-			arns[m] = append(arns[m], b.Group.ARN)
-		}
-	}
+	arns := t.byManager(bindings)
 	for m := range arns {
 		if len(arns) > 1 && !m.CanReserveRemovals(arns[m]...) {
 			return false
@@ -102,6 +98,26 @@ func (t *Targets) ReserveRemovals(bindings []*binding.Binding) bool {
 		}
 	}
 	return true
+}
+
+// RetryAfter says when to ask again for bindings that ReserveRemovals has just turned down.
+func (t *Targets) RetryAfter(bindings []*binding.Binding) (soonest time.Duration) {
+	for m, arns := range t.byManager(bindings) {
+		if wait := m.RetryAfter(arns...); soonest == 0 || wait < soonest {
+			soonest = wait
+		}
+	}
+	return soonest
+}
+
+func (t *Targets) byManager(bindings []*binding.Binding) map[*targetgroup.Manager][]string {
+	arns := map[*targetgroup.Manager][]string{}
+	for _, b := range bindings {
+		if m := t.of(b); !slices.Contains(arns[m], b.Group.ARN) {
+			arns[m] = append(arns[m], b.Group.ARN)
+		}
+	}
+	return arns
 }
 
 // Cleaning reports whether targets that an object gave up are still to be removed.
