@@ -85,6 +85,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if w.writtenOver == p.ResourceVersion {
 		return reconcile.Result{RequeueAfter: confirmAfter}, nil
 	}
+	if w.staysUnready(p) {
+		return reconcile.Result{}, nil
+	}
 	facts := gate.Gather(r.Sources, r.Targets, p, time.Now())
 	changes, again := r.judge(facts, w)
 	if len(changes) == 0 {

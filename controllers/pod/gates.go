@@ -1,6 +1,7 @@
 package pod
 
 import (
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -26,6 +27,14 @@ type wait struct {
 	writtenOver string
 	// noted is the last routine reason that had an Event.
 	noted api.Reason
+	// unready has the pod's gates, if at the last look they waited for its containers and needed no write.
+	unready []topology.Gate
+}
+
+// staysUnready reports whether nothing but the pod itself can change its gates. Pods that never start
+// would otherwise be looked up in all their groups whenever one of those changes.
+func (w *wait) staysUnready(p *topology.Pod) bool {
+	return w.unready != nil && !topology.IsPodSuitableAsIPTarget(p) && slices.Equal(w.unready, p.Gates)
 }
 
 // judge returns the conditions to write, and when the passing of time next changes one.
@@ -48,6 +57,9 @@ func (r *Reconciler) judge(facts *gate.Facts, w *wait) (changes []gate.Change, a
 		if worthWriting && differs(current, v) {
 			changes = append(changes, gate.Change{Gate: current, Verdict: v})
 		}
+	}
+	if w.unready = nil; waitingFor == api.ReasonContainersNotReady && len(changes) == 0 && again == 0 {
+		w.unready = facts.Pod.Gates
 	}
 	r.Metrics.Waiting(facts.Pod.Key(), waitingFor, facts.WaitingSince())
 	return changes, again

@@ -88,8 +88,7 @@ func (m *Manager) hasRoom(arns []string, now time.Time) bool {
 }
 
 // admits reports whether a tenant may have removals in more groups, once those ahead in its line have
-// theirs. At the account's limit it may, if others have more than their share. Busy has since when each
-// group has counted.
+// theirs. Busy has since when each group has counted.
 func (m *Manager) admits(asker string, needed, ahead int, busy map[string]time.Time, now time.Time) bool {
 	loads, total, newest := map[string]int{asker: ahead}, ahead, time.Time{}
 	for arn, since := range busy {
@@ -97,11 +96,17 @@ func (m *Manager) admits(asker string, needed, ahead int, busy map[string]time.T
 		loads[m.tenantOf(arn)] += load
 		total, newest = total+load, later(newest, since)
 	}
-	if total < maxBehind*ownLoad || loads[asker]+needed*ownLoad <= maxBehind/len(loads)*ownLoad {
+	return total < maxBehind*ownLoad || withinShare(asker, needed, loads, now.Sub(newest))
+}
+
+// withinShare reports whether a tenant may have more removals although the account is at its limit,
+// because others have more than their share. Still is how long no removal has begun.
+func withinShare(asker string, needed int, loads map[string]int, still time.Duration) bool {
+	if loads[asker]+needed*ownLoad <= maxBehind/len(loads)*ownLoad {
 		return true
 	}
 	// One tenant never shuts another out. And when nothing moves, one more removal shows whether the rest are stuck.
-	return loads[asker] == 0 && (len(loads) == 2 || now.Sub(newest) >= stuckAfter)
+	return loads[asker] == 0 && (len(loads) == 2 || still >= stuckAfter)
 }
 
 func (m *Manager) loadOf(arn string) int {

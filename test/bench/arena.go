@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"path/filepath"
@@ -22,7 +23,8 @@ import (
 const peerCaller = "lbc"
 
 // starting lets one control plane start at a time, since a dozen at once would stall the runs under way.
-var starting sync.Mutex
+// populating does the same for fleets.
+var starting, populating sync.Mutex
 
 // arena is one run's cluster and AWS account.
 type arena struct {
@@ -138,9 +140,26 @@ func (a *arena) bindAll(ctx context.Context, apps []lab.App) error {
 }
 
 func (a *arena) createPods(ctx context.Context, apps []lab.App, replicas int) error {
-	return each(ctx, apps, func(ctx context.Context, app lab.App) error {
-		return a.Create(ctx, lab.Deployment(app.Namespace, app.Name, int32(replicas), a.who.edits...))
+	return a.createWorkloads(ctx, apps, replicas, func(app lab.App) client.Object {
+		return lab.Deployment(app.Namespace, app.Name, int32(replicas), a.who.edits...)
 	})
+}
+
+// createWorkloads sets up one fleet at a time, at a pace that takes about one core. All at once, it
+// would stall the runs under way.
+func (a *arena) createWorkloads(ctx context.Context, apps []lab.App, replicas int, build func(lab.App) client.Object) error {
+	const perPod = time.Second / 14
+	if len(apps) == 1 {
+		return a.Create(ctx, build(apps[0]))
+	}
+	populating.Lock()
+	defer populating.Unlock()
+	for _, app := range apps {
+		if err := errors.Join(a.Create(ctx, build(app)), lab.Sleep(ctx, time.Duration(replicas)*perPod)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // deploy binds the apps, creates their pods and waits until they serve.

@@ -80,7 +80,7 @@ func (l leaving) setUp(ctx context.Context, a *arena) (*scene, error) {
 		func() error { return a.start(ctx) },
 		func() error { return a.bindAll(ctx, s.apps) },
 		func() error {
-			return each(ctx, s.apps, func(ctx context.Context, app lab.App) error { return a.Create(ctx, l.build(app, a.who)) })
+			return a.createWorkloads(ctx, s.apps, l.replicas, func(app lab.App) client.Object { return l.build(app, a.who) })
 		},
 		func() error { return s.awaitServing(ctx, l.replicas) },
 		func() error { return s.optIn(ctx, true) },

@@ -2,8 +2,10 @@ package informer
 
 import (
 	"context"
+	"errors"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/tools/cache"
 )
@@ -36,8 +38,10 @@ func (k *kind[L, In, T]) check(ctx context.Context, r *cache.Reflector, roundBeg
 				continue
 			}
 			began := time.Now()
-			switch objects, version, err := k.list(ctx, ""); {
+			switch objects, version, err := k.listWith(ctx, k.untilWatched(r), ""); {
 			case ctx.Err() != nil:
+			case errors.Is(err, errWatched):
+				k.currentSince(began)
 			case err != nil:
 				time.Sleep(retry.Duration)
 			case !k.confirm(objects, version, r.LastSyncResourceVersion(), began):
@@ -48,15 +52,38 @@ func (k *kind[L, In, T]) check(ctx context.Context, r *cache.Reflector, roundBeg
 	}
 }
 
+var errWatched = errors.New("the watch has passed the list's version")
+
+// untilWatched gives a list up once the watch has passed its version. In a busy cluster that is after a
+// page or two, which spares the API server the rest.
+func (k *kind[L, In, T]) untilWatched(r *cache.Reflector) func(context.Context, metav1.ListOptions) (L, error) {
+	return func(ctx context.Context, options metav1.ListOptions) (L, error) {
+		page, err := k.resource.List(ctx, options)
+		if position, ok := any(page).(metav1.ListInterface); ok && err == nil && hasPassed(r.LastSyncResourceVersion(), position.GetResourceVersion()) {
+			err = errWatched
+		}
+		return page, err
+	}
+}
+
+func hasPassed(watched, listed string) bool {
+	order, err := resourceversion.CompareResourceVersion(watched, listed)
+	return err == nil && order >= 0
+}
+
 // confirm reports whether the table has all that a list has, and if so records it.
 func (k *kind[L, In, T]) confirm(objects []*T, listed, watched string, began time.Time) bool {
-	same := k.table.Matches(objects)
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	order, err := resourceversion.CompareResourceVersion(watched, listed)
-	current := same || err == nil && order >= 0
-	if current && began.After(k.listedAt) {
-		k.listedAt = began
+	current := hasPassed(watched, listed) || k.table.Matches(objects)
+	if current {
+		k.currentSince(began)
 	}
 	return current
+}
+
+func (k *kind[L, In, T]) currentSince(t time.Time) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if t.After(k.listedAt) {
+		k.listedAt = t
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -98,4 +99,40 @@ func TestFreshSince(t *testing.T) {
 			})
 		})
 	}
+}
+
+// endless is a server whose lists, after the first, always have another page.
+type endless struct {
+	server
+	lists atomic.Int32
+}
+
+func (s *endless) List(ctx context.Context, options metav1.ListOptions) (*corev1.PodList, error) {
+	page, err := s.server.List(ctx, options)
+	if s.lists.Add(1) > 1 && err == nil {
+		page.Continue = "more"
+	}
+	return page, err
+}
+
+func TestACheckStopsListingOnceTheWatchHasPassedTheList(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &endless{}
+		s.create("first", false)
+		feed := informer.OfPods(topology.NewStore(), s)
+		var running sync.WaitGroup
+		running.Go(func() { feed.Run(t.Context()) })
+		t.Cleanup(running.Wait)
+		time.Sleep(time.Minute)
+		s.create("late", false)
+		elected := time.Now()
+		feed.FreshSince(elected)
+		if time.Sleep(listTime * 5 / 2); feed.FreshSince(elected) {
+			t.Error("fresh while the watch is behind the list")
+		}
+		s.create("live", true)
+		if time.Sleep(listTime); !feed.FreshSince(elected) {
+			t.Error("not fresh a page after the watch passed the list")
+		}
+	})
 }

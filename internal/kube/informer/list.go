@@ -28,7 +28,11 @@ func (k *kind[L, In, T]) listForReflector(ctx context.Context, _ metav1.ListOpti
 
 // list trims page by page, and always asks for the newest state.
 func (k *kind[L, In, T]) list(ctx context.Context, fields string) (objects []*T, version string, err error) {
-	version, err = each(ctx, k.resource.List, fields, func(in In) {
+	return k.listWith(ctx, k.resource.List, fields)
+}
+
+func (k *kind[L, In, T]) listWith(ctx context.Context, page func(context.Context, metav1.ListOptions) (L, error), fields string) (objects []*T, version string, err error) {
+	version, err = each(ctx, page, fields, func(in In) {
 		if object := k.reduce(in); object != nil {
 			objects = append(objects, object)
 		}

@@ -2,7 +2,7 @@ package main
 
 // isolationMutants let one tenant's trouble reach another.
 var isolationMutants = []mutant{
-	{"no-share-of-removals", groups + "pace.go", "m.withinShare(needed, busy, now)", never},
+	{"no-share-of-removals", groups + "pace.go", "withinShare(asker, needed, loads, now.Sub(newest))", never},
 	{"refusals-not-postponed", groups + "backoff.go", "g.tenant.postpone(&t.backoff, awaited)", skip},
 	{"missing-groups-crowd", groups + "lanes.go", "turns[l.tenant] = w.turns[l.tenant]", skip},
 	{"missing-groups-crowd", groups + "lanes.go", "l.retry.hopeless || l.search == byListing", never},
