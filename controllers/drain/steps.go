@@ -14,7 +14,6 @@ import (
 )
 
 const (
-	turnRetry = 300 * time.Millisecond
 	// turnPatience is how long a drain lets others go first. New gates could otherwise starve it.
 	turnPatience = time.Minute
 	// handoverPatience is as long as a superseded target waits for a successor.
@@ -113,7 +112,7 @@ func (p *pass) awaitTurn(context.Context) (time.Duration, error) {
 		p.queuedAt = time.Now()
 	}
 	if time.Since(p.queuedAt) < turnPatience && !p.Targets.ReserveRemovals(p.usable()) {
-		return turnRetry, nil
+		return p.Targets.RetryAfter(p.usable()), nil
 	}
 	return 0, nil
 }

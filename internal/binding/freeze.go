@@ -124,7 +124,7 @@ func (h *history) await(p *topology.Pod, covered map[string]bool) map[Object]map
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	lost := map[Object]map[string]served{}
-	for object, o := range h.objects[p.Namespace] {
+	for object, o := range h.mayHaveServed(p) {
 		for name, s := range o.groups {
 			if covered[name] || !s.has(p) {
 				continue

@@ -68,6 +68,7 @@ func (s served) has(p *topology.Pod) bool {
 type history struct {
 	mu      sync.Mutex
 	objects map[string]map[Object]*objectHistory
+	byLabel map[podLabel][]Object
 }
 
 type objectHistory struct {
@@ -94,6 +95,7 @@ func (h *history) set(object Object, groups map[string]served) (waiting []topolo
 	if o := objects[object]; o != nil {
 		waiting = slices.Collect(maps.Keys(o.waiting))
 	}
+	h.file(object, objects[object], groups)
 	switch {
 	case len(groups) == 0:
 		if delete(objects, object); len(objects) == 0 {

@@ -10,9 +10,9 @@ const (
 	// maxBehind is how many groups may have a removal outstanding or reserved before further
 	// reservations wait. Each costs one call, and AWS allows four a second.
 	maxBehind = 12
-	// A group that somebody else writes counts one and a half times: their queue does not put its removal
-	// ahead of its next registration.
-	ownLoad, observedLoad = 2, 3
+	// observedLoad is how many of those a group counts as if somebody else writes it: their queue does not
+	// put its removal ahead of its next registration.
+	observedLoad = 2
 	// reservationLife is how long a reservation stands for a removal that has not been asked for yet.
 	reservationLife = time.Second
 	// lateRemoval is the age at which a group's own removal delays its reservations.
@@ -96,13 +96,13 @@ func (m *Manager) admits(asker string, needed, ahead int, busy map[string]time.T
 		loads[m.tenantOf(arn)] += load
 		total, newest = total+load, later(newest, since)
 	}
-	return total < maxBehind*ownLoad || withinShare(asker, needed, loads, now.Sub(newest))
+	return total < maxBehind || withinShare(asker, needed, loads, now.Sub(newest))
 }
 
 // withinShare reports whether a tenant may have more removals although the account is at its limit,
 // because others have more than their share. Still is how long no removal has begun.
 func withinShare(asker string, needed int, loads map[string]int, still time.Duration) bool {
-	if loads[asker]+needed*ownLoad <= maxBehind/len(loads)*ownLoad {
+	if loads[asker]+needed <= maxBehind/len(loads) {
 		return true
 	}
 	// One tenant never shuts another out. And when nothing moves, one more removal shows whether the rest are stuck.
@@ -113,7 +113,7 @@ func (m *Manager) loadOf(arn string) int {
 	if g := m.groups[arn]; g != nil && len(g.claims) > 0 && !g.mayWrite() {
 		return observedLoad
 	}
-	return ownLoad
+	return 1
 }
 
 func (m *Manager) tenantOf(arn string) string {

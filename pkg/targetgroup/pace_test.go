@@ -68,13 +68,13 @@ func TestGroupsGetTheirReservationsInTheOrderInWhichTheyAsked(t *testing.T) {
 			time.Sleep(7 * time.Millisecond)
 		}
 		asking.Wait()
-		const slots = 8
+		const slots = 6
 		for i := range len(arns) - 2*slots {
 			if later := i + 2*slots; i%10 != 9 && later%10 != 9 && waited[i] > waited[later] {
 				t.Errorf("group %d waited %s, and group %d only %s", i, waited[i], later, waited[later])
 			}
 		}
-		if longest := slices.Max(waited); longest > 20*time.Second || slices.Max(asks) > 20 {
+		if longest := slices.Max(waited); longest > 30*time.Second || slices.Max(asks) > 25 {
 			t.Errorf("a group waited %s, or asked %d times", longest, slices.Max(asks))
 		}
 	})
@@ -93,8 +93,8 @@ func TestStuckRemovalsPaceOnlyTheirOwnTenant(t *testing.T) {
 				passed++
 			}
 		}
-		if passed != 3 || r.ReserveRemovals(stuck[0].ARN) {
-			t.Errorf("the third tenant got %d of the 8 slots for observed groups, or a stuck group got one", passed)
+		if passed != 2 || r.ReserveRemovals(stuck[0].ARN) {
+			t.Errorf("the third tenant got %d of the 6 slots for observed groups, or a stuck group got one", passed)
 		}
 	})
 }

@@ -145,6 +145,9 @@ func (g *group) nextPoll(e *entry, w window, interval time.Duration) (time.Time,
 		return later(last, from).Add(min(max(interval, last.Sub(from)/4), slowPoll))
 	}
 	switch {
+	case !e.isWanted() && len(g.m.pace.behind) <= maxBehind:
+		interval = min(interval, 2*fastPoll) // Gates may wait for its slot.
+		return backOff(e.removeAt), PriorityPoll
 	case !e.isWanted():
 		return backOff(e.removeAt), priority
 	case e.healthy():

@@ -100,7 +100,8 @@ func (t *Targets) ReserveRemovals(bindings []*binding.Binding) bool {
 	return true
 }
 
-// RetryAfter says when to ask again for bindings that ReserveRemovals has just turned down.
+// RetryAfter says when to ask again for bindings that ReserveRemovals has just turned down. It is
+// zero only for no binding.
 func (t *Targets) RetryAfter(bindings []*binding.Binding) (soonest time.Duration) {
 	for m, arns := range t.byManager(bindings) {
 		if wait := m.RetryAfter(arns...); soonest == 0 || wait < soonest {
