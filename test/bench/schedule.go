@@ -14,7 +14,7 @@ import (
 // Loads are in hundredths of a core.
 const (
 	// machineLoad is what two cores carry with room for bursts.
-	machineLoad = 150
+	machineLoad = 160
 	// quietLoad leaves a core free, so that nothing waits long for one.
 	quietLoad = 80
 )
