@@ -12,8 +12,9 @@ func newExplainCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "explain KIND/NAME",
 		Short: "Say why a rollout is stuck or unprotected, and what to do",
-		Long: `Explain follows a pod, deployment, statefulset, ingress or service to its health in each target
-group, and marks the first broken link. It needs only your kubeconfig; AWS credentials add live detail.
+		Long: `Explain follows an object to the health of its pods in each target group, and marks the first broken
+link. It takes a pod, deployment, statefulset, daemonset, replicaset, rollout, service, ingress, httproute
+or targetgroupbinding. It needs only your kubeconfig; AWS credentials add live detail.
 It exits with 2 if a link is broken.`,
 		Example: "  podgate explain deployment/web -n shop\n  podgate explain pod/web-6d5f8c-x7k2p -o json",
 	}

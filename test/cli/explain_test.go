@@ -142,7 +142,7 @@ var explainCases = []explainCase{
 	{
 		name: "health path returns 404", before: func(s *site) { s.AWS.SetHealthPath(s.group, node.MissingPath) }, closed: "HealthCheckFailed",
 		verdict: "Broken: HealthCheckFailed at health; the gate has waited", phrases: []string{"Target.ResponseCodeMismatch", `"` + node.MissingPath + `"`},
-		live: []string{"aws elbv2 modify-target-group --health-check-path=/healthz --target-group-arn=arn:"},
+		live: []string{"health_check in Terraform", `readiness probe passes on "/healthz"`},
 	},
 	{
 		name: "check times out", closed: "HealthCheckTimeout",

@@ -29,7 +29,7 @@ func (e *explainer) draining(p *topology.Pod) *Link {
 	} else {
 		link.mark(output.Broken, Problem{
 			Reason: api.ReasonDrainTimedOut, Cause: why + ", and should have been deleted " + e.Ago(d.Deadline) + " ago",
-			Fix: "start podgate again, or finish its drains without it", Command: output.Command("podgate", "release", "--drains-only"),
+			Fix: "start podgate again, or finish its drains without it", Command: output.Command("podgate", "release", "--drains-only", "--controller-namespace="+e.Installation.Namespace),
 		})
 	}
 	return ok("pod", p.Name, "draining").add(link)

@@ -8,9 +8,12 @@ import (
 	"time"
 
 	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/cli/output"
 	"github.com/podgate/podgate/internal/cli/survey"
 	"github.com/podgate/podgate/internal/problem"
+	"github.com/podgate/podgate/internal/source/ingress"
+	"github.com/podgate/podgate/internal/source/tgb"
 )
 
 // Reasons that only explain gives: the controller cannot see them, or is not there to.
@@ -26,6 +29,9 @@ const (
 	ReasonOwnPreStopKept                  = api.ReasonOwnPreStopKept
 	ReasonWrongTargetPort      api.Reason = "WrongTargetPort"
 	ReasonSlowerWithLBCGate    api.Reason = "SlowerWithLBCGate"
+	ReasonCompanionModeOff     api.Reason = "CompanionModeOff"
+	ReasonRouteNotAccepted     api.Reason = "RouteNotAccepted"
+	ReasonRefNotPermitted      api.Reason = "RefNotPermitted"
 )
 
 // Report is the answer about one object.
@@ -74,20 +80,36 @@ func problemOf(p problem.Problem) Problem {
 type explainer struct {
 	*survey.Survey
 	namespace string
-	// only, if set, leaves the other Ingresses out.
-	only string
+	// only, if set, leaves out the objects in front of a pod that the subject does not lead to.
+	only binding.Object
+}
+
+// routeKind stands in only for any HTTPRoute, since a binding does not say which one it was made for.
+const routeKind binding.Kind = "httproute"
+
+// shows reports whether a binding belongs in the report.
+func (e *explainer) shows(b *binding.Binding) bool {
+	switch e.only.Kind {
+	case "":
+		return true
+	case routeKind:
+		made := e.Store.Bindings.Get(b.Object.Namespace, b.Object.Name)
+		return b.Object.Kind == tgb.Kind && made != nil && (made.Gateway.Name != "" || made.Group == survey.Unnamed)
+	case ingress.Kind:
+		return b.Observed || b.Object == e.only
+	}
+	return b.Object == e.only
 }
 
 // Explain reports on an object of the survey's namespace.
 func Explain(ctx context.Context, s *survey.Survey, namespace string, subject Subject) (*Report, error) {
 	e := &explainer{Survey: s, namespace: namespace}
-	links, pods, err := e.subject(ctx, subject)
+	chain, err := e.chain(ctx, subject)
 	if err != nil {
 		return nil, err
 	}
-	r := &Report{Namespace: namespace, Subject: subject.String(), State: output.OK}
-	r.Chain = []*Link{e.controller(pods), e.namespaceLink(pods).add(links...)}
-	r.Notes = s.Notes
+	r := &Report{Namespace: namespace, Subject: subject.String(), State: output.OK, Chain: chain, Notes: s.Notes}
+	aim(chain, s.Client.Flags)
 	for _, state := range []output.State{output.Broken, output.Waiting, output.Warning, output.Unknown} {
 		if r.verdict = first(r.Chain, func(l *Link) bool { return l.State == state && l.Cause != "" }); r.verdict != nil {
 			r.State, r.Verdict = state, new(*r.verdict)
@@ -96,6 +118,16 @@ func Explain(ctx context.Context, s *survey.Survey, namespace string, subject Su
 		}
 	}
 	return r, nil
+}
+
+// aim has each command reach the cluster that was explained, and not that of the current context.
+func aim(links []*Link, flags []string) {
+	for _, l := range links {
+		if l.Command != "" && len(flags) > 0 {
+			l.Command += " " + output.Command(flags...)
+		}
+		aim(l.Links, flags)
+	}
 }
 
 // first searches in the order in which links are printed.

@@ -25,7 +25,7 @@ func (e *explainer) unbound(ing *topology.Ingress, svc *topology.Service, served
 	link := ingressLink(ing)
 	_, annotated := ing.Annotations[api.AnnotationTargetGroups]
 	if ingress.StandingOf(e.Scope, ing) == ingress.Foreign {
-		if served && !annotated && e.only == "" {
+		if served && !annotated && e.only.Kind == "" {
 			link.State, link.Detail = output.Unknown, link.Detail+": another controller's"
 			return link
 		}
@@ -53,13 +53,19 @@ func (e *explainer) wrongClass(ing *topology.Ingress) Problem {
 		p.Cause, p.Fix = "IngressClass "+api.Name+" does not exist, so podgate ignores ingress/"+ing.Name, "install podgate, which makes the class"
 	case tgb.ServedByLBC(e.Scope, ing):
 		p.Cause = "ingress/" + ing.Name + " is served by AWS Load Balancer Controller, and podgate does not follow its bindings"
-		p.Fix = "run podgate with --companion (the chart's value companion=true), or " + p.Fix
+		p.Fix = companionFix + ", or " + p.Fix
+	case tgb.ServedByAutoMode(e.Scope, ing):
+		p.Cause, p.Fix = "ingress/"+ing.Name+" is served by EKS Auto Mode, and podgate does not follow its bindings", companionFix
 	case class == nil:
 		p.Cause = fmt.Sprintf("ingress/%s has the class %s, which is not an IngressClass of podgate's", ing.Name, api.Quote(ing.ClassName))
 	default:
 		p.Cause = fmt.Sprintf("ingress/%s has the class %s, which belongs to %s", ing.Name, api.Quote(ing.ClassName), api.Quote(class.Controller))
 	}
 	return p
+}
+
+func (e *explainer) followsAutoMode(ing *topology.Ingress) bool {
+	return e.Companion && tgb.ServedByAutoMode(e.Scope, ing)
 }
 
 // ourClass returns the class to suggest: the chart's, or else the first that is served.
@@ -79,19 +85,9 @@ func (e *explainer) ingressSubject(ing *topology.Ingress) (*Link, []*topology.Po
 	plan := e.Plan(ingress.Object(ing.Key()))
 	var pods []*topology.Pod
 	for _, backend := range ing.Backends {
-		svc, _, missing := e.FindBackend(ing.Namespace, backend)
-		if missing != nil {
-			link.add(ok("service", backend.String(), "").mark(output.Broken, problemOf(*missing)))
-			continue
-		}
-		link.add(e.ifEmpty(svc)...)
-		for _, p := range e.PodsOf(svc) {
-			if !slices.Contains(pods, p) {
-				pods = append(pods, p)
-			}
-		}
+		pods = union(pods, e.podsBehind(link, backend))
 	}
-	if ingress.StandingOf(e.Scope, ing) == ingress.Foreign && (!e.Companion || !tgb.ServedByLBC(e.Scope, ing)) {
+	if ingress.StandingOf(e.Scope, ing) == ingress.Foreign && (!e.Companion || !tgb.ServedByLBC(e.Scope, ing)) && !e.followsAutoMode(ing) {
 		link.mark(output.Broken, e.wrongClass(ing))
 	}
 	return link.add(e.problemsWithoutPods(&plan)...), pods
@@ -110,8 +106,11 @@ func (e *explainer) problemsWithoutPods(plan *binding.Plan) (links []*Link) {
 		svc := e.Store.Services.Get(plan.Object.Namespace, b.Backend.Service)
 		switch {
 		case b.Problem == nil:
-		case binding.Pending(b.Problem), svc != nil && len(e.PodsOf(svc)) > 0, b.Problem.Reason == api.ReasonServiceNotFound, b.Problem.Reason == api.ReasonServicePortNotFound:
+		case binding.Pending(b.Problem), svc != nil && len(e.PodsOf(svc)) > 0, b.Problem.Reason == api.ReasonServiceNotFound,
+			b.Problem.Reason == api.ReasonServicePortNotFound && plan.Object == e.only: // The subject's link has these.
 			told[*b.Problem] = true
+		case b.Ref.Group == "":
+			tell(string(b.Object.Kind), b.Object.Name, output.Broken, *b.Problem)
 		default:
 			tell("target group", survey.GroupName(b.Ref.Group), output.Broken, *b.Problem)
 		}
@@ -120,7 +119,7 @@ func (e *explainer) problemsWithoutPods(plan *binding.Plan) (links []*Link) {
 		tell("notice", "", output.Warning, notice)
 	}
 	for _, event := range e.Events(plan.Subject.UID) {
-		if !told[event.Problem] && event.Reason != api.ReasonUnprotectedPods && e.mayStand(plan, event) {
+		if !told[event.Problem] && event.Reason != api.ReasonUnprotectedPods && event.Reason != api.ReasonNoAutoModeGate && e.mayStand(plan, event) {
 			tell("event", "", output.Warning, event.Problem)
 			links[len(links)-1].Detail = e.Ago(event.At) + " ago; it may have been mended since"
 		}

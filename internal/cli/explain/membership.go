@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/cli/output"
 	"github.com/podgate/podgate/internal/cli/survey"
 	"github.com/podgate/podgate/internal/gate"
@@ -153,7 +154,7 @@ func notRegistered(m *gate.Membership) Problem {
 		Fix: "run podgate doctor, and see podgate's log",
 	}
 	if m.Observed {
-		p.Fix = "AWS Load Balancer Controller registers this group's targets: see the Events of " + m.Object.Short() + ", and its log"
+		p.Fix = m.Registrar() + " registers this group's targets: see the Events of " + m.Object.Short()
 	}
 	return p
 }
@@ -171,7 +172,8 @@ func wrongTargetPort(p *topology.Pod, m *gate.Membership) (Problem, bool) {
 	}, m.Port.TargetPort.Type == intstr.Int && len(declared) > 0 && !slices.Contains(declared, target)
 }
 
-// suggestProbePath offers the path of a readiness probe, which passes, for a check that fails.
+// suggestProbePath offers the path of a readiness probe, which passes, for a check that fails. It offers
+// no call to AWS, since whatever made the group would undo that.
 func suggestProbePath(problem *Problem, p *topology.Pod, m *gate.Membership) {
 	for _, c := range p.Containers {
 		onPort := slices.ContainsFunc(c.Ports, func(port topology.NamedPort) bool { return port.Port == m.Address.Port })
@@ -179,9 +181,9 @@ func suggestProbePath(problem *Problem, p *topology.Pod, m *gate.Membership) {
 			continue
 		}
 		problem.Fix += "; the pod's readiness probe passes on " + api.Quote(c.Probe.Path)
-		// A group that a controller made would be changed back.
-		if _, managed := m.Group.Tags[api.TagCluster]; !managed && !m.Observed {
-			problem.Command = output.Command("aws", "elbv2", "modify-target-group", "--health-check-path="+c.Probe.Path, "--target-group-arn="+m.Group.ARN)
+		// The annotation is for every port of the Service, and Auto Mode is not known to read it there.
+		if key := binding.PlacesOf(m.Group.Tags).PathAnnotation; key != "" && !m.AutoMode && len(m.Service.Ports) == 1 {
+			problem.Command = output.Command("kubectl", "-n", p.Namespace, "annotate", "--overwrite", "service/"+m.Service.Name, key+"="+c.Probe.Path)
 		}
 		return
 	}

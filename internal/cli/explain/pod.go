@@ -32,7 +32,7 @@ func (e *explainer) pod(ctx context.Context, p *topology.Pod) *Link {
 	}
 	facts := e.Facts(p)
 	chain := e.services(facts)
-	link := e.containers(p, whole).add(e.gate(ctx, facts, whole, chain), e.hold(ctx, p, whole), e.lbcGate(p)).add(chain...)
+	link := e.containers(p, whole).add(e.gate(ctx, facts, whole, chain), e.autoModeGate(facts), e.hold(ctx, facts, whole), e.lbcGate(facts)).add(chain...)
 	if p.Waiting() {
 		link.waited(e.Now.Sub(facts.WaitingSince()))
 	}
@@ -74,8 +74,10 @@ func whyNotReady(pod *corev1.Pod) (output.State, string) {
 // gate is broken only for a cause that no link of the chain shows.
 func (e *explainer) gate(ctx context.Context, facts *gate.Facts, whole *corev1.Pod, chain []*Link) *Link {
 	p := facts.Pod
-	if len(p.Gates) == 0 {
-		return e.missingGate(ctx, whole, len(facts.Memberships)+len(facts.Expected) > 0)
+	if len(p.Gates) == 0 && facts.OnlyAutoMode {
+		return nil
+	} else if len(p.Gates) == 0 {
+		return e.missingGate(ctx, whole, isTarget(facts))
 	}
 	told, found := survey.Reported(p)
 	if told.Open {
@@ -97,6 +99,9 @@ func (e *explainer) gate(ctx context.Context, facts *gate.Facts, whole *corev1.P
 	}
 	if first(chain, func(l *Link) bool { return l.State == output.Waiting }) != nil {
 		return link
+	}
+	if told.Reason == api.ReasonWaitingForBinding { // Its route may be in another namespace.
+		return link.mark(output.Waiting, problemOf(told.Problem))
 	}
 	return link.mark(output.Waiting, Problem{Reason: api.ReasonWaitingForHealth, Cause: "no fault is known, and podgate has yet to open the gate"})
 }
@@ -151,14 +156,18 @@ func (e *explainer) missingGate(ctx context.Context, whole *corev1.Pod, isTarget
 // restart returns the command that replaces a pod, if there is a safe one.
 func restart(pod *corev1.Pod) string {
 	workload := survey.Workload(pod)
+	if _, name := topology.TrimPod(pod).WorkloadName(); name != "" && pod.Labels[rolloutHashLabel] != "" {
+		return output.Command("kubectl", "argo", "rollouts", "restart", "-n", pod.Namespace, name)
+	}
 	if kind, _, _ := strings.Cut(workload, "/"); !slices.Contains([]string{"deployment", "statefulset", "daemonset"}, kind) {
 		return ""
 	}
 	return output.Command("kubectl", "-n", pod.Namespace, "rollout", "restart", workload)
 }
 
-func (e *explainer) hold(ctx context.Context, p *topology.Pod, whole *corev1.Pod) *Link {
-	if len(p.Gates) == 0 || whole == nil {
+func (e *explainer) hold(ctx context.Context, facts *gate.Facts, whole *corev1.Pod) *Link {
+	p := facts.Pod
+	if len(p.Gates) == 0 && !facts.OnlyAutoMode || whole == nil {
 		return nil
 	}
 	link, admission := ok("hold", "", "none"), e.Admit(ctx, whole)
@@ -176,7 +185,7 @@ func (e *explainer) hold(ctx context.Context, p *topology.Pod, whole *corev1.Pod
 	switch {
 	case admission.Hold && p.Hold == 0:
 		link.mark(output.Warning, Problem{
-			ReasonNoHold, "the pod has a gate and no hold, so it may exit while the load balancer still sends to it",
+			ReasonNoHold, "the pod has no hold, so it may exit while the load balancer still sends to it",
 			"label the namespace, if it is not yet, and replace the pod", restart(whole),
 		})
 	case p.Hold == 0:
@@ -188,8 +197,12 @@ func (e *explainer) hold(ctx context.Context, p *topology.Pod, whole *corev1.Pod
 	return link
 }
 
-func (e *explainer) lbcGate(p *topology.Pod) *Link {
-	if len(p.LBCGates) == 0 || len(p.Gates) == 0 {
+// lbcGate offers to drop LBC's gate only where podgate's own waits for the same groups.
+func (e *explainer) lbcGate(facts *gate.Facts) *Link {
+	p := facts.Pod
+	told, _ := survey.Reported(p)
+	covered := slices.ContainsFunc(facts.Memberships, func(m gate.Membership) bool { return m.Observed && !m.AutoMode }) && told.Reason != api.ReasonRoleNotAllowed
+	if len(p.LBCGates) == 0 || len(p.Gates) == 0 || !covered || e.Namespace != nil && !api.OptedIn(e.Namespace.Labels) {
 		return nil
 	}
 	return ok("gate", "of AWS Load Balancer Controller", "").mark(output.Warning, Problem{

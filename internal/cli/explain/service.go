@@ -17,10 +17,10 @@ import (
 
 // services returns a link for each Service of a pod, and for one that was likely meant to have it.
 func (e *explainer) services(facts *gate.Facts) (links []*Link) {
-	served := len(facts.Memberships)+len(facts.Expected) > 0
+	served := isTarget(facts)
 	for _, svc := range facts.Services {
 		link := ok("service", svc.Name, selectorOf(svc)).add(e.fronts(facts, svc, served)...)
-		if len(link.Links) > 0 || e.only == "" {
+		if len(link.Links) > 0 || e.only.Kind == "" {
 			links = append(links, link)
 		}
 	}
@@ -31,6 +31,11 @@ func (e *explainer) services(facts *gate.Facts) (links []*Link) {
 		return append(links, e.selectsNothing(svc, facts.Pod))
 	}
 	return append(links, e.noBackend(facts))
+}
+
+// isTarget reports whether a load balancer sends to the pod or its node, or is about to.
+func isTarget(facts *gate.Facts) bool {
+	return len(facts.Memberships)+len(facts.Expected) > 0 || facts.AutoMode
 }
 
 func selectorOf(svc *topology.Service) string {
@@ -45,7 +50,7 @@ func (e *explainer) noBackend(facts *gate.Facts) *Link {
 	p := Problem{Reason: api.ReasonNotABackend, Cause: "no Service selects this pod", Fix: "if it should serve, give it a Service and an Ingress"}
 	if len(facts.Services) > 0 {
 		link.Kind, p.Cause = "ingress", "no Ingress or TargetGroupBinding has service/"+facts.Services[0].Name+" as a backend"
-		p.Fix = "if it should serve, name that Service in an Ingress"
+		p.Fix = "if it should serve, name that Service in an Ingress or a route, or give it the annotation " + api.AnnotationTargetGroups
 	}
 	if empty := e.emptyBackends(); len(empty) > 0 {
 		p.Fix += fmt.Sprintf("; if service/%s was meant for it, correct that selector (%s), which matches no pod", empty[0].Name, empty[0].Selector)
@@ -132,7 +137,7 @@ func (*explainer) selectsNothing(svc *topology.Service, closest *topology.Pod) *
 func (e *explainer) fronts(facts *gate.Facts, svc *topology.Service, served bool) (links []*Link) {
 	bound := map[string]bool{}
 	for i := range facts.Memberships {
-		if m := &facts.Memberships[i]; m.Backend.Service == svc.Name && (e.only == "" || m.Observed || m.Object.Name == e.only) {
+		if m := &facts.Memberships[i]; m.Backend.Service == svc.Name && e.shows(&m.Binding) {
 			links = append(links, e.membership(facts, m))
 			bound[m.Object.Short()] = true
 		}
@@ -143,9 +148,12 @@ func (e *explainer) fronts(facts *gate.Facts, svc *topology.Service, served bool
 		}
 	}
 	for _, ing := range e.Store.IngressesOf(svc.Key()) {
-		if !bound[ingress.Object(ing.Key()).Short()] && (e.only == "" || ing.Name == e.only) {
+		if object := ingress.Object(ing.Key()); !bound[object.Short()] && !e.followsAutoMode(ing) && (e.only.Kind == "" || object == e.only) {
 			links = append(links, e.unbound(ing, svc, served))
 		}
+	}
+	if link := e.autoModeToCome(svc); link != nil {
+		links = append(links, link)
 	}
 	return links
 }

@@ -6,34 +6,56 @@ import (
 	"slices"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/cli/kube"
-	"github.com/podgate/podgate/internal/cli/output"
 	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/source/ingress"
 )
 
 // Kinds are those that can be explained.
-var Kinds = []kube.Kind{kube.Pod, kube.Deployment, kube.StatefulSet, kube.Ingress, kube.Service}
+var Kinds = []kube.Kind{
+	kube.Pod, kube.Deployment, kube.StatefulSet, kube.DaemonSet, kube.ReplicaSet, kube.Rollout,
+	kube.Service, kube.Ingress, kube.HTTPRoute, kube.TargetGroupBinding,
+}
 
 // Subject is the object to explain.
-type Subject = kube.Object
+type Subject struct {
+	kube.Object
+	// qualifier is what the user wrote after the kind, such as its API group.
+	qualifier string
+}
 
 // ParseSubject reads KIND/NAME, KIND NAME, or a pod's NAME.
-func ParseSubject(args []string) (Subject, error) {
+func ParseSubject(args []string) (s Subject, err error) {
 	if len(args) == 0 || len(args) > 2 || len(args) == 2 && strings.Contains(args[0], "/") {
-		return Subject{}, fmt.Errorf("name one object to explain, such as %s/NAME or %s/NAME", kube.Pod, kube.Deployment)
+		return s, fmt.Errorf("name one object to explain, such as %s/NAME or %s/NAME", kube.Pod, kube.Deployment)
 	}
-	return kube.ParseObject(strings.Join(args, "/"), Kinds)
+	text := strings.Join(args, "/")
+	if kind, _, found := strings.Cut(strings.ToLower(text), "/"); found {
+		_, s.qualifier, _ = strings.Cut(strings.TrimSpace(kind), ".")
+	}
+	s.Object, err = kube.ParseObject(text, Kinds)
+	return s, err
+}
+
+// chain returns the links of a report.
+func (e *explainer) chain(ctx context.Context, s Subject) ([]*Link, error) {
+	if s.Kind == kube.HTTPRoute {
+		return e.routeChain(ctx, s)
+	}
+	links, pods, err := e.subject(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	return []*Link{e.controller(pods), e.namespaceLink(pods).add(links...)}, nil
 }
 
 // subject returns the links below the namespace, and the pods that they stand for.
 func (e *explainer) subject(ctx context.Context, s Subject) ([]*Link, []*topology.Pod, error) {
-	missing := fmt.Errorf("%s does not exist in namespace %s: check the name, -n and --context", s, e.namespace)
 	switch s.Kind {
 	case kube.Pod:
 		if p := e.Store.Pods.Get(e.namespace, s.Name); p != nil {
@@ -41,88 +63,59 @@ func (e *explainer) subject(ctx context.Context, s Subject) ([]*Link, []*topolog
 		}
 	case kube.Service:
 		if svc := e.Store.Services.Get(e.namespace, s.Name); svc != nil {
-			return append(e.ifEmpty(svc), e.pods(ctx, e.PodsOf(svc))...), e.PodsOf(svc), nil
+			return slices.Concat(e.ifEmpty(svc), e.ownBinding(svc), e.pods(ctx, e.PodsOf(svc))), e.PodsOf(svc), nil
 		}
 	case kube.Ingress:
 		if ing := e.Store.Ingresses.Get(e.namespace, s.Name); ing != nil {
-			e.only = ing.Name
+			e.only = ingress.Object(ing.Key())
 			link, pods := e.ingressSubject(ing)
 			return append([]*Link{link}, e.pods(ctx, pods)...), pods, nil
 		}
-	case kube.Deployment, kube.StatefulSet:
+	case kube.TargetGroupBinding:
+		link, pods, err := e.bindingSubject(ctx, s)
+		if err != nil {
+			return nil, nil, err
+		}
+		return append([]*Link{link}, e.pods(ctx, pods)...), pods, nil
+	default:
 		link, pods, err := e.workload(ctx, s)
+		if err != nil {
+			return nil, nil, err
+		}
+		return []*Link{link.add(e.pods(ctx, pods)...)}, pods, nil
+	}
+	return nil, nil, e.missing(s)
+}
+
+func (e *explainer) missing(s Subject) error {
+	return fmt.Errorf("%s does not exist in namespace %s: check the name, -n and --context", s, e.namespace)
+}
+
+// get reads the subject from the first of the resources that has it.
+func (e *explainer) get(ctx context.Context, s Subject, resources ...schema.GroupVersionResource) (*unstructured.Unstructured, error) {
+	var refused error
+	for _, r := range resources {
+		object, err := e.Client.Dynamic.Resource(r).Namespace(e.namespace).Get(ctx, s.Name, metav1.GetOptions{})
 		if err == nil {
-			return []*Link{link.add(e.pods(ctx, pods)...)}, pods, nil
-		} else if !apierrors.IsNotFound(err) {
-			return nil, nil, fmt.Errorf("cannot read %s; explain one of its pods instead: %w", s, err)
+			return object, nil
+		} else if !apierrors.IsNotFound(err) && e.serves(r) {
+			refused = err
 		}
 	}
-	return nil, nil, missing
+	switch {
+	case refused != nil:
+		return nil, fmt.Errorf("cannot read %s; explain one of its pods instead: %w", s, refused)
+	case !slices.ContainsFunc(resources, e.serves):
+		return nil, fmt.Errorf("this cluster does not serve %s %s, so its CRD is not installed or is too old: check the kind and --context", resources[0].GroupResource(), resources[0].Version)
+	}
+	return nil, e.missing(s)
 }
 
-func (e *explainer) workload(ctx context.Context, s Subject) (*Link, []*topology.Pod, error) {
-	w, err := e.Client.Workload(ctx, e.namespace, s)
+// serves is false only if the API server says that it lacks a resource.
+func (e *explainer) serves(r schema.GroupVersionResource) bool {
+	list, err := e.Client.Discovery().ServerResourcesForGroupVersion(r.GroupVersion().String())
 	if err != nil {
-		return nil, nil, err
+		return !apierrors.IsNotFound(err)
 	}
-	selector, err := metav1.LabelSelectorAsSelector(w.Selector)
-	if err != nil {
-		return nil, nil, err
-	}
-	pods := slices.DeleteFunc(e.Store.Pods.In(e.namespace), func(p *topology.Pod) bool { return p.Leaving() || !selector.Matches(p.Labels) })
-	link := ok(string(s.Kind), s.Name, fmt.Sprintf("%d of %d updated, %d ready", w.Updated, w.Replicas, w.Ready))
-	next := output.Command("kubectl", "-n", e.namespace, "describe", s.String())
-	if i := slices.IndexFunc(w.Conditions, failsToCreate); i >= 0 {
-		link.mark(output.Broken, Problem{ReasonNoPods, "new pods cannot be created (" + api.Quote(w.Conditions[i].Message) + ")", "mend what refuses them", next})
-	} else if len(pods) == 0 {
-		link.mark(output.Warning, Problem{ReasonNoPods, s.String() + " has no pods", "scale it up, or see its Events", next})
-	}
-	return link, pods, nil
-}
-
-func failsToCreate(c appsv1.DeploymentCondition) bool {
-	return c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue
-}
-
-// pods explains one pod for each way in which they stand, the longest waiting, and waiting ones first.
-func (e *explainer) pods(ctx context.Context, pods []*topology.Pod) (links []*Link) {
-	pods = slices.Clone(pods)
-	slices.SortStableFunc(pods, func(a, b *topology.Pod) int { return a.Created.Compare(b.Created) })
-	var order []string
-	alike := map[string][]*topology.Pod{}
-	for _, waiting := range []bool{true, false} {
-		for _, p := range pods {
-			if p.Waiting() != waiting {
-				continue
-			}
-			key := e.standing(p)
-			if alike[key] = append(alike[key], p); len(alike[key]) == 1 {
-				order = append(order, key)
-			}
-		}
-	}
-	for _, key := range order {
-		link := e.pod(ctx, alike[key][0])
-		if others := len(alike[key]) - 1; others > 0 {
-			link.Detail += fmt.Sprintf("; %d more like it", others)
-		}
-		links = append(links, link)
-	}
-	return links
-}
-
-// standing is equal for pods of one revision that have the same verdicts.
-func (e *explainer) standing(p *topology.Pod) string {
-	key := fmt.Sprint(p.Labels["pod-template-hash"], p.Labels[appsv1.ControllerRevisionHashLabelKey], p.Hold, len(p.LBCGates) > 0, p.ReadySince.IsZero())
-	for _, g := range p.Gates {
-		key += fmt.Sprint(" ", g.Open, g.Reason)
-	}
-	facts := e.Facts(p)
-	for _, svc := range facts.Services {
-		key += " " + svc.Name
-	}
-	for i := range facts.Memberships {
-		key += " " + string(e.Judge(facts, &facts.Memberships[i]).Reason)
-	}
-	return key
+	return slices.ContainsFunc(list.APIResources, func(served metav1.APIResource) bool { return served.Name == r.Resource })
 }

@@ -61,6 +61,8 @@ type Client struct {
 	Namespace string
 	// Host and Version are the API server's.
 	Host, Version string
+	// Flags make a command that is offered to the user reach the same cluster.
+	Flags []string
 
 	skew atomic.Int64
 }
@@ -76,6 +78,12 @@ func (o *Options) Connect(ctx context.Context) (*Client, error) {
 		return nil, fmt.Errorf("cannot use the kubeconfig; check --kubeconfig and --context: %w", err)
 	}
 	c := &Client{Host: cfg.Host}
+	if o.path != "" {
+		c.Flags = append(c.Flags, "--kubeconfig="+o.path)
+	}
+	if o.overrides.CurrentContext != "" {
+		c.Flags = append(c.Flags, "--context="+o.overrides.CurrentContext)
+	}
 	if c.Namespace, _, err = kubeconfig.Namespace(); err != nil {
 		return nil, fmt.Errorf("cannot tell the namespace; give -n: %w", err)
 	}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/kube/topology"
 )
 
 // Kind is a kind of object that a user may name.
@@ -26,6 +27,10 @@ const (
 	Rollout     Kind = "rollout"
 	Ingress     Kind = "ingress"
 	Service     Kind = "service"
+	ReplicaSet  Kind = "replicaset"
+	HTTPRoute   Kind = "httproute"
+
+	TargetGroupBinding Kind = "targetgroupbinding"
 )
 
 // resource returns where the API server has the kind, and kubectl's short name for it.
@@ -38,6 +43,12 @@ func (k Kind) resource() (_ schema.GroupVersionResource, short string) {
 		r.Group, short = appsv1.GroupName, "sts"
 	case DaemonSet:
 		r.Group, short = appsv1.GroupName, "ds"
+	case ReplicaSet:
+		r.Group, short = appsv1.GroupName, "rs"
+	case HTTPRoute:
+		r, short = topology.HTTPRouteResource, string(k)
+	case TargetGroupBinding:
+		r, short = topology.BindingResource, "tgb"
 	case Rollout:
 		r.Group, r.Version, short = "argoproj.io", "v1alpha1", "ro"
 	case Ingress:

@@ -55,6 +55,7 @@ type Survey struct {
 	// Objects are those that the installation serves.
 	Objects []binding.Summary
 
+	by      *Surveyor
 	groups  *groups
 	events  map[types.UID][]Event
 	members map[*topology.Service][]*topology.Pod
@@ -72,7 +73,7 @@ type Survey struct {
 
 // Take reads the cluster.
 func (v *Surveyor) Take(ctx context.Context) (_ *Survey, err error) {
-	s := &Survey{Registry: source.NewRegistry(&binding.Scope{Store: topology.NewStore()}, nil, nil), Client: v.Client, hidden: map[string]bool{}}
+	s := &Survey{Registry: source.NewRegistry(&binding.Scope{Store: topology.NewStore()}, nil, nil), Client: v.Client, by: v, hidden: map[string]bool{}}
 	if err := s.readNamespace(ctx, v.Namespace); err != nil {
 		return nil, err
 	}

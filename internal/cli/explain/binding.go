@@ -1,0 +1,108 @@
+package explain
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/cli/output"
+	"github.com/podgate/podgate/internal/cli/survey"
+	"github.com/podgate/podgate/internal/gate"
+	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/source/tgb"
+)
+
+const companionFix = "run podgate with --companion (the chart's value companion=true)"
+
+// bindingSubject returns what is wrong with a TargetGroupBinding whatever its pods do, and those pods.
+// Unless the user names an API group, LBC's binding comes before Auto Mode's.
+func (e *explainer) bindingSubject(ctx context.Context, s Subject) (*Link, []*topology.Pod, error) {
+	resources := []schema.GroupVersionResource{topology.BindingResource, topology.AutoModeBindingResource}
+	if i := slices.IndexFunc(resources, func(r schema.GroupVersionResource) bool { return strings.Contains("."+s.qualifier, "."+r.Group[:3]) }); i >= 0 {
+		resources = resources[i : i+1]
+	}
+	object, err := e.get(ctx, s, resources...)
+	if err != nil {
+		return nil, nil, err
+	}
+	b, kind, table := topology.TrimBinding(object), tgb.Kind, e.Store.Bindings
+	if object.GroupVersionKind().Group == topology.AutoModeBindingResource.Group {
+		b, kind, table = topology.TrimAutoModeBinding(object), tgb.AutoModeKind, e.Store.AutoModeBindings
+	} else if len(resources) > 1 && e.Store.AutoModeBindings.Get(e.namespace, s.Name) != nil {
+		e.Note("EKS Auto Mode has a binding of the same name: explain %s/%s", tgb.AutoModeKind, s.Name)
+	}
+	e.only = binding.Object{Kind: kind, Key: b.Key()}
+	link := ok(string(kind), s.Name, "backend "+b.Backend.String()+", target group "+survey.GroupName(b.Group))
+	switch {
+	case !e.Companion:
+		link.mark(output.Broken, Problem{Reason: ReasonCompanionModeOff, Cause: "podgate does not follow TargetGroupBindings, so it does not protect this one's pods", Fix: companionFix})
+	case b.Deleting():
+		link.mark(output.Warning, Problem{Reason: api.ReasonNotABackend, Cause: "the binding is being deleted, so its controller deregisters every target"})
+	default:
+		table.Put(b) // The user may be allowed to get it, and not to list it.
+	}
+	plan := e.Plan(e.only)
+	pods := e.podsBehind(link, b.Backend)
+	return link.add(e.problemsWithoutPods(&plan)...), pods, nil
+}
+
+// podsBehind returns the pods of a backend, and adds to its source's link why there are none.
+func (e *explainer) podsBehind(source *Link, backend topology.Backend) []*topology.Pod {
+	svc, _, missing := e.FindBackend(e.namespace, backend)
+	if missing != nil {
+		source.add(ok("service", backend.String(), "").mark(output.Broken, problemOf(*missing)))
+		return nil
+	}
+	source.add(e.ifEmpty(svc)...)
+	return e.PodsOf(svc)
+}
+
+// ownBinding returns the problems of the groups that a Service names itself, where no pod's chain shows them.
+func (e *explainer) ownBinding(svc *topology.Service) []*Link {
+	for _, object := range e.ForService(svc.Key()) {
+		if object.Short() == "service/"+svc.Name {
+			plan := e.Plan(object)
+			return e.problemsWithoutPods(&plan)
+		}
+	}
+	return nil
+}
+
+// autoModeGate is the link of EKS Auto Mode's own gate, which alone protects a pod's entry into its groups.
+func (e *explainer) autoModeGate(facts *gate.Facts) *Link {
+	if !facts.AutoMode {
+		return nil
+	}
+	p, link := facts.Pod, ok("gate", "of EKS Auto Mode", "present")
+	lacks := func(m gate.Membership) bool { return m.AutoMode && !m.Instance && !m.Gates(p) }
+	if len(p.AutoModeGates) > 0 && !slices.ContainsFunc(facts.Memberships, lacks) {
+		return link
+	}
+	link.Detail = "none"
+	found := problemOf(*binding.NoAutoModeGate())
+	switch {
+	case e.Namespace == nil:
+	case api.HasAutoModeLabel(e.Namespace.Labels):
+		found.Fix = "nothing: the namespace has the label, so pods that are created after their TargetGroupBinding get the gate"
+	default:
+		found.Fix = "label the namespace, then restart its pods"
+		found.Command = output.Command("kubectl", "label", "--overwrite", "namespace", p.Namespace, api.AutoModeInjectLabel+"=enabled")
+		return link.mark(output.Broken, found)
+	}
+	return link.mark(output.Warning, found)
+}
+
+// autoModeToCome is for a Service of Auto Mode's class, or behind an Ingress of it, that has no binding in sight.
+func (e *explainer) autoModeToCome(svc *topology.Service) *Link {
+	if !e.FrontOf(svc).AutoMode || len(e.Store.AutoModeBindingsOf(svc.Key())) > 0 {
+		return nil
+	}
+	return ok(string(tgb.AutoModeKind), "", "none seen").mark(output.Unknown, Problem{
+		Reason: api.ReasonWaitingForBinding, Cause: "EKS Auto Mode has yet to make the TargetGroupBinding of service/" + svc.Name + ", or you may not list it",
+		Fix: "if it lasts, see the Events of the Ingress or Service",
+	})
+}
