@@ -68,8 +68,7 @@ func explainWorkloads(e *labtest.Env) {
 	e.Must(u.run("explain", "tgb/web", "--companion=false").want(2, "Broken: CompanionModeOff"))
 	e.Must(u.run("explain", "ds/web").want(1, "daemonset/web does not exist"))
 
-	spec = lab.Deployment(e.NS, "agent", 1, lab.InZone(lab.Zones[0])).Spec
-	e.Create(&appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Namespace: e.NS, Name: "agent"}, Spec: appsv1.DaemonSetSpec{Selector: spec.Selector, Template: spec.Template}})
+	e.Create(lab.DaemonSet(e.NS, "agent", lab.InZone(lab.Zones[0])))
 	e.Create(lbc.Binding(e.NS, "absent", e.NewGroup("absent")))
 	e.Must(u.run("explain", "tgb/absent").want(2, "Broken: ServiceNotFound"))
 	e.Must(u.run("explain", "ds/agent").want(0, "daemonset agent: ", "pod "+e.AwaitPods("agent", 1)[0].Name))
