@@ -114,6 +114,8 @@ func namedBackends(svc *topology.Service) (named []topology.Backend) {
 func checkProtocol(b *binding.Binding, written corev1.Protocol) *problem.Problem {
 	sends, group := []corev1.Protocol{corev1.ProtocolTCP}, binding.GroupLabel(b.Group.Name)
 	switch b.Group.Protocol {
+	case "":
+		return nil // A command that cannot read AWS does not know it.
 	case types.ProtocolEnumUdp, types.ProtocolEnumGeneve:
 		sends = []corev1.Protocol{corev1.ProtocolUDP}
 	case types.ProtocolEnumTcpUdp:
