@@ -39,6 +39,7 @@ func TestExplainOtherKinds(t *testing.T) {
 	shared.Must(shared.Podgate.StartAll(shared.Ctx))
 	for name, test := range map[string]func(*labtest.Env){
 		"workloads": explainWorkloads, "route": explainRoute, "auto mode": explainAutoMode, "advice": explainAdvice, "bound service": explainBoundService,
+		"protection": explainProtection,
 	} {
 		t.Run(name, func(t *testing.T) { test(within(t, shared, lab.OptedIn())) })
 	}
@@ -110,12 +111,12 @@ func explainAutoMode(e *labtest.Env) {
 	e.AwaitServing(app)
 	u, command := admin(e), "kubectl label --overwrite namespace "+e.NS+" "+lbc.AutoModeInjectLabel+"=enabled"
 	e.Must(u.run("explain", "ing/web").want(2, "Broken: NoAutoModeGate", command, "✓ health: healthy"))
-	e.Must(u.run("doctor").want(0, "! Auto Mode", command))
+	e.Must(u.run("doctor").want(0, "! Auto Mode", lbc.AutoModeInjectLabel+"=enabled"))
 
 	ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: e.NS}}
 	e.Edit(ns, func() { ns.Labels[lbc.AutoModeInjectLabel] = "enabled" })
 	e.Must(u.run("doctor").want(0, "✓ Auto Mode"))
-	e.Must(u.run("explain", "tgb/web").want(0, "targetgroupbinding.eks.amazonaws.com web", "Warning: NoAutoModeGate"))
+	e.Must(u.run("explain", "tgb/web").want(2, "targetgroupbinding.eks.amazonaws.com web", "Broken: NoAutoModeGate", "rollout restart deployment/web"))
 	e.Must(u.run("explain", "targetgroupbinding.elbv2.k8s.aws/web").want(1, "does not exist"))
 }
 
@@ -157,5 +158,41 @@ func explainBoundService(e *labtest.Env) {
 	e.Create(udp)
 	if r := u.run("explain", "svc/dns", "--no-aws"); r.has("UnsupportedBackend") || !r.has("SelectorMatchesNothing") {
 		e.T.Error("want only the missing pods to be told")
+	}
+}
+
+// explainProtection has workloads in which every link is in order, and whose rollouts may still drop requests.
+func explainProtection(e *labtest.Env) {
+	recreated := lab.Deployment(e.NS, "rec", 2)
+	recreated.Spec.Strategy = appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType}
+	for _, name := range []string{"rec", "sts", "hooked"} {
+		e.Create(lab.Service(e.NS, name), lbc.Binding(e.NS, name, e.NewGroup(name)))
+	}
+	e.Create(recreated, lab.StatefulSet(e.NS, "sts", 1), lab.Deployment(e.NS, "hooked", 2, lab.OwnHook()))
+	for name, replicas := range map[string]int{"rec": 2, "sts": 1, "hooked": 2} {
+		for _, pod := range e.AwaitPods(name, replicas) {
+			e.AwaitCondition(pod, corev1.PodReady, corev1.ConditionTrue)
+		}
+	}
+	u := admin(e)
+	e.Must(u.run("explain", "deploy/rec").want(2, "Broken: Strategy at protection deployment/rec", "requests may be lost (rollout"))
+	e.Must(u.run("explain", "svc/sts").want(2, "Broken: OneReplica at protection statefulset/sts"))
+	e.Must(u.run("explain", "deploy/hooked").want(0, "the drain covers the rest", "✓ protection deployment/hooked: protected (rollout"))
+	report := decode[explain.Report](e.T, u.run("explain", "deploy/hooked", "-o", "json", "--drain=false"))
+	if report.State != "broken" || len(report.Protection) != 1 || report.Protection[0].Rollout.State != "unprotected" {
+		e.T.Errorf("with no drain, the report is %+v", report)
+	}
+}
+
+// A release from before the drain has no flag that says so. It has no webhooks for it either.
+func TestExplainDoesNotAssumeTheDrain(t *testing.T) {
+	e := labtest.New(t, labtest.Podgate(func(o *lab.PodgateOptions) { o.LeaderElect = true }), labtest.Flags("--drain=false"))
+	app := e.Deploy("web", 1, lab.OwnHook())
+	e.AwaitServing(app)
+	for code, u := range map[int]user{2: admin(e), 0: developer(e)} {
+		r := u.run("explain", "deploy/web")
+		if r.code != code || r.has("the drain covers") || r.has("✓ protection") {
+			t.Errorf("want the exit code %d, and no word of a drain or of protection", code)
+		}
 	}
 }

@@ -28,9 +28,8 @@ func (d *doctor) checkAutoMode() {
 	}
 	switch {
 	case len(unlabelled) > 0:
-		label := slices.Concat([]string{"kubectl", "label", "--overwrite", "namespace"}, unlabelled, []string{api.AutoModeInjectLabel + "=enabled"}, d.Client.Flags)
 		d.report(name, output.Warning, "the label for its own gate is missing on %s, so new pods there are Ready before the load balancer uses them", some(unlabelled)).
-			Fix = "label each such namespace, then restart its pods: " + output.Command(label...)
+			Fix = "label each such namespace " + api.AutoModeInjectLabel + "=enabled, then restart its pods"
 	case len(unknown) > 0:
 		d.report(name, output.Unknown, "you may not read %s, which needs the label %s=enabled", some(unknown), api.AutoModeInjectLabel)
 	case len(namespaces) > 0:

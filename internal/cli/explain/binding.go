@@ -3,8 +3,8 @@ package explain
 import (
 	"context"
 	"slices"
-	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/podgate/podgate/internal/api"
@@ -22,7 +22,7 @@ const companionFix = "run podgate with --companion (the chart's value companion=
 // Unless the user names an API group, LBC's binding comes before Auto Mode's.
 func (e *explainer) bindingSubject(ctx context.Context, s Subject) (*Link, []*topology.Pod, error) {
 	resources := []schema.GroupVersionResource{topology.BindingResource, topology.AutoModeBindingResource}
-	if i := slices.IndexFunc(resources, func(r schema.GroupVersionResource) bool { return strings.Contains("."+s.qualifier, "."+r.Group[:3]) }); i >= 0 {
+	if i := slices.IndexFunc(resources, func(r schema.GroupVersionResource) bool { return s.names(r) }); i >= 0 {
 		resources = resources[i : i+1]
 	}
 	object, err := e.get(ctx, s, resources...)
@@ -73,7 +73,7 @@ func (e *explainer) ownBinding(svc *topology.Service) []*Link {
 }
 
 // autoModeGate is the link of EKS Auto Mode's own gate, which alone protects a pod's entry into its groups.
-func (e *explainer) autoModeGate(facts *gate.Facts) *Link {
+func (e *explainer) autoModeGate(facts *gate.Facts, whole *corev1.Pod) *Link {
 	if !facts.AutoMode {
 		return nil
 	}
@@ -85,15 +85,14 @@ func (e *explainer) autoModeGate(facts *gate.Facts) *Link {
 	link.Detail = "none"
 	found := problemOf(*binding.NoAutoModeGate())
 	switch {
-	case e.Namespace == nil:
+	case e.Namespace == nil || whole == nil:
 	case api.HasAutoModeLabel(e.Namespace.Labels):
-		found.Fix = "nothing: the namespace has the label, so pods that are created after their TargetGroupBinding get the gate"
+		found.Fix, found.Command = "replace the pod, which is older than its namespace's label or than its TargetGroupBinding", restart(whole)
 	default:
 		found.Fix = "label the namespace, then restart its pods"
 		found.Command = output.Command("kubectl", "label", "--overwrite", "namespace", p.Namespace, api.AutoModeInjectLabel+"=enabled")
-		return link.mark(output.Broken, found)
 	}
-	return link.mark(output.Warning, found)
+	return link.mark(output.Broken, found)
 }
 
 // autoModeToCome is for a Service of Auto Mode's class, or behind an Ingress of it, that has no binding in sight.

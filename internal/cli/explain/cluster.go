@@ -67,7 +67,7 @@ func (e *explainer) namespaceLink(pods []*topology.Pod) *Link {
 	p := Problem{
 		Reason: ReasonNamespaceNotLabelled, Cause: "the namespace has not opted in, so its pods get no gate and no hold",
 		Fix:     "label it, then restart its pods",
-		Command: output.Command("kubectl", "label", "--overwrite", "namespace", e.namespace, api.LabelInject+"="+string(api.InjectEnabled)),
+		Command: output.Command("kubectl", "label", "--overwrite", "namespace", e.namespace, api.LabelInject+"="+string(e.Installation.Label())),
 	}
 	if err != nil {
 		p.Reason, p.Cause = api.ReasonInvalidLabel, problem.Of(err).Cause

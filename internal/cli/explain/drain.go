@@ -5,12 +5,11 @@ import (
 	"fmt"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/cli/output"
 	"github.com/podgate/podgate/internal/drain"
 	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/protection"
 )
 
 // draining says what a pod that podgate will delete is waiting for.
@@ -35,8 +34,9 @@ func (e *explainer) draining(p *topology.Pod) *Link {
 	return ok("pod", p.Name, "draining").add(link)
 }
 
-// drained completes the link of a pod's hold if the drain is on for it. Otherwise it returns nil.
-func (e *explainer) drained(ctx context.Context, p *topology.Pod, whole *corev1.Pod, link *Link) *Link {
+// drained completes the link of a pod's hold if the drain is on for it, and otherwise returns nil. What is
+// wrong with a short hold is for the verdict's link to say.
+func (e *explainer) drained(ctx context.Context, p *topology.Pod, link *Link) *Link {
 	f := drain.Gather(e.Registry, e.Installation.Holds, p, drain.Request{By: api.ByOwner}, e.Now)
 	if !e.Installation.Drain || !f.Enabled || f.Hold == 0 {
 		return nil
@@ -44,27 +44,15 @@ func (e *explainer) drained(ctx context.Context, p *topology.Pod, whole *corev1.
 	if link.Detail = p.Sleep.String(); p.Sleep >= f.Hold {
 		return link
 	}
-	if link.Detail += " of " + f.Hold.String(); len(f.Backends) == 0 {
-		return link
+	link.Detail += " of " + f.Hold.String()
+	switch v, found := e.ProtectionOf(ctx, p).Of(p); {
+	case !found:
+	case v.Rollout.State == protection.Protected:
+		link.Detail += "; the drain covers the rest"
+	case v.Rollout.State == protection.Unknown:
+		link.State = output.Unknown
+	default:
+		link.State = output.Warning
 	}
-	cluster, possible := drain.NewCluster(e.Client), true
-	err := f.Confirm(ctx, cluster, whole)
-	if err == nil && f.Front.Observed {
-		possible, err = drain.CanLeaveServices(ctx, cluster, e.Store, f, whole)
-	}
-	unprotected := func(cause, fix string) *Link {
-		return link.mark(output.Warning, Problem{Reason: ReasonNoHold, Cause: "the pod is unprotected: " + cause, Fix: fix})
-	}
-	switch f.By = api.ByEviction; {
-	case err != nil:
-		return link.mark(output.Unknown, Problem{Cause: "cannot tell whether the drain covers the pod: " + err.Error()})
-	case f.Workload.Recreate:
-		return unprotected("its Deployment stops every pod before it starts a new one, so each rollout is an outage", "use the strategy RollingUpdate")
-	case drain.Decide(f).Why == drain.NoSuccessor:
-		return unprotected(string(drain.NoSuccessor), "run a second replica")
-	case !possible:
-		return unprotected(drain.NoSafeLabel.Cause, drain.NoSafeLabel.Fix)
-	}
-	link.Detail += "; the drain covers the rest"
 	return link
 }

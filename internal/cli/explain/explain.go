@@ -3,6 +3,7 @@
 package explain
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -41,9 +42,11 @@ type Report struct {
 	// State is that of Verdict, or OK.
 	State output.State `json:"state"`
 	// Verdict is the first broken link; failing that, the first that waits, warns or is unknown.
-	Verdict *Link    `json:"verdict,omitempty"`
-	Chain   []*Link  `json:"chain"`
-	Notes   []string `json:"notes,omitempty"`
+	Verdict *Link   `json:"verdict,omitempty"`
+	Chain   []*Link `json:"chain"`
+	// Protection has the workloads of the subject's pods that are behind a load balancer.
+	Protection []Protection `json:"protection,omitempty"`
+	Notes      []string     `json:"notes,omitempty"`
 
 	verdict *Link
 }
@@ -79,6 +82,7 @@ func problemOf(p problem.Problem) Problem {
 // explainer builds the links of one report.
 type explainer struct {
 	*survey.Survey
+	report    *Report
 	namespace string
 	// only, if set, leaves out the objects in front of a pod that the subject does not lead to.
 	only binding.Object
@@ -102,22 +106,25 @@ func (e *explainer) shows(b *binding.Binding) bool {
 }
 
 // Explain reports on an object of the survey's namespace.
-func Explain(ctx context.Context, s *survey.Survey, namespace string, subject Subject) (*Report, error) {
-	e := &explainer{Survey: s, namespace: namespace}
-	chain, err := e.chain(ctx, subject)
-	if err != nil {
+func Explain(ctx context.Context, s *survey.Survey, namespace string, subject Subject) (_ *Report, err error) {
+	r := &Report{Namespace: namespace, Subject: subject.String(), State: output.OK}
+	if r.Chain, err = (&explainer{Survey: s, report: r, namespace: namespace}).chain(ctx, subject); err != nil {
 		return nil, err
 	}
-	r := &Report{Namespace: namespace, Subject: subject.String(), State: output.OK, Chain: chain, Notes: s.Notes}
-	aim(chain, s.Client.Flags)
-	for _, state := range []output.State{output.Broken, output.Waiting, output.Warning, output.Unknown} {
-		if r.verdict = first(r.Chain, func(l *Link) bool { return l.State == state && l.Cause != "" }); r.verdict != nil {
-			r.State, r.Verdict = state, new(*r.verdict)
-			r.Verdict.Links = nil
-			break
-		}
+	aim(r.Chain, s.Client.Flags)
+	if r.Notes, r.verdict = s.Notes, verdictOf(r.Chain); r.verdict != nil {
+		r.State, r.Verdict = r.verdict.State, new(*r.verdict)
+		r.Verdict.Links = nil
 	}
 	return r, nil
+}
+
+// verdictOf puts a way of leaving that is unprotected before any other warning.
+func verdictOf(chain []*Link) *Link {
+	in := func(state output.State, kind string) *Link {
+		return first(chain, func(l *Link) bool { return l.State == state && l.Cause != "" && (kind == "" || l.Kind == kind) })
+	}
+	return cmp.Or(in(output.Broken, ""), in(output.Waiting, ""), in(output.Warning, protectionKind), in(output.Warning, ""), in(output.Unknown, ""))
 }
 
 // aim has each command reach the cluster that was explained, and not that of the current context.

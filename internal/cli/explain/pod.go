@@ -32,7 +32,7 @@ func (e *explainer) pod(ctx context.Context, p *topology.Pod) *Link {
 	}
 	facts := e.Facts(p)
 	chain := e.services(facts)
-	link := e.containers(p, whole).add(e.gate(ctx, facts, whole, chain), e.autoModeGate(facts), e.hold(ctx, facts, whole), e.lbcGate(facts)).add(chain...)
+	link := e.containers(p, whole).add(e.gate(ctx, facts, whole, chain), e.autoModeGate(facts, whole), e.hold(ctx, facts, whole), e.lbcGate(facts)).add(chain...)
 	if p.Waiting() {
 		link.waited(e.Now.Sub(facts.WaitingSince()))
 	}
@@ -179,7 +179,7 @@ func (e *explainer) hold(ctx context.Context, facts *gate.Facts, whole *corev1.P
 			return link.mark(output.Warning, problemOf(found))
 		}
 	}
-	if drained := e.drained(ctx, p, whole, link); drained != nil {
+	if drained := e.drained(ctx, p, link); drained != nil {
 		return drained
 	}
 	switch {

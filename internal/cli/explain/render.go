@@ -53,6 +53,9 @@ func (r *Report) renderVerdict(page *output.Page) {
 		page.Line("Nothing is broken.")
 		return
 	}
+	if v.Kind == protectionKind && v.State == output.Unknown {
+		page.Line("Nothing is broken that can be seen, but protection is not certain.")
+	}
 	headline := map[output.State]string{output.Broken: "Broken: ", output.Waiting: "Waiting:", output.Warning: "Warning:", output.Unknown: "Unknown:"}[v.State]
 	text := v.title()
 	if v.Reason != "" {

@@ -55,7 +55,7 @@ func (e *explainer) routeChain(ctx context.Context, s Subject) ([]*Link, error) 
 	chain := []*Link{link}
 	for _, v := range w.visits {
 		if len(v.behind) > 0 {
-			chain, all = append(chain, v.namespaceLink(v.behind).add(v.pods(ctx, v.behind)...)), append(all, v.behind...)
+			chain, all = append(chain, v.protect(ctx, v.behind, v.pods(ctx, v.behind)...)), append(all, v.behind...)
 			for _, note := range v.Notes {
 				e.Note("%s", note)
 			}
@@ -76,7 +76,7 @@ func (w *routeWalk) standing(link *Link, backends int) {
 	switch {
 	case !w.mayBeLBCs():
 		link.mark(output.Warning, Problem{
-			Reason: api.ReasonNotABackend, Cause: name + " is served by " + api.Quote(w.route.Status.Parents[0].Controller) + ", so no AWS load balancer sends to its backends",
+			Reason: api.ReasonNotABackend, Cause: name + " is served by " + api.Quote(w.route.Status.Parents[0].Controller) + ", and not by AWS Load Balancer Controller",
 			Fix: "explain the workload of that Gateway's proxies, which a load balancer may send to",
 		})
 	case first(link.Links, isBroken) != nil:
@@ -129,7 +129,7 @@ func (w *routeWalk) visit(ctx context.Context, namespace string) *visit {
 	if i := slices.IndexFunc(w.visits, func(v *visit) bool { return v.namespace == namespace }); i >= 0 {
 		return w.visits[i]
 	}
-	v := &visit{explainer: &explainer{Survey: w.Survey, namespace: namespace, only: binding.Object{Kind: routeKind}}}
+	v := &visit{explainer: &explainer{Survey: w.Survey, report: w.report, namespace: namespace, only: binding.Object{Kind: routeKind}}}
 	if namespace != w.namespace {
 		v.Survey, v.err = w.In(ctx, namespace)
 	}

@@ -42,6 +42,11 @@ func ParseSubject(args []string) (s Subject, err error) {
 	return s, err
 }
 
+// names reports whether the user wrote a resource's API group, or as kubectl allows, the start of it.
+func (s Subject) names(r schema.GroupVersionResource) bool {
+	return s.qualifier != "" && strings.HasPrefix(r.Group, strings.TrimPrefix(s.qualifier, r.Version+"."))
+}
+
 // chain returns the links of a report.
 func (e *explainer) chain(ctx context.Context, s Subject) ([]*Link, error) {
 	if s.Kind == kube.HTTPRoute {
@@ -51,7 +56,7 @@ func (e *explainer) chain(ctx context.Context, s Subject) ([]*Link, error) {
 	if err != nil {
 		return nil, err
 	}
-	return []*Link{e.controller(pods), e.namespaceLink(pods).add(links...)}, nil
+	return []*Link{e.controller(pods), e.protect(ctx, pods, links...)}, nil
 }
 
 // subject returns the links below the namespace, and the pods that they stand for.

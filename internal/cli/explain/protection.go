@@ -1,0 +1,77 @@
+package explain
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/podgate/podgate/internal/cli/output"
+	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/protection"
+)
+
+const protectionKind = "protection"
+
+// Protection says for one workload whether its pods can leave without losing a request.
+type Protection struct {
+	Namespace string `json:"namespace"`
+	Workload  string `json:"workload"`
+	protection.Verdict
+}
+
+// protect returns the namespace's link, with the subject's links and then those of the verdict on each
+// workload of the pods. Where the subject is a part of a workload, the verdict is on that part.
+func (e *explainer) protect(ctx context.Context, pods []*topology.Pod, links ...*Link) *Link {
+	namespace, workloads := e.namespaceLink(pods).add(links...), protection.ByWorkload(pods)
+	for _, name := range slices.Sorted(maps.Keys(workloads)) {
+		w := e.Protection(ctx, e.namespace, name)
+		if w == nil {
+			continue
+		}
+		part := *w.Facts
+		part.Samples = slices.DeleteFunc(slices.Clone(w.Samples), func(s *protection.Sample) bool {
+			return !slices.ContainsFunc(workloads[name], func(p *topology.Pod) bool { return slices.Contains(s.Pods, p) })
+		})
+		if len(part.Samples) > 0 {
+			found := Protection{e.namespace, name, protection.Judge(&part)}
+			e.report.Protection = append(e.report.Protection, found)
+			namespace.add(found.links(namespace)...)
+		}
+	}
+	return namespace
+}
+
+// links has one for each distinct answer. It does not repeat a cause that is in the chain.
+func (p Protection) links(chain *Link) (links []*Link) {
+	var answers []protection.Answer
+	ways := map[protection.Answer][]string{}
+	for _, way := range protection.Ways {
+		a := p.For(way)
+		if ways[a] = append(ways[a], string(way)); len(ways[a]) == 1 {
+			answers = append(answers, a)
+		}
+	}
+	for _, a := range answers {
+		which := strings.Join(ways[a], ", ")
+		link, found := ok(protectionKind, p.Workload, string(a.State)+" ("+which+")"), problemOf(a.Problem)
+		switch a.State {
+		case protection.Protected:
+		case protection.Unknown:
+			link.mark(output.Unknown, found)
+		case protection.Unprotected:
+			found.Cause = "requests may be lost (" + which + "): " + found.Cause
+			// Every release is a rollout. The other ways may never come, so they only warn.
+			if link.mark(output.Warning, found); a == p.Rollout {
+				link.State = output.Broken
+			}
+		}
+		if first([]*Link{chain}, func(l *Link) bool {
+			return isBroken(l) && l.Cause != "" && l.Reason == a.Problem.Reason && a.Problem.Reason != ""
+		}) != nil {
+			link.Problem = Problem{}
+		}
+		links = append(links, link)
+	}
+	return links
+}
