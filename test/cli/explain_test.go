@@ -164,16 +164,16 @@ var explainCases = []explainCase{
 	},
 	{
 		name: "own preStop drained", before: func(s *site) { s.edits = append(s.edits, lab.OwnHook()) }, after: awaitReady,
-		verdict: "Nothing is broken", phrases: []string{"✓ hold: 0s of", "the drain covers the rest"},
+		verdict: "Nothing is broken", phrases: []string{"hold: 0s of"}, live: []string{"the drain covers the rest", "✓ protection"},
 	},
 	{
 		name: "recreate", before: func(s *site) { s.strategy.Type = appsv1.RecreateDeploymentStrategyType }, after: awaitReady,
-		verdict: "Warning: NoHold at hold", phrases: []string{"unprotected", "each rollout is an outage"},
+		verdict: "Broken: Strategy at protection", phrases: []string{"unprotected (rollout", "RollingUpdate"},
 	},
 	{
 		name: "own preStop kept", after: awaitReady,
 		before:  func(s *site) { s.edits = append(s.edits, lab.OwnHook(), lab.Annotate("podgate.io/drain", "false")) },
-		verdict: "Warning: OwnPreStopKept at hold", phrases: []string{`container "app" keeps its own preStop hook`},
+		verdict: "Broken: ShortHold at protection", phrases: []string{`container "app" keeps its own preStop hook`},
 	},
 }
 
