@@ -109,7 +109,7 @@ func TestJudge(t *testing.T) {
 		{name: "LBC has bound", change: func(c tt.Cluster) { lbc("ip")(c); c.Binding("web", "healthy", "") }, open: isOpen, reason: api.ReasonTargetHealthy},
 		{name: "LBC sends to nodes", change: lbc("instance"), open: isOpen, reason: api.ReasonInstanceTargets},
 		{name: "LBC has yet to bind a Service", age: time.Minute, change: nlb(nil), reason: api.ReasonWaitingForBinding},
-		{name: "another controller's Service", age: time.Hour, change: nlb(new("eks.amazonaws.com/nlb")), open: isOpen, reason: api.ReasonNotABackend},
+		{name: "another controller's Service", age: time.Hour, change: nlb(new("example.com/nlb")), open: isOpen, reason: api.ReasonNotABackend},
 		{name: "LBC's role", change: func(c tt.Cluster) { c.Binding("web", "initial", `"iamRoleArnToAssume":"r",`) }, open: isOpen, reason: api.ReasonRoleNotAllowed},
 		{name: "v1, any", gate: api.V1AnyGate, groups: "initial,healthy", open: isOpen, reason: api.ReasonTargetHealthy},
 		{name: "v1, named", gate: api.V1GatePrefix + "web_web_http", groups: "healthy", open: isOpen, reason: api.ReasonTargetHealthy},

@@ -80,7 +80,8 @@ func awaitReady(s *site, pod *corev1.Pod) {
 var explainCases = []explainCase{
 	{
 		name: "healthy", after: func(s *site, pod *corev1.Pod) { s.AwaitOpen(pod) },
-		verdict: "Nothing is broken", phrases: []string{"✓ hold: 5s", "✓ health: healthy"}, live: []string{"checks HTTP /healthz"},
+		verdict: "Nothing is broken", phrases: []string{"hold: 5s", "✓ health: healthy"},
+		live: []string{"✓ hold: 5s", "checks HTTP /healthz", "protected (rollout, scale-down, eviction) Nothing is broken."},
 	},
 	{
 		name: "namespace not labelled", unlabelled: true,
