@@ -89,7 +89,6 @@ func TestNoProtectedWorkloadLosesARequest(t *testing.T) {
 
 func setUp(t *testing.T) *world {
 	e := &world{Env: labtest.New(t, labtest.Flags("--companion"), labtest.Stopped(),
-		labtest.Podgate(func(o *lab.PodgateOptions) { o.LeaderElect = true }),
 		labtest.AWS(func(c *elbsim.Config) {
 			c.DeregisterLag, c.DrainDelay, c.HealthyMin, c.HealthyMax = lag, 2*lag, healthy, healthy
 		}),
@@ -97,6 +96,12 @@ func setUp(t *testing.T) *world {
 	// The limits on calls are sized for a hold of 30 s.
 	e.StartLBC(lbc.StandInOptions{Poll: time.Second, WriteRate: 24, WriteBurst: 120})
 	e.Must(e.Podgate.StartAll(e.Ctx))
+	// This tells the commands that podgate runs, and how. A Lease would too, but a busy machine could make podgate lose it.
+	standIn := lab.Deployment(e.Podgate.Namespace, "podgate", 1, func(t *corev1.PodTemplateSpec) {
+		t.Spec.Containers[0].Args = []string{"run", "--companion", "--cluster-name=" + lab.ClusterName, "--hold=" + hold.String()}
+	})
+	standIn.Labels = map[string]string{"app.kubernetes.io/name": "podgate"}
+	e.Create(standIn)
 	label := map[string]string{lab.InjectLabel: "backends"}
 	namespaces := map[string]string{
 		labelled: e.NewNamespace(labelled, label), late: e.NewNamespace(late, nil),
@@ -116,6 +121,7 @@ func setUp(t *testing.T) *world {
 	for _, w := range e.workloads {
 		e.Must(e.awaitServing(ctx, w, nil))
 	}
+	e.Eventually(func() error { return e.RolledOut(e.Ctx, lab.App{Namespace: standIn.Namespace, Name: standIn.Name}) })
 	ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespaces[late]}}
 	e.Edit(ns, func() { metav1.SetMetaDataLabel(&ns.ObjectMeta, lab.InjectLabel, "backends") })
 	return e
@@ -123,7 +129,7 @@ func setUp(t *testing.T) *world {
 
 // audit returns the verdicts by the workloads' names.
 func (e *world) audit() map[string]protection.Verdict {
-	out := e.CLI("audit", "-o", "json", "--cluster-name="+lab.ClusterName, "--hold="+hold.String(), "--controller-namespace="+e.Podgate.Namespace)
+	out := e.CLI("audit", "-o", "json")
 	var report audit.Report
 	if err := json.Unmarshal([]byte(out.Stdout), &report); err != nil || len(report.Workloads) != len(e.workloads) {
 		e.T.Fatalf("want a verdict on each of %d workloads, have %+v", len(e.workloads), out)
@@ -146,7 +152,7 @@ func (e *world) leave(way protection.Way) map[*workload]traffic.Result {
 			continue
 		}
 		leaving.Go(func() {
-			result, err := e.underLoad(w, way, time.Duration(i)*stagger)
+			result, err := e.underLoad(w, way, time.Duration(i*len(e.workloads))*stagger)
 			if err != nil {
 				e.T.Errorf("the %s of %s: %v", way, w, err)
 			}
@@ -159,8 +165,8 @@ func (e *world) leave(way protection.Way) map[*workload]traffic.Result {
 	return results
 }
 
-// stagger keeps the deregistrations within what AWS would allow during so short a hold.
-const stagger = 300 * time.Millisecond
+// stagger spreads the starts, the more the more workloads there are, so that the machine keeps up with so short a hold.
+const stagger = 20 * time.Millisecond
 
 func (e *world) underLoad(w *workload, way protection.Way, after time.Duration) (result traffic.Result, _ error) {
 	ctx, cancel := context.WithTimeout(e.Ctx, after+patience)
