@@ -25,6 +25,7 @@
 //   - A rollout beside AWS Load Balancer Controller (LBC), and a move from it and back: CompanionRollout,
 //     MoveFromLBCAndBack.
 //   - A rollout, a swap of backends or a rename in managed mode: test/managed.
+//   - A backend that a Service binds: ServiceBoundBackendLosesNoRequest, BindingMovesFromAnIngressToItsService.
 //   - Install, upgrade and uninstall, on a real kubelet: test/e2e.
 //
 // # Gates
@@ -66,7 +67,7 @@
 //   - A ready pod that is still bound stays, through restarts, cold caches and edits:
 //     NewBackendWithTheSamePodsRemovesNothing, IngressesMayShareAGroup, NewLeaderWithColdCachesRemovesNothing.
 //   - A mistake in an annotation, or a deleted IngressClass, removes nothing: MistakesAreNamedAndRemoveNothing,
-//     DeletedIngressClassLeavesTargets.
+//     DeletedIngressClassLeavesTargets, MistakeOnAServiceRemovesNothing.
 //   - The last targets stay when every probe fails, so that the load balancer can fail open:
 //     LastTargetsStayWhenAllProbesFail.
 //   - Nothing is written to a group without its consent, bar removing podgate's own targets:
