@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -41,6 +42,8 @@ type arena struct {
 	replicas int
 	// abort ends the run's context.
 	abort context.CancelCauseFunc
+	// crashes counts podgate's exits, in a run whose figures outlast a restart. It is nil in the others.
+	crashes *atomic.Int64
 }
 
 func newArena(ctx context.Context, m match, o options, seed uint64) (*arena, error) {
@@ -92,19 +95,9 @@ func (a *arena) start(ctx context.Context) (err error) {
 	}
 	a.podgate, err = a.StartPodgate(ctx, lab.PodgateOptions{Flags: flags, Replicas: a.replicas, LeaderElect: true, WholeCluster: true})
 	if err == nil {
-		go a.abortOnCrash(ctx)
+		go a.watchForCrashes(ctx)
 	}
 	return err
-}
-
-// abortOnCrash ends a run whose podgate has exited with an error, as it does when it loses its lease on
-// a starved machine. Nothing would restart it.
-func (a *arena) abortOnCrash(ctx context.Context) {
-	for lab.Sleep(ctx, time.Second) == nil {
-		if process := a.podgate.Process(); process.Exited() && process.ExitCode() > 0 {
-			a.abort(fmt.Errorf("podgate exited with code %d; see %s", process.ExitCode(), a.logDir))
-		}
-	}
 }
 
 // scaled shrinks a size by -scale, to no less than least.

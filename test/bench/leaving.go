@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -44,6 +45,11 @@ func (l leaving) measure(ctx context.Context, a *arena) (report.Figures, error) 
 	if err != nil {
 		return nil, err
 	}
+	if len(s.apps) > 1 {
+		// The first seconds take both cores, so no other fleet starts or is set up meanwhile.
+		populating.Lock()
+		time.AfterFunc(15*time.Second, populating.Unlock)
+	}
 	a.say("pods leave")
 	start, rate := time.Now(), float64(lab.Rate)
 	if l.rate > 0 {
@@ -62,7 +68,7 @@ func (l leaving) measure(ctx context.Context, a *arena) (report.Figures, error) 
 		return nil, err
 	}
 	s.figures[report.Failed], s.figures[report.Sent] = figures[report.Failed], figures[report.Sent]
-	s.figures[report.Warnings] = float64(len(warnings))
+	s.figures[report.Warnings], s.figures[report.Crashes] = float64(len(warnings)), float64(a.crashes.Load())
 	s.judge(lives, start)
 	return s.figures, nil
 }
@@ -74,7 +80,7 @@ func (l leaving) setUp(ctx context.Context, a *arena) (*scene, error) {
 		return nil, err
 	}
 	s := &scene{arena: a, apps: a.newApps(0, l.apps), pods: pods, figures: report.Figures{}}
-	a.replicas = l.podgates
+	a.replicas, a.crashes = l.podgates, new(atomic.Int64)
 	steps := []func() error{
 		func() error { return s.optIn(ctx, !l.adopted) },
 		func() error { return a.start(ctx) },

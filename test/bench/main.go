@@ -108,6 +108,8 @@ func (m match) once(ctx context.Context, o options, seed uint64) (figures report
 	longestStall := proc.WatchStalls(ctx)
 	if figures, err = m.scenario.measure(ctx, a); err == nil {
 		figures[report.Stall] = longestStall().Seconds()
+	} else if cause := context.Cause(ctx); errors.Is(cause, errCrashed) {
+		err = cause // Every call under way has failed with it.
 	}
 	return figures, errors.Join(err, a.saveLogs(ctx))
 }

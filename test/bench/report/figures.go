@@ -62,6 +62,7 @@ const (
 	NotAtOnce        Figure = "evictionsNotDrainedAtOnce"
 	MeanCPU          Figure = "meanMillicores"
 	PeakCPU          Figure = "busiestTenSecondsMillicores"
+	Crashes          Figure = "podgateCrashes"
 	Stall            Figure = "longestMachineStallSeconds"
 )
 
@@ -82,6 +83,7 @@ var labels = []label{
 	{BelowBudget, "healthy targets below the budget", "", true},
 	{HookFaults, "hooks that did not run once", "", true},
 	{Warnings, "Warning Events", "", true},
+	{Crashes, "restarts of podgate after an error", "", true},
 	{Drains, "pods drained", "", true},
 	{DrainsAtOnce, "most drains at once", "", false},
 	{NotAtOnce, "evicted pods not among those", "", true},

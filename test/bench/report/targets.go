@@ -89,8 +89,8 @@ func (r Result) target(figure Figure) (t target, found bool) {
 }
 
 // guards are targets wherever they are not 0. A pod with no gate, or a gate that did not wait, would
-// flatter the other figures.
-var guards = map[Figure]bool{Ungated: true, OpenedEarly: true}
+// flatter the other figures, and a crash must not pass unseen.
+var guards = map[Figure]bool{Ungated: true, OpenedEarly: true, Crashes: true}
 
 type verdict string
 
