@@ -161,11 +161,13 @@ func TestTypoHoldsPodsThoughANewLeadersCacheLackedTheIngress(t *testing.T) {
 		scripted(t, setup{Seed: seed}, func(w *world) {
 			w.sleep(time.Minute)
 			ing := w.bind("first", w.bound[0])
-			w.readyPod("p", "10.0.0.1")
+			w.readyPod("old", "10.0.0.1")
 			w.sleep(time.Second)
 			w.mistype(ing, serviceTypo)
 			w.crash(outage{down: time.Second, age: oldestCache})
-			w.sleep(time.Minute)
+			w.sleep(30 * time.Second)
+			w.readyPod("new", "10.0.0.2")
+			w.sleep(30 * time.Second)
 		})
 	}
 }

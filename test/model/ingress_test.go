@@ -79,6 +79,10 @@ func (w *world) ingress(key topology.Key) *ingressObject {
 
 // applyIngress creates or edits an Ingress. Ties that it had before keep their age.
 func (w *world) applyIngress(name, class string, ties ...*tie) *ingressObject {
+	return w.applyWithTypo(name, class, noTypo, ties)
+}
+
+func (w *world) applyWithTypo(name, class string, typo typo, ties []*tie) *ingressObject {
 	key := topology.Key{Namespace: ties[0].service.Namespace, Name: name}
 	ing := w.ingress(key)
 	if ing == nil {
@@ -94,9 +98,9 @@ func (w *world) applyIngress(name, class string, ties ...*tie) *ingressObject {
 			}
 		}
 	}
-	ing.class, ing.ties, ing.typo, ing.appliedAt = class, ties, noTypo, time.Now()
+	ing.class, ing.ties, ing.typo, ing.appliedAt = class, ties, typo, time.Now()
 	w.notePasts()
-	w.note("Ingress %s of class %s binds %v", key, class, ties)
+	w.note("Ingress %s of class %s binds %v, with the typo %q", key, class, ties, typo)
 	w.publishIngress(ing)
 	return ing
 }

@@ -23,7 +23,7 @@ func (w *world) annotationOf(s *service) *ingressObject {
 }
 
 // annotate has a Service name its own groups.
-func (w *world) annotate(s *service, ties ...*tie) *ingressObject {
+func (w *world) annotate(s *service, typo typo, ties ...*tie) *ingressObject {
 	ing := w.annotationOf(s)
 	if ing == nil {
 		ing = &ingressObject{object: w.newObject(s.Namespace, "service/"+s.Name), on: s}
@@ -32,7 +32,7 @@ func (w *world) annotate(s *service, ties ...*tie) *ingressObject {
 	if !ing.deletedAt.IsZero() {
 		ing.deletedAt, ing.ties = time.Time{}, nil
 	}
-	return w.applyIngress(ing.Name, boundClass, ties...)
+	return w.applyWithTypo(ing.Name, boundClass, typo, ties)
 }
 
 // describeOwn adds the annotations and the finalizer to the Service's object.
@@ -111,7 +111,7 @@ func annotateService(w *world, d dice) {
 	for range pick(d, 1, 1, 2) {
 		ties = append(ties, drawTie(w, d, s))
 	}
-	w.annotate(s, ties...)
+	w.annotate(s, noTypo, ties...)
 }
 
 // moveToService has an Ingress's first Service name the groups that the Ingress has for it, perhaps with
@@ -128,9 +128,7 @@ func moveToService(w *world, d dice, old *ingressObject) {
 		}
 	}
 	w.reach(movedToService, true)
-	if ing := w.annotate(s, ties...); d.oneIn(4) {
-		mistype(w, d, ing)
-	}
+	w.annotate(s, pick(d, noTypo, noTypo, pick(d, serviceTypos...)), ties...)
 	w.deleteIngress(old, false)
 }
 

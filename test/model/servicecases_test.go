@@ -6,8 +6,8 @@ import (
 )
 
 // bindOwn has the Service web name a group.
-func (w *world) bindOwn(g *group) *ingressObject {
-	return w.annotate(w.services[0], &tie{service: w.services[0], group: g, ref: g.name})
+func (w *world) bindOwn(g *group, typo typo) *ingressObject {
+	return w.annotate(w.services[0], typo, &tie{service: w.services[0], group: g, ref: g.name})
 }
 
 var serviceTypos = []typo{garbled, portTypo, groupTypo, keyTypo}
@@ -16,7 +16,7 @@ func TestNewPodsWaitOutATypoOnAService(t *testing.T) {
 	for _, typo := range serviceTypos {
 		scripted(t, setup{}, func(w *world) {
 			g := w.bound[0]
-			own, old := w.bindOwn(g), w.readyPod("old", "10.0.0.1")
+			own, old := w.bindOwn(g, noTypo), w.readyPod("old", "10.0.0.1")
 			w.sleep(time.Minute)
 			w.mistype(own, typo)
 			next := w.readyPod("new", "10.0.0.2")
@@ -36,8 +36,7 @@ func TestMoveToAServiceKeepsItsTargets(t *testing.T) {
 			g, p := w.bound[0], w.readyPod("p", "10.0.0.1")
 			ing := w.bind("first", g)
 			w.sleep(time.Minute)
-			own := w.bindOwn(g)
-			w.mistype(own, typo)
+			own := w.bindOwn(g, typo)
 			w.deleteIngress(ing, false)
 			for range 2 {
 				w.sleep(90 * time.Second)
@@ -51,7 +50,7 @@ func TestMoveToAServiceKeepsItsTargets(t *testing.T) {
 
 func TestServiceThatVanishedWhileNobodyLedIsCleanedUp(t *testing.T) {
 	scripted(t, setup{}, func(w *world) {
-		w.bindOwn(w.bound[0])
+		w.bindOwn(w.bound[0], noTypo)
 		w.readyPod("p", "10.0.0.1")
 		w.sleep(time.Minute)
 		w.crash(outage{down: time.Second})
@@ -62,7 +61,7 @@ func TestServiceThatVanishedWhileNobodyLedIsCleanedUp(t *testing.T) {
 func TestServiceKeepsItsFinalizerWhileItHasTargets(t *testing.T) {
 	scripted(t, setup{}, func(w *world) {
 		g := w.bound[0]
-		own := w.bindOwn(g)
+		own := w.bindOwn(g, noTypo)
 		w.readyPod("p", "10.0.0.1")
 		w.sleep(time.Minute)
 		w.setDenied(g, true)

@@ -70,7 +70,7 @@ func (w *world) bindTenant(t *tenant) {
 		ties = append(ties, &tie{service: t.service, group: g, ref: g.name})
 	}
 	if w.ByService {
-		w.annotate(t.service, ties...)
+		w.annotate(t.service, noTypo, ties...)
 	} else {
 		w.applyIngress("web", boundClass, ties...)
 	}
