@@ -9,6 +9,7 @@ import (
 	"io"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -90,8 +91,9 @@ func (r *releaser) releaseAll(ctx context.Context) error {
 		return fmt.Errorf("listing pods: %w", err)
 	}
 	r.dropFinalizers(ctx, ingresses)
-	if err := r.releaseServices(ctx); err != nil {
-		r.failures = append(r.failures, fmt.Errorf("listing Services: %w", err))
+	unread := r.releaseServices(ctx)
+	if unread != nil && !apierrors.IsForbidden(unread) { // A role that was made for release 91f08d8 may lack the right.
+		r.failures = append(r.failures, fmt.Errorf("listing Services: %w", unread))
 	}
 	if err := r.endDrain(ctx); err != nil {
 		return err
@@ -100,7 +102,9 @@ func (r *releaser) releaseAll(ctx context.Context) error {
 	if r.services > 0 {
 		r.summarizeServices()
 	}
-	r.summarize(ctx)
+	if r.summarize(ctx); unread != nil {
+		r.printf("- The finalizer on any Service that names target groups, since Services could not be listed: %v\n", unread)
+	}
 	return nil
 }
 
