@@ -81,7 +81,7 @@ var explainCases = []explainCase{
 	{
 		name: "healthy", after: func(s *site, pod *corev1.Pod) { s.AwaitOpen(pod) },
 		verdict: "Nothing is broken", phrases: []string{"hold: 5s", "✓ health: healthy"},
-		live: []string{"✓ hold: 5s", "checks HTTP /healthz", "protected (rollout, scale-down, eviction) Nothing is broken."},
+		live: []string{"✓ hold: 5s", "checks HTTP /healthz"},
 	},
 	{
 		name: "namespace not labelled", unlabelled: true,
@@ -165,7 +165,7 @@ var explainCases = []explainCase{
 	},
 	{
 		name: "own preStop drained", before: func(s *site) { s.edits = append(s.edits, lab.OwnHook()) }, after: awaitReady,
-		verdict: "Nothing is broken", phrases: []string{"hold: 0s of"}, live: []string{"the drain covers the rest", "✓ protection"},
+		verdict: "Nothing is broken", phrases: []string{"hold: 0s of"},
 	},
 	{
 		name: "recreate", before: func(s *site) { s.strategy.Type = appsv1.RecreateDeploymentStrategyType }, after: awaitReady,

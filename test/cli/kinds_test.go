@@ -177,7 +177,7 @@ func explainProtection(e *labtest.Env) {
 	u := admin(e)
 	e.Must(u.run("explain", "deploy/rec").want(2, "Broken: Strategy at protection deployment/rec", "requests may be lost (rollout"))
 	e.Must(u.run("explain", "svc/sts").want(2, "Broken: OneReplica at protection statefulset/sts"))
-	e.Must(u.run("explain", "deploy/hooked").want(0, "the drain covers the rest", "✓ protection deployment/hooked: protected (rollout"))
+	e.Must(u.run("explain", "deploy/hooked").want(0, "the drain covers the rest", "✓ protection deployment/hooked: protected (rollout", "Nothing is broken."))
 	report := decode[explain.Report](e.T, u.run("explain", "deploy/hooked", "-o", "json", "--drain=false"))
 	if report.State != "broken" || len(report.Protection) != 1 || report.Protection[0].Rollout.State != "unprotected" {
 		e.T.Errorf("with no drain, the report is %+v", report)
