@@ -38,13 +38,19 @@ func (r *Registry) Remember(plan *Plan) (notices []problem.Problem, waiting []to
 			case b.Service == nil:
 			case !r.lostItsPods(b, old):
 				lost.selections = append(lost.selections, selectionOf(b))
-			case r.Store.Pods.Any(plan.Object.Namespace, lost.has):
+			case r.Store.Pods.Any(plan.Object.Namespace, func(p *topology.Pod) bool { return lost.has(p) && !r.turnedByArgo(b.Service, p) }):
 				notices = append(notices, *selectsNothing(b))
 			}
 		}
 		groups[name] = lost
 	}
 	return notices, r.history.set(plan.Object, groups)
+}
+
+// turnedByArgo holds at each release for a preview Service, which is turned to a revision before that has pods.
+func (r *Registry) turnedByArgo(svc *topology.Service, p *topology.Pod) bool {
+	const hash = "rollouts-pod-template-hash"
+	return svc.Selector.Has(hash) && p.Labels.Has(hash) && r.Store.SelectsIdleRevision(svc, p)
 }
 
 // without returns what was served and is not now.
