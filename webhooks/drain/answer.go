@@ -28,7 +28,7 @@ func (h *Handler) answer(ctx context.Context, r *request, o outcome, began time.
 		return admission.Allowed("")
 	case o.Action == drain.Refuse:
 		return tryAgain("another pod of the same controller is being drained, and this one must serve until that has gone")
-	case r.By == api.ByEviction && r.reserved && drain.IsClusterAutoscaler(r.user):
+	case r.By == api.ByEviction && (r.reserved || o.Action == drain.Join) && drain.IsClusterAutoscaler(r.user):
 		// The budget may now answer 429, and after two minutes of that the autoscaler keeps the node. It
 		// takes this for success, and unlike kubectl still waits for the pod to go.
 		return notFound(r)

@@ -20,6 +20,9 @@ const (
 	StopPath = "/quit"
 	// NoShellImage has Program and no other file, so a hook that runs sh or sleep fails at once.
 	NoShellImage = "example.com/scratch-app:1"
+	// ProxyImage is a sidecar that all the pod's requests depend on. Any hook of its but a sleep is
+	// taken to stop it at once, which is the worst that a real one does.
+	ProxyImage = "example.com/proxy:1"
 )
 
 // HookRun is one run of one container's preStop hook.
@@ -63,6 +66,9 @@ func (s *sandbox) readHooks(pod *corev1.Pod) {
 			exit = max(exit, sigtermAfter)
 		}
 		s.longest = max(s.longest, exit)
+		if c.Image == ProxyImage {
+			s.proxies = append(s.proxies, exit)
+		}
 		for _, port := range c.Ports {
 			s.exits[uint16(port.ContainerPort)] = exit
 		}
@@ -92,7 +98,7 @@ func hookOf(c corev1.Container) (h hook, found bool) {
 	case action.Exec != nil:
 		h.run(action.Exec.Command)
 	}
-	h.container = c.Name
+	h.container, h.stops = c.Name, h.stops || c.Image == ProxyImage && h.takes == 0
 	return h, true
 }
 

@@ -59,3 +59,30 @@ func TestHowLongAContainerServesAfterItsPodIsDeleted(t *testing.T) {
 		})
 	}
 }
+
+func TestAPodServesNoLongerThanItsProxy(t *testing.T) {
+	for name, c := range map[string]struct {
+		hook   *corev1.LifecycleHandler
+		native bool
+		want   time.Duration
+	}{
+		"a classic one gets SIGTERM at once": {want: 0},
+		"a classic one that sleeps":          {hook: command("sleep", "5"), want: 5},
+		"a native one outlives the rest":     {native: true, want: 20},
+		"a native one's hook starts at once": {native: true, hook: command("pilot-agent", "request", "POST", "drain"), want: 0},
+	} {
+		pod := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{container(8080, "", command("sleep", "20"))}}}
+		if proxy := container(4143, ProxyImage, c.hook); c.native {
+			proxy.RestartPolicy = ptr.To(corev1.ContainerRestartPolicyAlways)
+			pod.Spec.InitContainers = append(pod.Spec.InitContainers, proxy)
+		} else {
+			pod.Spec.Containers = append(pod.Spec.Containers, proxy)
+		}
+		n, s, deleted := &Nodes{hookRuns: map[string][]HookRun{}}, &sandbox{}, time.Now()
+		s.readHooks(pod)
+		n.terminate(s, deleted, time.Minute)
+		if end := deleted.Add(c.want * time.Second); !s.listens(8080, end.Add(-time.Millisecond)) || s.listens(8080, end) {
+			t.Errorf("%s: want the application to be reached for %d s", name, c.want)
+		}
+	}
+}

@@ -31,10 +31,10 @@ func (n *Nodes) sync(ctx context.Context, name types.NamespacedName) error {
 		return n.schedule(ctx, pod)
 	}
 	i := slices.IndexFunc(n.hosts, func(h host) bool { return h.name == pod.Spec.NodeName })
-	if i < 0 {
+	if i < 0 && pod.Spec.NodeName != pod.Annotations[SpareAnnotation] {
 		return nil
 	}
-	s, want := n.advance(pod, n.hosts[i], time.Now())
+	s, want := n.advance(pod, n.hosts[max(i, 0)], time.Now())
 	if want != s.reported {
 		if err := n.patchStatus(ctx, pod, s, want); err != nil {
 			return err
@@ -70,9 +70,13 @@ func (n *Nodes) schedule(ctx context.Context, pod *corev1.Pod) error {
 	n.scheduled++
 	h := fit[n.scheduled%len(fit)]
 	n.mu.Unlock()
+	target, err := n.orSpare(ctx, pod, h.name)
+	if err != nil {
+		return err
+	}
 	return n.client.CoreV1().Pods(pod.Namespace).Bind(ctx, &corev1.Binding{
 		ObjectMeta: metav1.ObjectMeta{Name: pod.Name, UID: pod.UID},
-		Target:     corev1.ObjectReference{Kind: "Node", Name: h.name},
+		Target:     corev1.ObjectReference{Kind: "Node", Name: target},
 	}, metav1.CreateOptions{})
 }
 

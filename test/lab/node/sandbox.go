@@ -1,8 +1,10 @@
 package node
 
 import (
+	"maps"
 	"net/http"
 	"net/netip"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -24,6 +26,8 @@ type sandbox struct {
 	// allows; longest is over all containers.
 	exits   map[uint16]time.Duration
 	longest time.Duration
+	// proxies is the same for each container without which no port is served.
+	proxies []time.Duration
 
 	startsAt, stopping, deadline            time.Time
 	probeFails, failed, disrupted, released bool
@@ -92,13 +96,16 @@ func (s *sandbox) listens(port uint16, now time.Time) bool {
 	if len(s.exits) == 0 {
 		lasts, declared = s.longest, true
 	}
+	for _, proxy := range s.proxies {
+		lasts = min(lasts, proxy)
+	}
 	return declared && !now.Before(s.startsAt) && !s.exited(lasts, now)
 }
 
 // nextChange is the next time at which something happens to the pod by itself, or zero.
 func (s *sandbox) nextChange(now time.Time) (next time.Time) {
 	times := []time.Time{s.startsAt, s.readyDue, s.exitAt(s.longest)}
-	for _, lasts := range s.exits {
+	for _, lasts := range slices.AppendSeq(slices.Clone(s.proxies), maps.Values(s.exits)) {
 		times = append(times, s.exitAt(lasts))
 	}
 	for _, t := range times {
