@@ -1,0 +1,83 @@
+package argo_test
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/podgate/podgate/test/lab"
+	"github.com/podgate/podgate/test/lab/argo"
+)
+
+const (
+	bound, companion = "bound", "companion"
+	held, hooked     = "held", "hook"
+)
+
+var both = []string{bound, companion}
+
+var scenarios = []struct {
+	name  string
+	modes []string
+	play  func(*run)
+}{
+	{"canary", both, func(r *run) { r.noLoss(r.deploy(2, canary()), 4, r.update, r.promote) }},
+	{"canary-abort", both, func(r *run) { r.noLoss(r.deploy(2, canary()), 4, r.update, r.abort) }},
+	{"scale-down", both, func(r *run) { r.noLoss(r.deploy(3, canary()), 3, r.scaleToOne) }},
+	{"lone-restart", both, func(r *run) { r.noLoss(r.deploy(1, canary()), 2, r.restart) }},
+
+	{"bluegreen", []string{bound}, func(r *run) { r.noLoss(r.deploy(2, blueGreen("preview", 0)), 4, r.update, r.promote) }},
+	{"bluegreen-abort", both, func(r *run) { r.noLoss(r.deploy(2, blueGreen("preview", 0)), 4, r.update, r.abort) }},
+	// The old pods are asked to leave before the new ones can be healthy.
+	{"bluegreen-hasty", []string{bound}, func(r *run) { r.noLoss(r.deploy(2, blueGreen("", 1)), 4, r.update, r.promote) }},
+
+	{"pingpong", []string{companion}, func(r *run) { r.noLoss(r.deployExample(), 4, r.update, r.promote) }},
+	{"pingpong-abort", []string{companion}, func(r *run) { r.noLoss(r.deployExample(), 4, r.update, r.abort) }},
+	// This is the loss that only ping-pong prevents.
+	{"bluegreen-flip", []string{companion}, func(r *run) {
+		if r.underLoad(r.deploy(2, blueGreen("", 0)), r.update, r.promote).Failed == 0 {
+			r.T.Error("want failed requests")
+		}
+		r.AwaitWarning(lab.Service(r.NS, app), "SelectorFlipped", "pingPong")
+	}},
+}
+
+func canary() argo.Strategy {
+	return argo.Strategy{Canary: &argo.Canary{Steps: []argo.Step{{SetWeight: 50}, {Pause: &struct{}{}}}}}
+}
+
+func blueGreen(preview string, scaleDownDelay int64) argo.Strategy {
+	return argo.Strategy{BlueGreen: &argo.BlueGreen{ActiveService: app, PreviewService: preview, ScaleDownDelay: scaleDownDelay}}
+}
+
+// The steps make the changes that "kubectl argo rollouts" does.
+
+func (r *run) update() {
+	r.patch(`{"spec":{"template":{"metadata":{"annotations":{"example.com/revision":"2"}}}}}`)
+	r.awaitPhase("Paused")
+}
+
+func (r *run) promote() {
+	r.patchStatus(`{"status":{"pauseConditions":null}}`)
+	r.awaitPhase("Healthy")
+}
+
+func (r *run) abort() {
+	r.patchStatus(`{"status":{"abort":true}}`)
+	r.awaitPhase("Degraded")
+}
+
+func (r *run) scaleToOne() {
+	r.patch(`{"spec":{"replicas":1}}`)
+	r.awaitPhase("Healthy")
+}
+
+func (r *run) restart() {
+	r.patch(fmt.Sprintf(`{"spec":{"restartAt":%q}}`, time.Now().UTC().Format(time.RFC3339)))
+	r.await(func() error {
+		if r.read().Status.RestartedAt == "" {
+			return errors.New("the Rollout has not restarted")
+		}
+		return nil
+	})
+}

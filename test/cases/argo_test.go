@@ -1,0 +1,105 @@
+package cases_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/podgate/podgate/test/lab"
+	"github.com/podgate/podgate/test/lab/argo"
+	"github.com/podgate/podgate/test/lab/lbc"
+)
+
+// turn does what Argo does to a Service.
+func (e env) turn(name, hash string) {
+	e.T.Helper()
+	service := lab.Service(e.NS, name)
+	e.Edit(service, func() { service.Spec.Selector = map[string]string{lab.AppLabel: "web", argo.HashLabel: hash} })
+}
+
+// revise starts a revision of one pod, and waits until that is Ready.
+func (e env) revise(rollout *unstructured.Unstructured, hash string, edits ...lab.PodEdit) (pod *corev1.Pod) {
+	e.T.Helper()
+	e.Create(argo.Revision(rollout, hash, 1, edits...))
+	e.await("a pod of revision "+hash, func() bool {
+		pods, err := e.Pods(e.Ctx, e.NS, "web")
+		e.Must(err)
+		if i := slices.IndexFunc(pods, func(p *corev1.Pod) bool { return p.Labels[argo.HashLabel] == hash }); i >= 0 {
+			pod = pods[i]
+		}
+		return pod != nil
+	})
+	e.awaitReady(pod)
+	return pod
+}
+
+// The test takes the steps of Argo's controller, as test/argo has seen the real one take them.
+func TestArgoRollouts(t *testing.T) {
+	e := newCompanion(t)
+	e.SkipSockets()
+	e.Must(argo.InstallCRD(e.Ctx, e.ControlPlane))
+	blueGreen := argo.Strategy{BlueGreen: &argo.BlueGreen{ActiveService: "web"}}
+
+	// The old revision is scaled down on a timer, and serves until the promoted one is healthy all the same.
+	for name, edits := range map[string][]lab.PodEdit{"flip-held": nil, "flip-hook": {lab.OwnHook()}} {
+		e.beside(name, "backends", func(e env) {
+			group, rollout := e.NewGroup(name), argo.Rollout(e.NS, "web", 1, blueGreen)
+			e.Create(lab.Service(e.NS, "web"), lab.Ingress(e.NS, "web", group), rollout)
+			e.turn("web", "blue")
+			// No Service selects such a pod until its promotion, and it gets its hold.
+			e.awaitInjection(replica(e.NS, "web", lab.Label(argo.HashLabel, "green")), protected)
+			blue := e.revise(rollout, "blue", edits...)
+			green := e.revise(rollout, "green", e.initialIn(group))
+			e.NoFailures(e.whileLeaving(group, func() {
+				e.turn("web", "green")
+				e.awaitTargets(group, blue, green)
+				set := argo.Revision(rollout, "blue", 0)
+				e.Edit(set, func() { set.Spec.Replicas = new(int32(0)) })
+				e.awaitPhase(blue, "waiting")
+				e.await("the ReplicaSet to count no pod", func() bool { e.Get(set); return set.Status.Replicas == 0 })
+				e.keepsTargets(group, addresses(blue, green)...)
+				e.pass(group, green)
+			}, blue))
+			e.wantNoWarningAtAll()
+		})
+	}
+
+	// A restart evicts. The pod goes to its Rollout, so that its ReplicaSet starts one successor.
+	e.beside("restart", "enabled", func(e env) {
+		group, rollout := e.exposeByLBC("web"), argo.Rollout(e.NS, "web", 1, argo.Strategy{Canary: &argo.Canary{}})
+		e.Create(rollout)
+		old := e.revise(rollout, "blue", lab.OwnHook())
+		e.NoFailures(e.whileLeaving(group, func() {
+			e.Must(e.Evict(e.Ctx, old, nil))
+			if e.Get(old); !metav1.IsControlledBy(old, rollout) {
+				e.T.Errorf("want the Rollout as the pod's controller, have %v", old.OwnerReferences)
+			}
+		}, old))
+		e.wantHealthyBeforeRemoval(group, e.AwaitPods("web", 1)[0], old)
+		e.wantHookRanOnce(30*time.Second, old)
+		e.wantNoWarningAtAll()
+	})
+
+	// The missing setting is pointed out in advance. Only the flip of the Service that has the traffic is warned of.
+	e.beside("flip-lbc", "enabled", func(e env) {
+		rollout := argo.Rollout(e.NS, "web", 1, blueGreen)
+		e.Create(rollout)
+		for _, name := range []string{"web", "preview"} {
+			e.Create(lab.Service(e.NS, name), lbc.Binding(e.NS, name, e.lbcGroup("flip-"+name)))
+			e.turn(name, "blue")
+		}
+		e.AwaitWarning(e.revise(rollout, "blue"), "UnprotectedPods", "flips the selector", "pingPong")
+		e.turn("preview", "green")
+		e.revise(rollout, "green")
+		e.turn("web", "green")
+		e.AwaitWarning(lab.Service(e.NS, "web"), "SelectorFlipped", "pingPong")
+		if warnings := strings.Join(e.warnings(lab.Service(e.NS, "preview")), "\n"); strings.Contains(warnings, "Selector") {
+			e.T.Errorf("the preview Service has the Warnings %s", warnings)
+		}
+	})
+}
