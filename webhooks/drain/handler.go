@@ -53,7 +53,8 @@ type Options struct {
 // caller must make sure that a request is the API server's.
 type Handler struct {
 	Options
-	queue drain.Queue
+	queue  drain.Queue
+	starts startLimit
 
 	mu sync.Mutex
 	// admitted has the pods that were let go a moment ago.
@@ -102,6 +103,12 @@ func (h *Handler) Handle(ctx context.Context, req admission.Request) admission.R
 	if p == nil || h.admit(h.gather(r, p)).Action == drain.Pass {
 		h.Metrics.DrainPassed(time.Since(began))
 		return admission.Allowed("")
+	}
+	if r.By == api.ByEviction {
+		if !h.starts.acquire(ctx, r.key.Namespace) {
+			return tryAgain("podgate is starting many drains at once, and has not started this pod's")
+		}
+		defer h.starts.release(r.key.Namespace)
 	}
 	return h.putOff(ctx, r, began)
 }
