@@ -4,6 +4,7 @@ package ctrlutil
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -71,6 +72,9 @@ type Wakes struct {
 }
 
 var _ source.Source = Wakes{}
+
+// String is how controller-runtime logs a source.
+func (w Wakes) String() string { return fmt.Sprint(len(w.Live)+len(w.Background), " watches") }
 
 // Start starts the watches in order. Those that list come last, so that they miss no change.
 func (w Wakes) Start(ctx context.Context, q workqueue.TypedRateLimitingInterface[reconcile.Request]) error {

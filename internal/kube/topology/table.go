@@ -42,7 +42,7 @@ type indexKey struct {
 type Table[T any] = table[*T]
 
 // table's parameter is a pointer, so that all kinds share one compiled copy of its methods. Every
-// package that uses a Store compiles them, and a copy for each kind doubles the time that takes.
+// package that uses a Store compiles them, and a copy for each kind nearly doubles the time that takes.
 type table[P any] struct {
 	indexers map[indexName]func(P) []string
 	alike    func(a, b P) bool
