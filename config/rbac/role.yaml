@@ -119,6 +119,12 @@ rules:
   - list
   - watch
 - apiGroups:
+  - karpenter.sh
+  resources:
+  - nodeclaims
+  verbs:
+  - get
+- apiGroups:
   - networking.k8s.io
   resources:
   - ingressclasses
@@ -133,12 +139,6 @@ rules:
   - list
   - patch
   - watch
-- apiGroups:
-  - karpenter.sh
-  resources:
-  - nodeclaims
-  verbs:
-  - get
 - apiGroups:
   - networking.k8s.io
   resources:
