@@ -110,7 +110,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, namespace: ns, reason: TargetGroupNotFound}
             exp_annotations:
-              summary: An Ingress or TargetGroupBinding is not served as written, with TargetGroupNotFound.
+              summary: An Ingress, Service or TargetGroupBinding is not served as written, with TargetGroupNotFound.
               description: Run podgate doctor -A.
   - name: good reads do not hide denied writes
     interval: 1m
