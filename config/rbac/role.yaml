@@ -61,6 +61,12 @@ rules:
   - patch
   - watch
 - apiGroups:
+  - apiextensions.k8s.io
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - watch
+- apiGroups:
   - apps
   resources:
   - daemonsets

@@ -9,6 +9,7 @@ import (
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -52,8 +53,9 @@ func hasSleepAction(cfg *rest.Config) (bool, error) {
 }
 
 type clients struct {
-	typed   kubernetes.Interface
-	dynamic dynamic.Interface
+	typed    kubernetes.Interface
+	dynamic  dynamic.Interface
+	metadata metadata.Interface
 }
 
 // newClients sets no timeout, which would cut watches short.
@@ -61,6 +63,9 @@ func newClients(cfg *rest.Config) (c clients, err error) {
 	cfg = rest.CopyConfig(cfg)
 	cfg.Wrap(informer.LimitPages)
 	if c.dynamic, err = dynamic.NewForConfig(cfg); err != nil {
+		return c, err
+	}
+	if c.metadata, err = metadata.NewForConfig(cfg); err != nil {
 		return c, err
 	}
 	cfg.ContentType, cfg.AcceptContentTypes = runtime.ContentTypeProtobuf, runtime.ContentTypeProtobuf+","+runtime.ContentTypeJSON

@@ -102,7 +102,7 @@ func (p *process) connect(ctx context.Context) (err error) {
 	}
 	sources := informer.Options{Client: p.clients.typed, Nodes: p.opts.Nodes, Serves: p.opts.Covers}
 	if p.opts.Companion {
-		sources.Dynamic = p.clients.dynamic
+		sources.Dynamic, sources.Metadata = p.clients.dynamic, p.clients.metadata
 	}
 	p.informer = informer.New(p.store, sources)
 	return p.newLock()

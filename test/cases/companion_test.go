@@ -1,6 +1,7 @@
 package cases_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -109,6 +110,13 @@ func TestCompanionCRDAppearsLater(t *testing.T) {
 	e := newEnv(t, labtest.Flags("--companion"), labtest.OwnCluster(controlplane.Options{}))
 	e.expose("bound")
 	e.healthyPod("bound")
+	e.Eventually(func() error {
+		calls, err := e.Podgate.KubeCalls(time.Now().Add(-3 * glance))
+		if err == nil && len(calls.Reads) > 0 {
+			err = fmt.Errorf("podgate keeps asking for what does not exist: %v", calls.Reads)
+		}
+		return err
+	})
 
 	e.StartLBC(lbc.StandInOptions{})
 	e.annotate(e.namespace(), requireBackend, "true")

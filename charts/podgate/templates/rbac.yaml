@@ -21,6 +21,7 @@ rules:
   - {apiGroups: [elbv2.k8s.aws], resources: [targetgroupbindings], verbs: [list, patch, watch]}
   - {apiGroups: [eks.amazonaws.com], resources: [targetgroupbindings], verbs: [list, watch]}
   - {apiGroups: [gateway.networking.k8s.io], resources: [httproutes], verbs: [list, watch]}
+  - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [watch]}
   {{- end }}
   {{- if include "podgate.nodeTargets" . }}
   - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}

@@ -60,6 +60,7 @@ func needs(namespace string, m modes) (all []right) {
 	add(m.companion, "list watch patch", "targetgroupbindings.elbv2.k8s.aws", "", "")
 	add(m.companion, "list watch", "targetgroupbindings.eks.amazonaws.com", "", "")
 	add(m.companion, "list watch", "httproutes.gateway.networking.k8s.io", "", "")
+	add(m.companion, "watch", "customresourcedefinitions.apiextensions.k8s.io", "", "")
 	add(m.nodes, "list watch", "nodes", "", "")
 	configuration, drains := cmp.Or(m.configuration, m.drain), m.drain != ""
 	add(drains, "get patch delete", "pods", "", "")

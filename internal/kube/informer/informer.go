@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/podgate/podgate/internal/kube/topology"
@@ -24,13 +25,16 @@ import (
 // +kubebuilder:rbac:groups=elbv2.k8s.aws,resources=ingressclassparams;targetgroupbindings,verbs=list;watch
 // +kubebuilder:rbac:groups=eks.amazonaws.com,resources=targetgroupbindings,verbs=list;watch
 // +kubebuilder:rbac:groups=gateway.networking.k8s.io,resources=httproutes,verbs=list;watch
+// +kubebuilder:rbac:groups=apiextensions.k8s.io,resources=customresourcedefinitions,verbs=watch
 
 // Options say what to read. The clients' transport needs [LimitPages].
 type Options struct {
 	Client kubernetes.Interface
 	// Dynamic, if set, reads TargetGroupBindings, IngressClassParams and HTTPRoutes. Their CRDs need not exist.
 	Dynamic dynamic.Interface
-	Nodes   bool
+	// Metadata, if set, watches for those CRDs, so that nothing is asked while they are missing.
+	Metadata metadata.Interface
+	Nodes    bool
 	// Namespace limits the namespaced kinds to one namespace.
 	Namespace string
 	// Serves, if set, has Run leave out the pods and EndpointSlices of namespaces that it refuses, and of
@@ -69,13 +73,13 @@ func New(store *topology.Store, o Options) *Informer {
 		newKind("pods", core.Pods(o.Namespace), store.Pods, topology.TrimPod),
 	}}
 	if o.Dynamic != nil {
-		bindings := optional{o.Dynamic.Resource(topology.BindingResource).Namespace(o.Namespace), crdPoll}
+		bindings := o.optional(topology.BindingResource, o.Namespace, crdPoll)
 		i.feeds = append(i.feeds, newKind("targetgroupbindings", bindings, store.Bindings, topology.TrimBinding))
-		params := optional{o.Dynamic.Resource(topology.ClassParamsResource), crdPoll}
+		params := o.optional(topology.ClassParamsResource, "", crdPoll)
 		i.feeds = append(i.feeds, newKind("ingressclassparams", params, store.ClassParams, topology.TrimClassParams))
-		autoMode := optional{o.Dynamic.Resource(topology.AutoModeBindingResource).Namespace(o.Namespace), rarePoll}
+		autoMode := o.optional(topology.AutoModeBindingResource, o.Namespace, rarePoll)
 		i.feeds = append(i.feeds, newKind("targetgroupbindings.eks.amazonaws.com", autoMode, store.AutoModeBindings, topology.TrimAutoModeBinding))
-		routes := optional{o.Dynamic.Resource(topology.HTTPRouteResource).Namespace(o.Namespace), rarePoll}
+		routes := o.optional(topology.HTTPRouteResource, o.Namespace, rarePoll)
 		i.feeds = append(i.feeds, newKind("httproutes", routes, store.HTTPRoutes, topology.TrimHTTPRoute))
 	}
 	if o.Nodes {
