@@ -45,7 +45,7 @@ func Reserve(ctx context.Context, cluster Cluster, p *topology.Pod, until time.T
 		}
 		budget := &budgets[0]
 		allows := budget.Status.DisruptionsAllowed > 0 && budget.Status.ObservedGeneration >= budget.Generation
-		if !allows && !isReserved(budget, p, until) {
+		if !allows && !isCounted(budget, p, until) {
 			return &BudgetError{budget}
 		}
 		if err := ready(); err != nil {
@@ -111,9 +111,15 @@ func isReserved(budget *policyv1.PodDisruptionBudget, p *topology.Pod, until tim
 	return found && until.Sub(at.Time) < time.Minute
 }
 
+// isCounted also holds for the entry that a failed start left, which would otherwise keep its own pod
+// from being evicted until it lapsed.
+func isCounted(budget *policyv1.PodDisruptionBudget, p *topology.Pod, until time.Time) bool {
+	return isReserved(budget, p, until) || budget.Status.DisruptedPods[p.Name].After(time.Now())
+}
+
 func enter(ctx context.Context, cluster Cluster, budget *policyv1.PodDisruptionBudget, p *topology.Pod, until time.Time) error {
 	s := &budget.Status
-	if !isReserved(budget, p, until) {
+	if !isCounted(budget, p, until) {
 		s.DisruptionsAllowed = max(0, s.DisruptionsAllowed-1)
 	}
 	if s.DisruptedPods == nil {

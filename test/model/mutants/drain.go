@@ -48,7 +48,7 @@ var drainMutants = []mutant{
 
 	// Budgets.
 	{"no-reservation", webhook + "start.go", "if f.By == api.ByEviction {", "if f.By == api.ByEviction && !ON {"},
-	{"budget-not-checked", budget, "!allows && !isReserved(budget, p, until)", never},
+	{"budget-not-checked", budget, "!allows && !isCounted(budget, p, until)", never},
 	{"budget-not-lowered", budget, "s.DisruptionsAllowed = max(0, s.DisruptionsAllowed-1)", skip},
 	{"budget-overwritten", budget, "if s.DisruptedPods == nil {", `if ON { budget.ResourceVersion = "" }; CODE`},
 	{"reservation-lapses", budget, "s.DisruptedPods[p.Name] = metav1.NewTime(until)", "if ON { until = time.Now() }; CODE"},
