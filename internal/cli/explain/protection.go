@@ -36,14 +36,14 @@ func (e *explainer) protect(ctx context.Context, pods []*topology.Pod, links ...
 		if len(part.Samples) > 0 {
 			found := Protection{e.namespace, name, protection.Judge(&part)}
 			e.report.Protection = append(e.report.Protection, found)
-			namespace.add(found.links(namespace)...)
+			namespace.add(found.links(namespace, len(part.Samples) < len(w.Samples))...)
 		}
 	}
 	return namespace
 }
 
 // links has one for each distinct answer. It does not repeat a cause that is in the chain.
-func (p Protection) links(chain *Link) (links []*Link) {
+func (p Protection) links(chain *Link, partial bool) (links []*Link) {
 	var answers []protection.Answer
 	ways := map[protection.Answer][]string{}
 	for _, way := range protection.Ways {
@@ -57,6 +57,9 @@ func (p Protection) links(chain *Link) (links []*Link) {
 		link, found := ok(protectionKind, p.Workload, string(a.State)+" ("+which+")"), problemOf(a.Problem)
 		switch a.State {
 		case protection.Protected:
+			if partial {
+				link.Detail += ", but its other pods differ: explain the workload to judge them too"
+			}
 		case protection.Unknown:
 			link.mark(output.Unknown, found)
 		case protection.Unprotected:
