@@ -85,7 +85,7 @@ func TestVerify(t *testing.T) {
 		e.Create(lab.Deployment(e.NS, "web", 2, lab.ReadyAfter(0)))
 		awaitTargets(e, group, 2)
 		args := verifyArgs("deploy/web", serve(e, e.AWS.GroupProxy(group)), "--rate=30")
-		e.Must(admin(e).verifySettled(args).want(2, "Baseline: 0 of", "asked to leave (no hold)", "✗ Failed", "label the namespace podgate.io/inject=enabled"))
+		e.Must(admin(e).verifySettled(args).want(2, "Baseline: 0 of", "asked to leave (no hold)", "✗ Failed", "label the namespace podgate.io/inject=backends"))
 
 		// These pods are older than the label, so they are drained, and leave their ReplicaSet long before they go.
 		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: e.NS}}

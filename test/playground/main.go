@@ -44,7 +44,7 @@ Press Enter here to install podgate, or Ctrl-C to remove the lab.
 
 const after = `podgate is running. Try:
 
-  kubectl label namespace $NS podgate.io/inject=enabled
+  kubectl label namespace $NS podgate.io/inject=backends
   podgate doctor -n $NS
   podgate verify -n $NS deployment/web --url $URL
 

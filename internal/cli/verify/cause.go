@@ -132,8 +132,8 @@ func (s *sample) noTarget(at time.Time) (_ suspect, found bool) {
 
 // explain gives the cause and the fix, with one pod as the example.
 func (s *sample) explain(found suspect) (cause, fix string) {
-	const inject = api.LabelInject + "=enabled"
-	protect := "install podgate, label the namespace " + inject + ", and replace the pods once"
+	const inject = api.LabelInject + "=backends"
+	protect := "install podgate and label the namespace " + inject
 	if s.labelled {
 		protect = "the namespace has the label, so ask podgate audit why this workload is not covered; a pod that is older than the label has no gate or hold"
 	}
