@@ -127,11 +127,14 @@ func (r *Registry) Restore(records []targetgroup.Record) {
 		found[object][group] = s
 	}
 	for _, record := range records {
+		shared := r.sharersOf(record)
 		for _, t := range record.Targets {
 			key, _ := topology.ParseOwner(t.Owner)
+			pod := podRef{r.Store, t.Owner}
+			unrelated := shared.unrelated(r.Store, pod.get())
 			for _, requester := range record.Requesters {
-				if object := ParseObject(requester); object.Namespace == key.Namespace {
-					add(object, GroupName(record.ARN), podRef{r.Store, t.Owner})
+				if object := ParseObject(requester); object.Namespace == key.Namespace && !unrelated[object] {
+					add(object, GroupName(record.ARN), pod)
 				}
 			}
 		}

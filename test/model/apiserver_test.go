@@ -172,6 +172,7 @@ func (c ledgerClient) List(ctx context.Context, _ metav1.ListOptions) (*corev1.C
 	return list, c.request(ctx, "list of the ledger", nil, func() error {
 		for _, page := range c.w.ledger {
 			list.Items = append(list.Items, *page.configMap)
+			c.w.noteRecordedPasts(page)
 		}
 		return nil
 	})

@@ -39,7 +39,8 @@
 //   - Once faults stop, every gate that can open has, managed routes lead to their Services, and each
 //     group that IAM lets podgate write holds the desired targets. A live pod's target may stay for a
 //     broken Ingress of its namespace that stands for that group. A pod may wait, and stay a target, for
-//     an Ingress that led to pods like it, and that is broken or has a Service that selects no pod.
+//     an Ingress that led to pods like it, and that is broken or has a Service that selects no pod. After a
+//     restart, that may be any Ingress that the ledger has in one record with such a pod.
 //   - Once every Ingress is deleted, no target, ledger record, finalizer, rule or managed group is
 //     left, and no goroutine outlives the process.
 //

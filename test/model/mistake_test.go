@@ -5,7 +5,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/pkg/targetgroup"
 )
 
 // typo is a typing error in an Ingress. Its ties stay what the user meant.
@@ -122,6 +124,29 @@ func (t *tie) object() topology.Key {
 func (w *world) notePasts() {
 	for _, t := range w.ties() {
 		w.ledTo[past{t.object(), t.service.color}] = true
+	}
+}
+
+// noteRecordedPasts is called when a new leader reads a record. That does not say for which requester a
+// target was registered. So a requester that is broken or selects no pod may have led to any of its pods, and
+// podgate cannot know better if the one that did has changed since, or is not in the cache yet.
+func (w *world) noteRecordedPasts(page ledgerPage) {
+	for _, p := range w.pods {
+		if !slices.ContainsFunc(page.Targets, func(t targetgroup.RecordedTarget) bool { return t.Owner == p.String() }) {
+			continue
+		}
+		for _, requester := range page.Requesters {
+			object := binding.ParseObject(requester).Key
+			if strings.HasPrefix(requester, "service/") {
+				object.Name = "service/" + object.Name
+			}
+			if object.Namespace != p.Namespace {
+				continue
+			}
+			for _, color := range slices.Concat(p.formerColors, []string{p.color}) {
+				w.ledTo[past{object, color}] = true
+			}
+		}
 	}
 }
 

@@ -41,6 +41,9 @@ type pod struct {
 	// while podgate could not know that its address was a target.
 	earned, inherited, misled map[*group]bool
 	ipAndPort                 string
+
+	// formerColors are those that a stale cache may still show.
+	formerColors []string
 }
 
 func (p *pod) leaving() bool   { return p.terminating() || p.drain.Withdrawn() }
@@ -125,6 +128,7 @@ func (w *world) recolor(p *pod, color string) {
 			w.ledTo[past{was.object, color}] = true // The pod may still be a target.
 		}
 	}
+	p.formerColors = append(p.formerColors, p.color)
 	w.changePod(p, "turns %s", func() { p.color, p.colorSince = color, w.nextVersion() }, color)
 }
 

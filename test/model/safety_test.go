@@ -199,7 +199,9 @@ func (w *world) expectRemoval(p *pod) {
 			return
 		}
 		for _, g := range w.groups {
-			if g.tenant != p.tenant || g.backsOff() || w.recordedOwner(g, p.address()) != p || g.byHand[p.address()] {
+			// A removal that IAM has refused is not timed, since podgate cannot know when the refusals end.
+			refused := g.backsOff() || time.Since(g.refusedUntil) <= limit
+			if g.tenant != p.tenant || refused || w.recordedOwner(g, p.address()) != p || g.byHand[p.address()] {
 				continue
 			}
 			if w.reach(removedInTime, true); slices.Contains(w.sim.Registered(g.arn), p.address()) {

@@ -72,3 +72,21 @@ func TestServiceKeepsItsFinalizerWhileItHasTargets(t *testing.T) {
 		w.expect(!own.finalized, "the finalizer does not wait for long")
 	})
 }
+
+func TestIdleServiceDoesNotHoldThePodsOfOneThatSharedItsGroup(t *testing.T) {
+	for _, typo := range []typo{noTypo, portTypo} {
+		scripted(t, setup{}, func(w *world) {
+			shared, idle := w.bound[0], w.services[1]
+			w.annotate(idle, typo, &tie{service: idle, group: shared, ref: shared.name})
+			w.bindOwn(shared, noTypo)
+			w.readyPod("old", "10.0.0.1")
+			w.sleep(time.Minute)
+			w.crash(outage{down: time.Second})
+			w.sleep(time.Minute)
+			w.bindOwn(w.bound[1], noTypo)
+			next := w.readyPod("new", "10.0.0.2")
+			w.sleep(time.Minute)
+			w.expect(next.open(), "a pod does not wait for a Service that never selected its like")
+		})
+	}
+}

@@ -56,6 +56,7 @@ var shownBy = map[string]string{
 	"selector-typo-empties":      "TestNewPodsWaitOutASelectorThatMatchesNothing",
 	"service-key-typo-empties":   "TestNewPodsWaitOutATypoOnAService",
 	"service-typo-empties":       "TestNewPodsWaitOutATypoOnAService",
+	"sharer-holds-pods":          "TestIdleServiceDoesNotHoldThePodsOfOneThatSharedItsGroup",
 	"stale-leader-sees-none":     "TestStaleLeaderTakesNoTargetForNone",
 	"strangers-go-at-once":       "TestStrangersServeUntilTheFirstPodIsHealthy",
 	"typo-holds-for-ever":        "TestPodIsReleasedWhenItsMistypedIngressIsDeleted",
