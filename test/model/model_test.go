@@ -27,10 +27,21 @@ func TestMain(m *testing.M) {
 	// controller-runtime would recover, and retry until the panic went unnoticed.
 	utilruntime.PanicHandlers = append(utilruntime.PanicHandlers, func(_ context.Context, r any) { panic(r) })
 	debug.SetGCPercent(1000) // The heap is a few megabytes.
+	go holdStack(48)
 	// The command line overrides these.
 	_ = flag.Set("rapid.checks", "300")
 	_ = flag.Set("rapid.nofailfile", "true")
 	os.Exit(m.Run())
+}
+
+// holdStack blocks on a stack of about that many times 64 KB. The runtime starts goroutines with the average
+// stack size, and a history would otherwise spend a sixth of its time on growing the stacks of its new ones.
+func holdStack(frames int) byte {
+	var frame [64 << 10]byte
+	if frame[frames] = 1; frames == 0 {
+		select {}
+	}
+	return holdStack(frames-1) + frame[frames/2]
 }
 
 // state is something that histories must get to, or else they show nothing.
