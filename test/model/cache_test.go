@@ -70,6 +70,9 @@ func (p *process) deliver(k kind, end int, list bool) {
 	for i, c := range changes {
 		if !list || !slices.ContainsFunc(changes[i+1:], func(later change) bool { return later.key == c.key }) {
 			c.apply(p.store)
+			if k == serviceKind || k == ingressKind || k == bindingKind {
+				p.noteCachedPasts()
+			}
 		}
 	}
 	if now := time.Now(); now.After(f.at) {

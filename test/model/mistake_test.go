@@ -127,6 +127,26 @@ func (w *world) notePasts() {
 	}
 }
 
+// noteCachedPasts adds where the cache shows an object to lead. While one watch is behind another, that
+// may never have been true, and podgate cannot know it.
+func (p *process) noteCachedPasts() {
+	note := func(object topology.Key, namespace string, b topology.Backend) {
+		if svc := p.store.Services.Get(namespace, b.Service); svc != nil && len(svc.Selector) > 0 {
+			p.w.ledTo[past{object, svc.Selector["color"]}] = true
+		}
+	}
+	for _, ing := range slices.Concat(p.store.Ingresses.In(home), p.store.Ingresses.In(away)) {
+		for _, b := range ing.Backends {
+			if ing.ClassName != foreignClass {
+				note(ing.Key(), ing.Namespace, b)
+			}
+		}
+	}
+	for _, b := range p.store.Bindings.In(home) {
+		note(topology.Key{}, home, b.Backend)
+	}
+}
+
 // noteRecordedPasts is called when a new leader reads a record. That does not say for which requester a
 // target was registered. So a requester that is broken or selects no pod may have led to any of its pods, and
 // podgate cannot know better if the one that did has changed since, or is not in the cache yet.
