@@ -72,6 +72,8 @@ func (l *listener) update(c claim, r *inventory.Rule) {
 		arrived = action.Serving == g.ARN
 	case c.action == topology.FixedResponse || r.Owner.Ingress != c.by.tag:
 		action = inventory.Action{} // A route that cannot be served keeps the Ingress's own last backend, but not another's.
+	case l.hasService(r.Action.Warming):
+		action = r.Action // A mistake freezes a swap too. Out of the rule, the new backend's pods would go unchecked.
 	}
 	if action != r.Action || r.Altered {
 		err := l.change(l.read, s, func(ctx context.Context) error { return l.aws.SetAction(ctx, r, action) })

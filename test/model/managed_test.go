@@ -86,13 +86,20 @@ func (w *world) routesAmiss() string {
 			if t.routed && !slices.Contains(groups, t.group) {
 				return "a typo has taken away the route " + ing.host() + pathOf(i)
 			}
-			if len(groups) == 0 || !slices.Equal(groups, []*group{t.group}) && len(w.sim.Healthy(t.group.arn)) > 0 {
+			if len(groups) == 0 || !slices.Equal(groups, []*group{t.group}) && w.hasHealthyPod(t) {
 				return "the route " + ing.host() + pathOf(i) + " does not lead to " + t.group.name
 			}
 			w.reach(managedRoute, true)
 		}
 	}
 	return ""
+}
+
+// hasHealthyPod leaves out the targets that only stay because their Service has come to select no pod.
+// They are not the new backend's, and that mistake freezes a swap.
+func (w *world) hasHealthyPod(t *tie) bool {
+	selects := slices.ContainsFunc(w.pods, func(p *pod) bool { return t.service.selects(p) && !p.leaving() })
+	return selects && len(w.sim.Healthy(t.group.arn)) > 0
 }
 
 // managedLeftovers names what managed mode has not collected.

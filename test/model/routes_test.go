@@ -68,3 +68,23 @@ func TestPodWaitsWhileItsRuleIsMadeBeforeItsGroup(t *testing.T) {
 		w.sleep(time.Minute)
 	})
 }
+
+func TestTypoDuringASwapKeepsTheNewBackendChecked(t *testing.T) {
+	for _, typo := range []typo{serviceTypo, portTypo} {
+		scripted(t, setup{Managed: true}, func(w *world) {
+			w.readyPod("red", "10.0.0.1")
+			ing := w.route("first", w.services[0])
+			w.sleep(20 * time.Second)
+			w.route("first", w.services[1])
+			w.sleep(time.Second)
+			sick := w.createPod(podSpec{namespace: home, name: "blue", color: "blue", ip: "10.0.0.2", sick: true})
+			w.setReady(sick, true)
+			w.sleep(20 * time.Second)
+			w.mistype(ing, typo)
+			w.sleep(3 * time.Minute)
+			w.expect(w.serves(ing) && !sick.open(), "the old backend serves, and the unhealthy pod waits")
+			w.mistype(ing, noTypo)
+			w.setSick(sick, false)
+		})
+	}
+}

@@ -30,6 +30,7 @@ var mistakeMutants = []mutant{
 	{"deleted-ingress-stays", "internal/aws/account/recheck.go", "t.provisional.Delete(object.String())", "if ON { return }; CODE"},
 	{"rule-releases-pods", "internal/managed/rules.go", "c.spec != nil && !l.isAttached(l.aws.Groups[c.groupName(l.balancer.ARN)])", never},
 	{"old-health-takes-swap", "internal/managed/health.go", ">= healthLag", ">= map[bool]time.Duration{false: healthLag}[ON]"},
+	{"typo-ends-swap", "internal/managed/rules.go", "l.hasService(r.Action.Warming)", never},
 
 	{"any-writer-is-ours", "internal/kube/ledger/owner.go", `writer.ClusterID == self.ClusterID`, always},
 	{"any-writer-is-ours", "internal/kube/ledger/owner.go", "return writer == self", "CODE || ON && !unsigned"},
