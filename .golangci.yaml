@@ -2,7 +2,6 @@ version: "2"
 
 run:
   build-tags: [e2e]
-  timeout: 15m
 
 linters:
   default: standard

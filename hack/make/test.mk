@@ -5,12 +5,12 @@ test: test-go test-image ## Run every test that needs no root
 
 # make lint runs vet; here it would analyse every dependency a second time.
 race_test = CGO_ENABLED=1 go test -race -vet=off -timeout 20m $(TEST_FLAGS)
-# Each of these keeps two cores busy with its traffic, and side by side their requests time out.
-under_load := test/cases test/managed test/truth
+# Each of these has a control plane that keeps two cores busy. Beside other tests, its requests time out.
+on_the_lab := test/lab test/truth test/install test/cli test/managed test/cases
 
 test-go: ## Run the unit, model and lab tests under the race detector
-	$(race_test) $$(go list ./... | grep -vE $(under_load:%=-e /%$$))
-	for package in $(under_load); do $(race_test) ./$$package; done
+	$(race_test) $$(go list ./... | grep -vE $(on_the_lab:%=-e /%$$))
+	$(race_test) -p 1 $(on_the_lab:%=./%)
 
 # Compiles what test-go needs, and links nothing.
 test-compile:

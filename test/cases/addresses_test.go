@@ -143,6 +143,7 @@ func TestGroupGetsItsOwnAddressFamily(t *testing.T) {
 // An address is reused, or a hostNetwork pod is replaced: no inherited health, and the old pod's
 // late removal spares the new one.
 func TestReusedAddressMustEarnItsHealth(t *testing.T) {
+	t.Parallel()
 	// AWS goes on saying "healthy" for some seconds, and says so again at once if asked to re-register.
 	setUp := func(t *testing.T) (env, string) {
 		t.Helper()

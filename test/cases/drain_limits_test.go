@@ -187,6 +187,7 @@ func TestRolloutPausesWhilePodgateIsDown(t *testing.T) {
 
 // Whatever ends podgate's work in mid-drain, the pod that was parted and marked is deleted.
 func TestNoDrainIsLeftBehind(t *testing.T) {
+	t.Parallel()
 	for name, end := range map[string]func(env){
 		"a restart with the drain off": func(e env) {
 			e.Podgate.Kill()

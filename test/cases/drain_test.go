@@ -249,6 +249,7 @@ func TestDeleteWaitsForTheDrain(t *testing.T) {
 
 // A StatefulSet and a DaemonSet keep their pods, are refused, and replace them one at a time.
 func TestSetsWithOwnHooksRollInTurn(t *testing.T) {
+	t.Parallel()
 	t.Run("StatefulSet", func(t *testing.T) {
 		e := newEnv(t)
 		group, set := e.expose("web"), lab.StatefulSet(e.NS, "web", 2, lab.OwnHook())
@@ -274,6 +275,7 @@ func TestSetsWithOwnHooksRollInTurn(t *testing.T) {
 
 // Beside LBC a pod must leave its Service, by a label that neither its controller nor a NetworkPolicy needs.
 func TestCompanionDrains(t *testing.T) {
+	t.Parallel()
 	t.Run("a Deployment keeps the label of its NetworkPolicy", func(t *testing.T) {
 		e := newCompanion(t)
 		app := lab.App{Namespace: e.NS, Name: "web", Group: e.exposeByLBC("web")}

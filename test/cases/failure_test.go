@@ -57,6 +57,7 @@ func TestGroupAtItsQuotaSaysSo(t *testing.T) {
 
 // Half of all calls are throttled: podgate converges, and deregistration goes first.
 func TestRolloutSurvivesThrottling(t *testing.T) {
+	t.Parallel()
 	// Each kind of call is refused every other time, since a run of bad luck would only test patience.
 	half := func(e env) {
 		var hooks []elbsim.Hook

@@ -131,6 +131,7 @@ func TestDeletedIngressClassLeavesTargets(t *testing.T) {
 // An Ingress with a wrong ARN is deleted, and a namespace while AWS refuses: both go, and the
 // leftovers are retried from the ledger.
 func TestDeletionDoesNotWedge(t *testing.T) {
+	t.Parallel()
 	t.Run("AWS refuses", func(t *testing.T) {
 		e := newEnv(t)
 		group := e.expose("web")

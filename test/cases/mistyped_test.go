@@ -37,6 +37,7 @@ func (e env) surge(app lab.App, old *corev1.Pod) *corev1.Pod {
 // A release cuts a workload off from its group by a mistake, and rolls. The old pod serves on and the
 // new one waits until the mistake is mended, whether or not podgate saw it happen. Other pods start.
 func TestMistypedReleaseFreezesItsRollout(t *testing.T) {
+	t.Parallel()
 	mistakes := []struct {
 		name, reason string
 		make, mend   func(e env, name string)

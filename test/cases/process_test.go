@@ -60,6 +60,7 @@ func TestReadinessAndShutdown(t *testing.T) {
 
 // The leader stops, dies or freezes as a pod leaves: the other replica takes over within the default hold.
 func TestFailover(t *testing.T) {
+	t.Parallel()
 	for name, lose := range map[string]func(*lab.Replica) error{
 		"stopped": (*lab.Replica).Stop,
 		"killed":  func(r *lab.Replica) error { r.Kill(); return nil },

@@ -1,6 +1,7 @@
 package lab_test
 
 import (
+	"errors"
 	"fmt"
 	"testing"
 	"time"
@@ -34,6 +35,7 @@ func TestAuditSeesAnAccountsRequests(t *testing.T) {
 }
 
 func TestARolloutFailsRequestsOnlyWithoutGateAndSleep(t *testing.T) {
+	t.Parallel()
 	for name, edits := range map[string][]lab.PodEdit{"bare": nil, "protected": {lab.WithGate(lbc.GatePrefix + "web"), lab.WithSleep(5)}} {
 		t.Run(name, func(t *testing.T) {
 			e := labtest.New(t, labtest.WithoutPodgate())
@@ -59,7 +61,12 @@ func TestTheStandInSleepsThroughAForeignGate(t *testing.T) {
 	marker.Labels = pod.Labels
 	e.Create(marker)
 	e.AwaitCondition(marker, corev1.PodReady, corev1.ConditionTrue)
-	e.Eventually(func() error { return e.Holds(group, []string{lab.Address(marker)}) })
+	e.Eventually(func() error {
+		if calls := e.AWS.Calls(); len(calls) > 0 && time.Since(calls[len(calls)-1].Time) < 2*time.Second {
+			return errors.New("the stand-in may still be at work on the later pod")
+		}
+		return e.Holds(group, []string{lab.Address(marker)})
+	})
 
 	e.Must(e.Nodes.SetReady(pod, true))
 	e.AwaitCondition(pod, corev1.ContainersReady, corev1.ConditionTrue)

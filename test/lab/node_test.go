@@ -54,6 +54,7 @@ func TestReadyFollowsTheGateAndOthersConditionsStay(t *testing.T) {
 }
 
 func TestADeletedPodServesUntilItsSleepOrGraceEnds(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ sleep, grace int64 }{"sleep": {3, 600}, "grace": {600, 3}} {
 		t.Run(name, func(t *testing.T) {
 			e := labtest.New(t, labtest.WithoutPodgate())

@@ -15,6 +15,7 @@ const clusterIDTag = "podgate.io/cluster-id"
 
 // The namesake's group and rule are for a Service and an Ingress that this cluster has too.
 func TestAnotherClusterOfTheSameNameKeepsItsGroupsAndRules(t *testing.T) {
+	t.Parallel()
 	for name, id := range map[string]string{"with an ID": "another", "from the last release": ""} {
 		t.Run(name, func(t *testing.T) {
 			e := newEnv(t, labtest.Stopped(), labtest.Flags("--drift-interval=1s"))

@@ -26,10 +26,10 @@ var shared struct {
 	err     error
 }
 
-// Main runs the tests, twelve at a time unless -parallel says otherwise, since they mostly wait.
+// Main runs the tests, ten at a time unless -parallel says otherwise, since they mostly wait.
 // The shared cluster starts when a test first needs it.
 func Main(m *testing.M) {
-	_ = flag.Set("test.parallel", "12") // The command line is parsed later, and wins.
+	_ = flag.Set("test.parallel", "10") // The command line is parsed later, and wins.
 	interrupted := make(chan os.Signal, 1)
 	signal.Notify(interrupted, os.Interrupt, syscall.SIGTERM)
 	finished := make(chan int)
