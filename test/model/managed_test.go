@@ -98,8 +98,7 @@ func (w *world) routesAmiss() string {
 // hasHealthyPod leaves out the targets that only stay because their Service has come to select no pod.
 // They are not the new backend's, and that mistake freezes a swap.
 func (w *world) hasHealthyPod(t *tie) bool {
-	selects := slices.ContainsFunc(w.pods, func(p *pod) bool { return t.service.selects(p) && !p.leaving() })
-	return selects && len(w.sim.Healthy(t.group.arn)) > 0
+	return !w.selectsNothing(t.service) && len(w.sim.Healthy(t.group.arn)) > 0
 }
 
 // managedLeftovers names what managed mode has not collected.

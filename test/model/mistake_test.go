@@ -94,7 +94,7 @@ func (w *world) showsItsService(t *tie) bool {
 // namespace, and name the group, or else name none that exists while its Ingress once named this one.
 // A Service's own may stand for any group that its pods are in.
 func (w *world) frozen(g *group, p *pod) bool {
-	return slices.ContainsFunc(w.tiesIn(p.Namespace), func(t *tie) bool {
+	return w.ruleMayHold(g, p) || slices.ContainsFunc(w.tiesIn(p.Namespace), func(t *tie) bool {
 		unknown := !t.findsGroup() || t.group.managedFor != nil
 		moving := t.kind() == serviceKind && t.service.selects(p)
 		return !t.sound() && (t.group == g || unknown && (moving || g.namedBy[t.ingress.Key])) || t.group == g && w.mayHold(t, p)
@@ -104,8 +104,18 @@ func (w *world) frozen(g *group, p *pod) bool {
 // mayHold reports whether a pod may wait for a tie that does not select it. The tie must be broken, or
 // have a Service that selects no pod, and its object must have led to pods like this one.
 func (w *world) mayHold(t *tie, p *pod) bool {
-	selectsNothing := !slices.ContainsFunc(w.pods, func(other *pod) bool { return t.service.selects(other) && !other.leaving() })
-	return (!t.sound() || selectsNothing && !t.service.selects(p)) && w.ledTo[past{t.object(), p.color}]
+	return (!t.sound() || w.selectsNothing(t.service) && !t.service.selects(p)) && w.ledTo[past{t.object(), p.color}]
+}
+
+// ruleMayHold is mayHold for a managed group whose tie has gone, while a swap keeps it in its Ingress's rule.
+func (w *world) ruleMayHold(g *group, p *pod) bool {
+	return w.inRule(g) && w.selectsNothing(g.managedFor) && slices.ContainsFunc(w.tiesIn(p.Namespace), func(t *tie) bool {
+		return g.namedBy[t.object()] && w.ledTo[past{t.object(), p.color}] && !g.managedFor.selects(p)
+	})
+}
+
+func (w *world) selectsNothing(s *service) bool {
+	return !slices.ContainsFunc(w.pods, func(p *pod) bool { return s.selects(p) && !p.leaving() })
 }
 
 // past is a color of pod that an Ingress or the TargetGroupBinding has led to.

@@ -104,7 +104,8 @@ func (w *world) canOpen(p *pod) bool {
 	if w.mayLinger(p) && (p.sick || p.ip == inDisabledZone || p.ip == refusedByAWS) {
 		return false
 	}
-	if slices.ContainsFunc(w.tiesIn(p.Namespace), func(t *tie) bool { return w.mayHold(t, p) }) {
+	if slices.ContainsFunc(w.tiesIn(p.Namespace), func(t *tie) bool { return w.mayHold(t, p) }) ||
+		slices.ContainsFunc(w.groups, func(g *group) bool { return w.ruleMayHold(g, p) }) {
 		return false
 	}
 	if len(ties) == 0 {

@@ -88,3 +88,16 @@ func TestTypoDuringASwapKeepsTheNewBackendChecked(t *testing.T) {
 		})
 	}
 }
+
+func TestOldBackendOfASwapKeepsItsTargetsIfItSelectsNothing(t *testing.T) {
+	scripted(t, setup{Managed: true}, func(w *world) {
+		w.readyPod("red", "10.0.0.1")
+		ing := w.route("first", w.services[0])
+		w.sleep(20 * time.Second)
+		w.route("first", w.services[1])
+		w.sleep(time.Second)
+		w.selectColor(w.services[0], "green")
+		w.sleep(time.Minute)
+		w.expect(w.serves(ing), "the old backend serves")
+	})
+}
