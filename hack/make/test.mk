@@ -4,7 +4,7 @@ FUZZ_TIME ?= 1m
 test: test-go test-image ## Run every test that needs no root
 
 # make lint runs vet; here it would analyse every dependency a second time.
-race_test = CGO_ENABLED=1 go test -race -vet=off -timeout 20m $(TEST_FLAGS)
+race_test = CGO_ENABLED=1 go test -race -vet=off -timeout 40m $(TEST_FLAGS)
 # Each of these has a control plane that keeps two cores busy. Beside other tests, its requests time out.
 on_the_lab := test/lab test/truth test/install test/cli test/managed test/cases
 

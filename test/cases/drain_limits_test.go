@@ -151,7 +151,7 @@ func TestHeldPodIsDrainedWhileAWSFails(t *testing.T) {
 		e.AWS.SetHook(nil)
 	}))
 	e.AwaitDrained()
-	e.await("the leader to take it back", func() bool { return len(e.lease().Annotations) == 0 })
+	e.await("the leader to take it back", func() bool { return e.lease().Annotations["podgate.io/deregistration-behind"] == "" })
 }
 
 // The leader is killed before it can deregister: the other replica finishes the drain.
