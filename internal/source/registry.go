@@ -1,5 +1,5 @@
-// Package source lists the kinds of object that bind a Service to a target group. A new kind is one
-// package here, its controller, and one line in NewRegistry.
+// Package source lists the kinds of object that bind a Service to a target group. CONTRIBUTING.md has
+// the steps to add one.
 package source
 
 import (

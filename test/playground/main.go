@@ -34,19 +34,21 @@ That runs:
 %[2]s
 podgate is not installed yet. Try:
 
-  podgate audit -n $NS
-  podgate doctor -n $NS
-  podgate verify -n $NS deployment/web --url $URL
+  podgate audit
+  podgate verify deployment/web -n $NS --url $URL
+
+To measure how long the load balancer needs a leaving pod, you can also run:
+
   podgate verify -n $NS --probe --target-group spare --url $PROBE_URL --image podgate
 
-Press Enter here to install podgate, or Ctrl-C to remove the lab.
+Press Enter here to install podgate in companion mode, or Ctrl-C to remove the lab.
 `
 
 const after = `podgate is running. Try:
 
-  kubectl label namespace $NS podgate.io/inject=backends
   podgate doctor -n $NS
-  podgate verify -n $NS deployment/web --url $URL
+  kubectl label namespace $NS podgate.io/inject=backends
+  podgate verify deployment/web -n $NS --url $URL
 
 Press Ctrl-C to remove the lab.
 `
@@ -65,6 +67,7 @@ func run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	defer fmt.Println("The lab is removed.")
 	defer l.Close()
 	controller, err := lbc.StartStandIn(ctx, l.ControlPlane, lbc.StandInOptions{ELB: l.AWS.Client(l.Endpoint)})
 	if err != nil {

@@ -51,7 +51,7 @@ func (d *doctor) checkControllerAccess() {
 		d.report(name, output.Unknown, "it has reported no fault, and has not yet found a pod here healthy")
 		return
 	}
-	d.report(name, output.OK, "it found pod %s/%s healthy, which is %s old", newest.Namespace, newest.Name, d.Ago(newest.Created))
+	d.report(name, output.OK, "it found pod %s/%s healthy; that pod is %s old", newest.Namespace, newest.Name, d.Ago(newest.Created))
 }
 
 func (d *doctor) checkOwnAccess(ctx context.Context) {

@@ -43,7 +43,7 @@ func (d *doctor) checkReplicas(name string) {
 	case ready < want:
 		c.State, c.Fix = output.Warning, "see why a replica is not ready: "+command
 	case want == 1:
-		c.State, c.Fix = output.Warning, "run two, so that pods are still injected and deregistered while one restarts"
+		c.State, c.Fix = output.Warning, "run two replicas, so that pods are still injected and deregistered while one restarts"
 	}
 	if d.namespace != "" && !d.Serves(d.namespace) {
 		d.report(name, output.Warning, "it serves only namespaces that match %s, and %s does not", d.Namespaces, d.namespace)

@@ -183,7 +183,7 @@ func (v *verification) plan() string {
 	if v.Evict {
 		what = fmt.Sprintf("evict pod %s of %s", v.victim.name, v.workload)
 	}
-	return fmt.Sprintf("This will %s in namespace %s at %s, while it sends %s a second to %s. If the workload is not protected, its users' requests will fail too.",
+	return fmt.Sprintf("This will %s in namespace %s of the cluster at %s, while it sends %s a second to %s. If the workload is not protected, its users' requests will fail too.",
 		what, v.client.Namespace, v.client.Host, output.Count(v.Requests.Rate, "request"), v.Requests.URL())
 }
 

@@ -81,6 +81,6 @@ func Run(ctx context.Context, surveyor *survey.Surveyor, o Options) (*Report, er
 }
 
 func (p *probe) plan() string {
-	return fmt.Sprintf("This will create the pods %s and %s from %s in namespace %s at %s, register them in target group %s, and send %d requests a second to %s. It removes them afterwards.",
+	return fmt.Sprintf("This will create the pods %s and %s from %s in namespace %s of the cluster at %s, register them in target group %s, and send %d requests a second to %s. It removes them afterwards.",
 		p.steady.pod, p.timed.pod, p.Image, p.client.Namespace, p.client.Host, p.group.Name, p.Requests.Rate, p.Requests.URL())
 }
