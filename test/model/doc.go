@@ -23,7 +23,7 @@
 //     which was ready there while podgate could not know of the target, because a reply had left it out
 //     or somebody else had registered it.
 //   - A mistyped Service name holds the gates of the Service that was meant, for as long as one of its
-//     pods is a target of that Ingress.
+//     pods is a target of that Ingress, with the labels that it was registered with.
 //   - An open gate never closes.
 //   - No stranger's target is removed, except from an exclusive group. No target in another cluster's
 //     record is removed from any.

@@ -42,6 +42,8 @@ type tie struct {
 	since   int
 	// served are the pods that podgate has registered for the tie while it was sound.
 	served []*pod
+	// servedAs has the version of each one's labels at that time.
+	servedAs map[*pod]int
 	// routed is set during a typo if a managed rule led to the group when that was made.
 	routed bool
 }

@@ -82,10 +82,11 @@ func (t *tie) sound() bool {
 }
 
 // showsItsService reports whether podgate can tell which Service a tie means. For a mistyped name it
-// can only while a pod of that Service that it registered for the tie is still a target.
+// can only while a pod of that Service that it registered for the tie is still a target. One that
+// was relabelled since does not count: the selector may have followed it while nothing named the Service.
 func (w *world) showsItsService(t *tie) bool {
 	return t.typo() != serviceTypo || slices.ContainsFunc(t.served, func(p *pod) bool {
-		known := w.process.knows(podKind, max(p.suitableSince, p.colorSince))
+		known := w.process.knows(podKind, max(p.suitableSince, p.colorSince)) && t.servedAs[p] == p.colorSince
 		return known && p.suitable() && t.service.selects(p) && w.recordedOwner(t.group, p.address()) == p && w.has(t.group, p.address())
 	})
 }

@@ -131,7 +131,10 @@ func (w *world) checkRegistration(g *group, address string) {
 	w.reach(registeredOutsideVPC, p.ip == outsideVPC)
 	for _, t := range w.firmTies(p, w.process.knows) {
 		if t.group == g && t.sound() && slices.Contains(w.ledger[ledger.Name(g.arn)].Requesters, t.ingress.requester()) {
-			t.served = append(t.served, p)
+			if t.servedAs == nil {
+				t.servedAs = map[*pod]int{}
+			}
+			t.served, t.servedAs[p] = append(t.served, p), p.colorSince
 		}
 	}
 }
