@@ -159,13 +159,21 @@ func (f *Facts) isAlone() bool {
 func (f *Facts) mayBeLastIn(b Backend) bool {
 	allDue := f.mayBeEmptied(b)
 	remain := count(b.Others, func(p *topology.Pod) bool {
-		return SeenHealthy(p) && !f.Admitted.Has(p.UID) && (!allDue || p.Controller != f.Pod.Controller)
+		return SeenHealthy(p) && !f.Admitted.Has(p.UID) && (!allDue || f.outlastsController(p))
 	})
 	if f.By == api.ByOwner {
 		return remain == 0
 	}
 	admitted := 1 + count(b.Others, func(p *topology.Pod) bool { return f.Admitted.Has(p.UID) })
 	return remain <= admitted*f.OtherReplicas
+}
+
+// outlastsController reports whether p can be counted on while the pod's controller asks for all its pods.
+// A rollout that may go down to none can empty two ReplicaSets at once, and two replicas of podgate would
+// each count on the pods that the other lets go. So only a younger pod counts then, and the youngest stays.
+func (f *Facts) outlastsController(p *topology.Pod) bool {
+	mayRace := f.OtherReplicas > 0 && f.Workload.FromDeployment && f.Workload.MinAvailable == 0
+	return p.Controller != f.Pod.Controller && (!mayRace || p.Created.After(f.Pod.Created))
 }
 
 // mayBeEmptied reports whether the ReplicaSet may be asking for all its pods at once while no other

@@ -188,3 +188,18 @@ func TestDeniedLookupConfirmsNoDeregistration(t *testing.T) {
 		w.wakeLBC()
 	})
 }
+
+func TestTwoReplicaSetsThatAreEmptiedAtOnceLeaveATarget(t *testing.T) {
+	scriptedApp(t, setup{App: appSpec{Replicas: 2, Surge: 1, Unavailable: 1, Hook: heldHook}}, func(w *world) {
+		w.rollOutApp(heldHook, false)
+		w.sleep(time.Second / 2)
+		for range 300 {
+			if len(w.appPods(func(p *pod) bool { return p.template == w.app.template && p.isReady() })) > 0 {
+				break
+			}
+			w.sleep(20 * time.Millisecond)
+		}
+		w.rollOutApp(heldHook, false)
+		w.scaleApp(1)
+	})
+}

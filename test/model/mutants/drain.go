@@ -42,6 +42,7 @@ var drainMutants = []mutant{
 	{"last-target-passes", decide, "v.Successor && slices.ContainsFunc(f.Backends, f.mayBeLastIn)", never},
 	{"own-admissions-unseen", decide, "admitted := 1 +", "if ON { f.Admitted = nil; return count(b.Others, SeenHealthy) <= f.OtherReplicas }; CODE"},
 	{"other-replica-unseen", decide, "remain <= admitted*f.OtherReplicas", "(CODE && (!ON || remain == 0))"},
+	{"two-sets-emptied", decide, "mayRace := f.OtherReplicas > 0", "CODE && !ON"},
 	{"emptied-set-remains", decide, "allDue := f.mayBeEmptied(b)", "CODE && !ON"},
 	{"cache-decides-on-successor", steps, "if !peer {", "if !peer || ON {"},
 	{"no-wait-for-successor", steps, "!p.next.Successor", always},

@@ -59,6 +59,7 @@ var shownBy = map[string]string{
 	"sharer-holds-pods":          "TestIdleServiceDoesNotHoldThePodsOfOneThatSharedItsGroup",
 	"stale-leader-sees-none":     "TestStaleLeaderTakesNoTargetForNone",
 	"strangers-go-at-once":       "TestStrangersServeUntilTheFirstPodIsHealthy",
+	"two-sets-emptied":           "TestTwoReplicaSetsThatAreEmptiedAtOnceLeaveATarget",
 	"typo-ends-swap":             "TestTypoDuringASwapKeepsTheNewBackendChecked",
 	"typo-holds-for-ever":        "TestPodIsReleasedWhenItsMistypedIngressIsDeleted",
 	"typo-in-move-empties":       "TestMoveToAServiceKeepsItsTargets",
