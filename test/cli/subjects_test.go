@@ -29,7 +29,9 @@ func TestExplainSubjects(t *testing.T) {
 	t.Run("one sick pod among many", func(t *testing.T) {
 		e := within(t, shared, lab.OptedIn())
 		group := e.NewGroup(short(e))
-		e.Create(lab.Service(e.NS, "web"), lab.Ingress(e.NS, "web", group), lab.StatefulSet(e.NS, "web", 3))
+		// Without this, a pod that is created before the cache has the Ingress gets no hold, and is unlike the others.
+		held := lab.Annotate("podgate.io/hold", labtest.Hold.String())
+		e.Create(lab.Service(e.NS, "web"), lab.Ingress(e.NS, "web", group), lab.StatefulSet(e.NS, "web", 3, held))
 		pods := e.AwaitPods("web", 3)
 		for _, pod := range pods {
 			e.AwaitOpen(pod)
