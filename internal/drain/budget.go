@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
+	"k8s.io/utils/ptr"
 
 	"github.com/podgate/podgate/internal/kube/topology"
 )
@@ -45,7 +46,7 @@ func Reserve(ctx context.Context, cluster Cluster, p *topology.Pod, until time.T
 		}
 		budget := &budgets[0]
 		allows := budget.Status.DisruptionsAllowed > 0 && budget.Status.ObservedGeneration >= budget.Generation
-		if !allows && !isCounted(budget, p, until) {
+		if !allows && !isCounted(budget, p, until) && !isFreeToGo(budget, p) {
 			return &BudgetError{budget}
 		}
 		if err := ready(); err != nil {
@@ -55,6 +56,13 @@ func Reserve(ctx context.Context, cluster Cluster, p *topology.Pod, until time.T
 		return enter(ctx, cluster, budget, p, until)
 	})
 	return reserved, err
+}
+
+// isFreeToGo is the API server's rule for a pod that is not Ready, and so costs its budget nothing.
+func isFreeToGo(budget *policyv1.PodDisruptionBudget, p *topology.Pod) bool {
+	always := ptr.Deref(budget.Spec.UnhealthyPodEvictionPolicy, policyv1.IfHealthyBudget) == policyv1.AlwaysAllow
+	s := &budget.Status
+	return !p.Ready && (always || s.DesiredHealthy > 0 && s.CurrentHealthy >= s.DesiredHealthy)
 }
 
 // Disrupt has every budget count a pod as gone, whatever it allows. That is what a delete does.

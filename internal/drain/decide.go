@@ -93,12 +93,21 @@ func (f *Facts) mustNotWait() bool {
 	return f.By == api.BySystem || f.DryRun || forced || f.Pinned || f.Pod.Deleting() || f.Pod.Finished || f.NodeGone || kind == "Job" || kind == "Node"
 }
 
-// isLiveTarget includes a healthy pod whose gate only pacing keeps closed. Budgets have rules of
-// their own for a pod that is not Ready, so its eviction is left to the API server.
+// isLiveTarget does not go by Ready alone, which follows the first request by a read of AWS, the
+// gate's pacing and the kubelet's next look.
 func (f *Facts) isLiveTarget() bool {
-	serves := f.Pod.Ready || f.By != api.ByEviction && SeenHealthy(f.Pod) && gateSays(f.Pod, api.ReasonDeregistrationBehind)
+	serves := f.Pod.Ready || !f.Pod.WasReady && SeenHealthy(f.Pod) || f.mayJustHaveJoined()
 	return serves && (len(f.Backends) > 0 || f.mayStillBeRegistered()) && topology.IsPodSuitableAsIPTarget(f.Pod) && !gateSays(f.Pod, api.ReasonRoleNotAllowed)
 }
+
+// mayJustHaveJoined is for a new pod with too short a sleep, in a group that serves. It may have turned
+// healthy since podgate last read the group, or may before its deregistration arrives.
+func (f *Facts) mayJustHaveJoined() bool {
+	return f.sleep() < f.Hold && gateSays(f.Pod, api.ReasonWaitingForHealth, api.ReasonAddressReused) &&
+		(f.anyOther(mayServe) || slices.ContainsFunc(f.Backends, func(b Backend) bool { return b.Draining }))
+}
+
+func mayServe(p *topology.Pod) bool { return SeenHealthy(p) || MayBeHealthy(p) }
 
 // mayStillBeRegistered is for a pod that a release has just taken out of its Service, or whose binding
 // is mistyped. Only the leader can tell, which is worth asking if the pod has too short a sleep.
@@ -150,7 +159,7 @@ func (f *Facts) successorCanComeFirst() bool {
 // isAlone reports whether all the pod's groups end empty, whatever becomes of this request.
 func (f *Facts) isAlone() bool {
 	return len(f.Backends) > 0 && !f.anyOther(func(p *topology.Pod) bool {
-		return (SeenHealthy(p) || MayBeHealthy(p)) && (!f.Workload.Emptied || p.Controller != f.Pod.Controller)
+		return mayServe(p) && (!f.Workload.Emptied || p.Controller != f.Pod.Controller)
 	})
 }
 

@@ -147,7 +147,16 @@ func TestDecide(t *testing.T) {
 		{"a Job's", []setup{pod(ownHook, ownedBy("Job", "old"))}, drain.Urgent},
 		{"an unreachable node", []setup{evicted, pod(ownHook), func(w *world) { w.node.Spec.Taints = []corev1.Taint{{Key: corev1.TaintNodeUnreachable}} }}, read + drain.Urgent},
 		{"unready", []setup{pod(ownHook, tt.Unready)}, drain.NoTarget},
-		{"not healthy yet", []setup{pod(ownHook, gateClosed(api.ReasonWaitingForHealth))}, drain.NoTarget},
+		{"failing its health check", []setup{pod(ownHook, gateClosed(api.ReasonHealthCheckFailed))}, drain.NoTarget},
+		{"in a first deploy", []setup{all(ownHook, gateClosed(api.ReasonWaitingForHealth))}, drain.NoTarget},
+		{"about to be healthy, and held", []setup{pod(gateClosed(api.ReasonWaitingForHealth)), knows(func(f *drain.Facts) { f.Late = true })}, drain.NoTarget},
+		{"about to be healthy", []setup{evicted, pod(ownHook, gateClosed(api.ReasonWaitingForHealth))}, parted},
+		{"about to take over from a drain", []setup{evicted, pod(ownHook, gateClosed(api.ReasonAddressReused)), others(draining(api.ByEviction, api.DrainWaiting, time.Minute))}, parted},
+		{"healthy, before the kubelet has seen its gate", []setup{evicted, pod(ownHook, func(p *corev1.Pod) { p.Status.Conditions[1].Status = corev1.ConditionFalse })}, parted},
+		{"its node has stopped reporting", []setup{pod(ownHook, func(p *corev1.Pod) {
+			p.Status.Conditions[1].Status, p.Status.Conditions[1].LastTransitionTime.Time = corev1.ConditionFalse, now
+		})}, drain.NoTarget},
+		{"evicted while pacing holds it back", []setup{evicted, pod(ownHook, gateClosed(api.ReasonDeregistrationBehind))}, parted},
 		{"healthy, and held back by pacing", []setup{pod(ownHook, gateClosed(api.ReasonDeregistrationBehind))}, parted},
 		{"in no Service", []setup{pod(ownHook, noGate, unselected)}, drain.NoTarget},
 		{"in no Service any more", []setup{pod(ownHook, unselected)}, parted},

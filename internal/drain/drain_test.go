@@ -207,7 +207,7 @@ func TestEvictionsThatComeAtOnceShareTheBudget(t *testing.T) {
 	b := &budgets{}
 	b.stored.Spec.Selector, b.stored.Status.DisruptionsAllowed = &metav1.LabelSelector{}, 2
 	reserve := func(name string) bool {
-		reserved, err := drain.Reserve(t.Context(), b, &topology.Pod{Meta: topology.Meta{Name: name}}, now, func() error { return nil })
+		reserved, err := drain.Reserve(t.Context(), b, &topology.Pod{Meta: topology.Meta{Name: name}, Lifecycle: topology.Lifecycle{Ready: true}}, now, func() error { return nil })
 		return reserved && err == nil
 	}
 	var granted atomic.Int32
@@ -228,5 +228,27 @@ func TestEvictionsThatComeAtOnceShareTheBudget(t *testing.T) {
 	b.stored.Status.DisruptionsAllowed, b.stored.Generation = 1, 1
 	if reserve("late") {
 		t.Error("a budget that has been edited, and not yet counted again, allowed a disruption")
+	}
+}
+
+func TestPodThatIsNotReadyIsEvictedByTheAPIServersRule(t *testing.T) {
+	for name, c := range map[string]struct {
+		healthy, desired int32
+		policy           policyv1.UnhealthyPodEvictionPolicyType
+		ready, want      bool
+	}{
+		"the budget is met":            {healthy: 2, desired: 2, policy: policyv1.IfHealthyBudget, want: true},
+		"the budget is short":          {healthy: 1, desired: 2, policy: policyv1.IfHealthyBudget},
+		"the budget is not counted":    {policy: policyv1.IfHealthyBudget},
+		"the policy allows it":         {healthy: 1, desired: 2, policy: policyv1.AlwaysAllow, want: true},
+		"the pod has turned Ready now": {healthy: 2, desired: 2, policy: policyv1.AlwaysAllow, ready: true},
+	} {
+		b := &budgets{}
+		b.stored.Spec = policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{}, UnhealthyPodEvictionPolicy: &c.policy}
+		b.stored.Status.CurrentHealthy, b.stored.Status.DesiredHealthy = c.healthy, c.desired
+		reserved, err := drain.Reserve(t.Context(), b, &topology.Pod{Lifecycle: topology.Lifecycle{Ready: c.ready}}, now, func() error { return nil })
+		if entered := len(b.stored.Status.DisruptedPods) > 0; reserved != c.want || entered != c.want || (err == nil) != c.want {
+			t.Errorf("%s: have %t, %v and %+v", name, reserved, err, b.stored.Status)
+		}
 	}
 }

@@ -85,26 +85,30 @@ type Backend struct {
 	// Observed is set if another controller registers its pods.
 	Observed bool
 	Others   []*topology.Pod
+	// Draining is set if one of its pods is being drained, and so is not among the Others.
+	Draining bool
 }
 
 // Gather collects what the cache knows about a pod that is asked to leave.
 func Gather(sources *binding.Registry, holds Holds, p *topology.Pod, request Request, now time.Time) *Facts {
 	store := sources.Store
 	f := &Facts{Request: request, Now: now, Pod: p, Enabled: Enabled(sources.Scope, p), Workload: workloadOf(store, p)}
+	draining := slices.DeleteFunc(store.DrainingPods(p.Namespace), func(other *topology.Pod) bool { return other.UID == p.UID })
 	for _, svc := range store.ServicesOf(p) {
 		front := sources.FrontOf(svc)
 		if len(front.Siblings) > 0 && len(front.Siblings) >= len(sources.ForService(svc.Key())) {
 			f.Front.Siblings = append(f.Front.Siblings, front.Siblings...)
 		} else if front.Backend && HasPortFor(p, svc) {
 			f.Front.Add(front)
-			f.Backends = append(f.Backends, Backend{Service: svc.Key(), Selector: svc.Selector, Observed: front.Observed, Others: Others(store.PodsBehind(svc), p, svc)})
+			f.Backends = append(f.Backends, Backend{
+				Service: svc.Key(), Selector: svc.Selector, Observed: front.Observed, Others: Others(store.PodsBehind(svc), p, svc),
+				Draining: slices.ContainsFunc(draining, func(other *topology.Pod) bool { return store.Has(svc, other) }),
+			})
 		}
 	}
 	f.noteOtherRevisions(sources)
 	f.Hold = holds.For(sources.Settings(p), f.Front)
-	f.Draining = slices.DeleteFunc(store.DrainingPods(p.Namespace), func(other *topology.Pod) bool {
-		return other.UID == p.UID || other.Controller != p.Controller
-	})
+	f.Draining = slices.DeleteFunc(draining, func(other *topology.Pod) bool { return other.Controller != p.Controller })
 	return f
 }
 

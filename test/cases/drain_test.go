@@ -231,6 +231,28 @@ func TestNoDrainWithoutTheBudgetsLeave(t *testing.T) {
 	e.wantNoDrain(pods[0])
 }
 
+// A new pod gets requests before its gate opens. Evicted just then, it is drained, and costs its budget nothing.
+func TestPodThatHasJustTurnedHealthyIsDrained(t *testing.T) {
+	e := newEnv(t)
+	app, old := e.serve("web", 1, lab.OwnHook())
+	budget := lab.Budget(e.NS, "web", 1)
+	e.Create(budget)
+	pod := e.pod("web-new", lab.OwnHook(), e.initialIn(app.Group))
+	e.AwaitClosed(pod, "WaitingForTargetHealth")
+	e.await("the pod to be registered", func() bool { return slices.Contains(e.AWS.Registered(app.Group), lab.Address(pod)) })
+	e.await("the budget to be counted", func() bool { e.Get(budget); return budget.Status.CurrentHealthy == 1 })
+
+	e.AWS.SetHook(elbsim.Always(elbsim.Fault{Code: "InternalFailure"}).On("DescribeTargetHealth"))
+	e.pass(app.Group, pod)
+	e.await("the pod to be healthy", func() bool { return slices.Contains(e.AWS.Healthy(app.Group), lab.Address(pod)) })
+	e.NoFailures(e.whileLeaving(app.Group, func() {
+		e.Must(e.Evict(e.Ctx, pod, nil))
+		e.AWS.SetHook(nil)
+	}, pod))
+	e.awaitMetric(1, drainsStarted, "cause", "ShortHold")
+	e.wantNoDrain(old...)
+}
+
 // "kubectl delete" waits for the drain, is told why, and its grace period is kept.
 func TestDeleteWaitsForTheDrain(t *testing.T) {
 	e := newEnv(t)

@@ -15,13 +15,13 @@ func isBalancerGate(name string) bool {
 	return slices.ContainsFunc(balancerGatePrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
-// closedByOther returns a gate that another controller has closed on a pod that was Ready. One that
-// has yet to open does not count, since it may be waiting for the pod to be registered.
+// closedByOther returns a gate that another controller keeps closed. That counts only on a pod that was
+// Ready: a gate that has yet to open may be waiting for the pod to be registered.
 func closedByOther(in *corev1.Pod, ours []Gate) string {
 	for _, gate := range in.Spec.ReadinessGates {
 		name, c := string(gate.ConditionType), condition(&in.Status, gate.ConditionType)
 		isOurs := slices.ContainsFunc(ours, func(g Gate) bool { return g.Type == name })
-		if !isOurs && !isBalancerGate(name) && c.Status != corev1.ConditionTrue && wasReady(&in.Status, ours) {
+		if !isOurs && !isBalancerGate(name) && c.Status != corev1.ConditionTrue {
 			return name
 		}
 	}

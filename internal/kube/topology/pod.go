@@ -25,6 +25,8 @@ type Pod struct {
 	ReadySince time.Time
 	// Finished is set once the pod has ended, or the kubelet is shutting it down.
 	Finished bool
+	// WasReady is false for a pod that has yet to be Ready for the first time.
+	WasReady bool
 	// Gates are those whose conditions podgate may write.
 	Gates []Gate
 	// LBCGates and AutoModeGates name the TargetGroupBindings whose gates the pod has.
@@ -96,7 +98,9 @@ func TrimPod(in *corev1.Pod) *Pod {
 	for _, gate := range in.Spec.ReadinessGates {
 		p.addGate(string(gate.ConditionType), condition(&in.Status, gate.ConditionType))
 	}
-	p.ClosedByOther = closedByOther(in, p.Gates)
+	if p.WasReady = wasReady(&in.Status, p.Gates); p.WasReady {
+		p.ClosedByOther = closedByOther(in, p.Gates)
+	}
 	return p
 }
 
