@@ -94,8 +94,8 @@ func (p *pass) successors(b *binding.Binding) []*topology.Pod {
 	if svc == nil {
 		return nil
 	}
-	return slices.DeleteFunc(drain.Others(store.PodsOf(svc), p.pod, svc), func(other *topology.Pod) bool {
-		return p.next.Emptied != "" && other.Controller == p.next.Emptied
+	return slices.DeleteFunc(store.PodsOf(svc), func(other *topology.Pod) bool {
+		return !drain.StaysBeside(other, p.pod, svc) || p.next.Emptied != "" && other.Controller == p.next.Emptied
 	})
 }
 

@@ -134,7 +134,7 @@ func (f *Facts) exceedsOwnersPace() bool {
 	}
 	starting := 0
 	for _, b := range f.Backends {
-		starting = max(starting, count(b.Others, func(p *topology.Pod) bool { return p.Controller == f.Pod.Controller && !p.Ready }))
+		starting = max(starting, b.Others(topology.All, func(p *topology.Pod) bool { return p.Controller == f.Pod.Controller && !p.Ready }))
 	}
 	return len(f.Draining)+starting >= f.Workload.AtOnce
 }
@@ -167,14 +167,13 @@ func (f *Facts) isAlone() bool {
 // deletes. Other requests may reach several replicas at once, so each leaves the others their share.
 func (f *Facts) mayBeLastIn(b Backend) bool {
 	allDue := f.mayBeEmptied(b)
-	remain := count(b.Others, func(p *topology.Pod) bool {
-		return SeenHealthy(p) && !f.Admitted.Has(p.UID) && (!allDue || f.outlastsController(p))
-	})
-	if f.By == api.ByOwner {
-		return remain == 0
+	share := 0
+	if f.By != api.ByOwner {
+		share = f.OtherReplicas * (1 + b.Others(len(f.Admitted), func(p *topology.Pod) bool { return f.Admitted.Has(p.UID) }))
 	}
-	admitted := 1 + count(b.Others, func(p *topology.Pod) bool { return f.Admitted.Has(p.UID) })
-	return remain <= admitted*f.OtherReplicas
+	return share >= b.Others(share+1, func(p *topology.Pod) bool {
+		return (!allDue || f.outlastsController(p)) && SeenHealthy(p) && !f.Admitted.Has(p.UID)
+	})
 }
 
 // outlastsController reports whether p can be counted on while the pod's controller asks for all its pods.
@@ -192,18 +191,9 @@ func (f *Facts) mayBeEmptied(b Backend) bool {
 		return w.Emptied
 	}
 	return f.Workload.FromRollout || f.Workload.FromDeployment && f.Workload.MinAvailable == 0 ||
-		slices.ContainsFunc(b.Others, func(p *topology.Pod) bool { return p.Controller != f.Pod.Controller && MayBeHealthy(p) })
+		b.Others.Any(func(p *topology.Pod) bool { return p.Controller != f.Pod.Controller && MayBeHealthy(p) })
 }
 
 func (f *Facts) anyOther(is func(*topology.Pod) bool) bool {
-	return slices.ContainsFunc(f.Backends, func(b Backend) bool { return slices.ContainsFunc(b.Others, is) })
-}
-
-func count(pods []*topology.Pod, is func(*topology.Pod) bool) (n int) {
-	for _, p := range pods {
-		if is(p) {
-			n++
-		}
-	}
-	return n
+	return slices.ContainsFunc(f.Backends, func(b Backend) bool { return b.Others.Any(is) })
 }

@@ -84,9 +84,22 @@ type Backend struct {
 	Selector labels.Set
 	// Observed is set if another controller registers its pods.
 	Observed bool
-	Others   []*topology.Pod
+	Others   Others
 	// Draining is set if one of its pods is being drained, and so is not among the Others.
 	Draining bool
+}
+
+// Others counts, up to a limit, the pods that pass a test. Most requests are decided by the first
+// few, so none copies a large Service's pods.
+type Others func(limit int, is func(*topology.Pod) bool) int
+
+// Any reports whether one of the pods passes a test.
+func (o Others) Any(is func(*topology.Pod) bool) bool { return o(1, is) > 0 }
+
+func othersBehind(store *topology.Store, svc *topology.Service, p *topology.Pod) Others {
+	return func(limit int, is func(*topology.Pod) bool) int {
+		return len(store.PodsBehind(svc, limit, func(other *topology.Pod) bool { return is(other) && StaysBeside(other, p, svc) }))
+	}
 }
 
 // Gather collects what the cache knows about a pod that is asked to leave.
@@ -101,7 +114,7 @@ func Gather(sources *binding.Registry, holds Holds, p *topology.Pod, request Req
 		} else if front.Backend && HasPortFor(p, svc) {
 			f.Front.Add(front)
 			f.Backends = append(f.Backends, Backend{
-				Service: svc.Key(), Selector: svc.Selector, Observed: front.Observed, Others: Others(store.PodsBehind(svc), p, svc),
+				Service: svc.Key(), Selector: svc.Selector, Observed: front.Observed, Others: othersBehind(store, svc, p),
 				Draining: slices.ContainsFunc(draining, func(other *topology.Pod) bool { return store.Has(svc, other) }),
 			})
 		}
@@ -112,11 +125,9 @@ func Gather(sources *binding.Registry, holds Holds, p *topology.Pod, request Req
 	return f
 }
 
-// Others returns the pods that are not p, that can be targets of a Service, and that nobody has asked to leave.
-func Others(pods []*topology.Pod, p *topology.Pod, svc *topology.Service) []*topology.Pod {
-	return slices.DeleteFunc(pods, func(other *topology.Pod) bool {
-		return other.UID == p.UID || other.Leaving() || other.Drain != nil || !HasPortFor(other, svc)
-	})
+// StaysBeside holds for a pod that is not p, that can be a target of a Service, and that nobody has asked to leave.
+func StaysBeside(other, p *topology.Pod, svc *topology.Service) bool {
+	return other.UID != p.UID && !other.Leaving() && other.Drain == nil && HasPortFor(other, svc)
 }
 
 // HasPortFor is false for a pod that only shares a Service's selector, such as a worker.

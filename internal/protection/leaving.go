@@ -30,11 +30,14 @@ func (s *Sample) decide(way Way, last bool) drain.Verdict {
 	pod.Gates = []topology.Gate{{Type: api.Gate, Open: true, Reason: api.ReasonTargetHealthy}}
 	f.Pod, f.By, f.Draining, f.Backends = &pod, s.caller(way), nil, slices.Clone(f.Backends)
 	f.Workload.Confirmed, f.Workload.Emptied = true, f.By == api.ByOwner && last
+	peer := pod
+	peer.UID += "-peer"
 	for i := range f.Backends {
-		if f.Backends[i].Others = nil; !last {
-			peer := pod
-			peer.UID += "-peer"
-			f.Backends[i].Others = []*topology.Pod{&peer}
+		f.Backends[i].Others = func(limit int, is func(*topology.Pod) bool) int {
+			if last || !is(&peer) {
+				return 0
+			}
+			return min(1, limit)
 		}
 	}
 	return drain.Decide(&f)

@@ -64,7 +64,7 @@ func observedSelectors(d *drain.Facts) (selectors []string) {
 // fewestPeers is for a bare pod, whose peers are whatever else serves behind each of its Services.
 func fewestPeers(d *drain.Facts) (fewest int) {
 	for i, b := range d.Backends {
-		ready := len(slices.DeleteFunc(slices.Clone(b.Others), func(p *topology.Pod) bool { return !p.Ready }))
+		ready := b.Others(topology.All, func(p *topology.Pod) bool { return p.Ready })
 		if i == 0 || ready < fewest {
 			fewest = ready
 		}

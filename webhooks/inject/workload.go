@@ -49,6 +49,6 @@ func (i *Injector) deployment(ctx context.Context, namespace, name string) *drai
 func (i *Injector) hasPeer(p *pod, namespace string, owner *metav1.OwnerReference) bool {
 	store := i.Sources.Store
 	return slices.ContainsFunc(store.Selecting(namespace, p.Metadata.Labels), func(svc *topology.Service) bool {
-		return slices.ContainsFunc(store.PodsBehind(svc), func(other *topology.Pod) bool { return other.Controller == owner.UID && !other.Leaving() })
+		return len(store.PodsBehind(svc, 1, func(other *topology.Pod) bool { return other.Controller == owner.UID && !other.Leaving() })) > 0
 	})
 }

@@ -109,20 +109,22 @@ func (s *Store) DrainingPods(namespace string) []*Pod { return s.Pods.find(byDra
 // AllDrainingPods is DrainingPods for every namespace.
 func (s *Store) AllDrainingPods() []*Pod { return s.Pods.findEverywhere(byDraining, "") }
 
-// PodsBehind returns the pods that a Service has in its slices and still selects, each once.
-func (s *Store) PodsBehind(svc *Service) []*Pod {
-	all, size := s.SlicesOf(svc), 0
-	for _, slice := range all {
-		size += len(slice.Endpoints)
-	}
-	// Every delete of a live target comes here, so the table is locked once and nothing grows.
-	pods, seen, selects := make([]*Pod, 0, size), make(map[*Pod]bool, size), svc.matcher()
+// All is the limit that leaves nothing out.
+const All = math.MaxInt
+
+// PodsBehind returns, each once and up to a limit, the pods that pass a test and that a Service has
+// in its slices and still selects. The test comes first, as it is cheaper, and must not use the Store.
+func (s *Store) PodsBehind(svc *Service, limit int, test func(*Pod) bool) (pods []*Pod) {
+	all, seen, selects := s.SlicesOf(svc), map[*Pod]bool{}, svc.matcher()
 	s.Pods.mu.RLock()
 	defer s.Pods.mu.RUnlock()
 	byName := s.Pods.objects[svc.Namespace]
 	for _, slice := range all {
 		for _, e := range slice.Endpoints {
-			if p := byName[e.Pod]; e.refersTo(p, slice.HandMade) && !seen[p] && selects(p.Labels) {
+			if len(pods) == limit {
+				return pods
+			}
+			if p := byName[e.Pod]; p != nil && test(p) && e.refersTo(p, slice.HandMade) && !seen[p] && selects(p.Labels) {
 				seen[p], pods = true, append(pods, p)
 			}
 		}
@@ -133,7 +135,7 @@ func (s *Store) PodsBehind(svc *Service) []*Pod {
 // PodsOf returns the pods that belong to a Service, also those that are in no slice yet.
 func (s *Store) PodsOf(svc *Service) (pods []*Pod) {
 	if len(svc.Selector) == 0 {
-		return sorted(s.PodsBehind(svc))
+		return sorted(s.PodsBehind(svc, All, func(*Pod) bool { return true }))
 	}
 	selects := svc.matcher()
 	s.Pods.mu.RLock()

@@ -40,8 +40,8 @@ var drainMutants = []mutant{
 
 	// A target remains.
 	{"last-target-passes", decide, "v.Successor && slices.ContainsFunc(f.Backends, f.mayBeLastIn)", never},
-	{"own-admissions-unseen", decide, "admitted := 1 +", "if ON { f.Admitted = nil; return count(b.Others, SeenHealthy) <= f.OtherReplicas }; CODE"},
-	{"other-replica-unseen", decide, "remain <= admitted*f.OtherReplicas", "(CODE && (!ON || remain == 0))"},
+	{"own-admissions-unseen", decide, "share := 0", "if ON && f.By != api.ByOwner { f.Admitted = nil }; CODE"},
+	{"other-replica-unseen", decide, "if f.By != api.ByOwner {", "if f.By != api.ByOwner && !ON {"},
 	{"two-sets-emptied", decide, "mayRace := f.OtherReplicas > 0", "CODE && !ON"},
 	{"emptied-set-remains", decide, "allDue := f.mayBeEmptied(b)", "CODE && !ON"},
 	{"cache-decides-on-successor", steps, "if !peer {", "if !peer || ON {"},
