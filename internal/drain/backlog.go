@@ -19,45 +19,57 @@ const (
 	batchTime = 100 * time.Millisecond
 )
 
+// Call is a registration or a deregistration for one Service.
+type Call struct {
+	Service  topology.Key
+	Register bool
+}
+
 // Queue estimates, on any replica, how long a deregistration would wait. Requests that come at once
-// all find the leader's real queue empty, so it goes by the pods that have begun to leave.
+// all find the leader's real queue empty, so it goes by the pods that have begun to come and go.
 type Queue struct {
 	// Rate is in calls a second.
 	Rate float64
 
 	mu sync.Mutex
-	// emptyAt is when the last call will have been made, and due has that for each Service.
+	// emptyAt is when the last call will have been made, and due has that for each one.
 	emptyAt time.Time
-	due     map[topology.Key]time.Time
+	due     map[Call]time.Time
 }
 
-// Add counts a pod that leaves a Service. Pods that wait together share a call.
-func (q *Queue) Add(service topology.Key, now time.Time) {
+// Add counts a pod that needs a call. Pods that wait together share one.
+func (q *Queue) Add(call Call, now time.Time) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.due[service].After(now) {
+	if q.due[call].After(now) {
 		return
 	}
-	maps.DeleteFunc(q.due, func(_ topology.Key, at time.Time) bool { return !at.After(now) })
+	maps.DeleteFunc(q.due, func(_ Call, at time.Time) bool { return !at.After(now) })
 	if q.due == nil {
-		q.due = map[topology.Key]time.Time{}
+		q.due = map[Call]time.Time{}
 	}
 	if earliest := now.Add(-burst); q.emptyAt.Before(earliest) {
 		q.emptyAt = earliest
 	}
 	q.emptyAt = q.emptyAt.Add(q.interval())
-	q.due[service] = now.Add(max(0, q.emptyAt.Sub(now)) + batchTime)
+	q.due[call] = now.Add(max(0, q.emptyAt.Sub(now)) + batchTime)
 }
 
 // Wait returns how long one more would wait, if pods are about to leave these Services too.
-func (q *Queue) Wait(now time.Time, about sets.Set[topology.Key]) time.Duration {
+//
+// Observed is for a pod that AWS Load Balancer Controller deregisters. That takes Services in turn, and
+// does all that one needs by then. So each call ahead may gain a second, for a pod that has yet to start.
+func (q *Queue) Wait(now time.Time, about sets.Set[topology.Key], observed bool) time.Duration {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	wait := max(-burst, q.emptyAt.Sub(now))
 	for service := range about {
-		if !q.due[service].After(now) {
+		if !q.due[Call{Service: service}].After(now) {
 			wait += q.interval()
 		}
+	}
+	if observed {
+		wait *= 2
 	}
 	return max(0, wait)
 }

@@ -154,6 +154,7 @@ func TestDecide(t *testing.T) {
 		{"about to take over from a drain", []setup{evicted, pod(ownHook, gateClosed(api.ReasonAddressReused)), others(draining(api.ByEviction, api.DrainWaiting, time.Minute))}, parted},
 		{"healthy, before the kubelet has seen its gate", []setup{evicted, pod(ownHook, func(p *corev1.Pod) { p.Status.Conditions[1].Status = corev1.ConditionFalse })}, parted},
 		{"its node has stopped reporting", []setup{pod(ownHook, func(p *corev1.Pod) {
+			p.Status.Conditions[0].LastTransitionTime.Time = tt.Epoch
 			p.Status.Conditions[1].Status, p.Status.Conditions[1].LastTransitionTime.Time = corev1.ConditionFalse, now
 		})}, drain.NoTarget},
 		{"evicted while pacing holds it back", []setup{evicted, pod(ownHook, gateClosed(api.ReasonDeregistrationBehind))}, parted},

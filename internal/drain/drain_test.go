@@ -169,12 +169,12 @@ func TestSuccessorBlocked(t *testing.T) {
 func TestQueueCountsOneCallForEachService(t *testing.T) {
 	q := drain.Queue{Rate: 4}
 	for i := range 100 {
-		q.Add(topology.Key{Name: strconv.Itoa(i % 48)}, now)
+		q.Add(drain.Call{Service: topology.Key{Name: strconv.Itoa(i % 48)}}, now)
 	}
-	if wait, later := q.Wait(now, nil), q.Wait(now.Add(time.Minute), nil); wait != 10*time.Second || later != 0 {
+	if wait, later := q.Wait(now, nil, false), q.Wait(now.Add(time.Minute), nil, false); wait != 10*time.Second || later != 0 {
 		t.Errorf("want to wait 10s now and not later, have %s and %s", wait, later)
 	}
-	if wait := q.Wait(now, sets.New(topology.Key{Name: "47"}, topology.Key{Name: "48"})); wait != 10250*time.Millisecond {
+	if wait := q.Wait(now, sets.New(topology.Key{Name: "47"}, topology.Key{Name: "48"}), false); wait != 10250*time.Millisecond {
 		t.Errorf("want one more call for the Service that is not queued, have %s", wait)
 	}
 }

@@ -73,6 +73,7 @@ type admitted struct {
 func New(o Options) *Handler {
 	h := &Handler{Options: o, queue: drain.Queue{Rate: o.WriteRate}, admitted: map[types.UID]admitted{}, refused: map[types.UID]time.Time{}}
 	o.Sources.Store.Pods.Watch(h.countDeparture)
+	o.Sources.Store.Pods.Watch(h.countArrival)
 	return h
 }
 
@@ -88,7 +89,20 @@ func (h *Handler) countDeparture(before, after *topology.Pod) {
 	}
 	for _, svc := range h.Sources.Store.ServicesOf(before) {
 		if h.Sources.FrontOf(svc).Backend {
-			h.queue.Add(svc.Key(), time.Now())
+			h.queue.Add(drain.Call{Service: svc.Key()}, time.Now())
+		}
+	}
+}
+
+// countArrival queues each pod that another controller will register. Unlike podgate, that one puts
+// no deregistration first.
+func (h *Handler) countArrival(before, after *topology.Pod) {
+	if before == nil || topology.IsPodSuitableAsIPTarget(before) || !topology.IsPodSuitableAsIPTarget(after) {
+		return
+	}
+	for _, svc := range h.Sources.Store.ServicesOf(after) {
+		if h.Sources.FrontOf(svc).Observed {
+			h.queue.Add(drain.Call{Service: svc.Key(), Register: true}, time.Now())
 		}
 	}
 }
@@ -131,7 +145,7 @@ func (h *Handler) admit(f *drain.Facts) drain.Verdict {
 		for _, a := range h.admitted {
 			about.Insert(a.services...)
 		}
-		f.Queue = h.queue.Wait(f.Now, about)
+		f.Queue = h.queue.Wait(f.Now, about, f.Front.Observed)
 	}
 	v := drain.Decide(f)
 	if v.Why == drain.Covered {

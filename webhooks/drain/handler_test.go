@@ -42,6 +42,8 @@ type server struct {
 	pods   map[string]*corev1.Pod
 	budget policyv1.PodDisruptionBudget
 	calls  int
+	// besideLBC has later apps bound by a TargetGroupBinding.
+	besideLBC bool
 	// deleteErr fails a delete, and patchErr a patch that is no dry run.
 	deleteErr, patchErr error
 	stopping            chan struct{}
@@ -72,7 +74,11 @@ func (s *server) appOf(replicas int, name string, sleep int64) *corev1.Pod {
 	}
 	s.cache.Service(name)
 	s.cache.Slice(name, pods)
-	s.cache.Ingress(name, name+":80", name)
+	if s.besideLBC {
+		s.cache.Binding(name, name, "")
+	} else {
+		s.cache.Ingress(name, name+":80", name)
+	}
 	return s.pods[name+"-0"]
 }
 
@@ -151,6 +157,31 @@ func TestDeletesPassWithNoCallUntilTheirDeregistrationsWouldQueue(t *testing.T) 
 			t.Error("the queue never emptied")
 		}
 	})
+}
+
+func TestRegistrationsQueueAheadOfADeregistrationOnlyBesideLBC(t *testing.T) {
+	for _, c := range []struct {
+		besideLBC      bool
+		arrivals, want int
+	}{{false, 20, 49}, {true, 0, 29}, {true, 20, 9}} {
+		synctest.Test(t, func(t *testing.T) {
+			s, passed := newServer(), 0
+			s.besideLBC = c.besideLBC
+			for i := range c.arrivals {
+				ready := s.app(fmt.Sprint("new", i), 30)
+				starting := ready.DeepCopy()
+				tt.Unready(starting)
+				s.cache.Pods.Put(topology.TrimPod(starting))
+				s.cache.Pods.Put(topology.TrimPod(ready))
+			}
+			for passed < 200 && s.Handle(t.Context(), deleting(s.app(fmt.Sprint("app", passed), 30), statefulSetController)).Allowed {
+				passed++
+			}
+			if passed != c.want {
+				t.Errorf("%+v: %d deletes passed", c, passed)
+			}
+		})
+	}
 }
 
 func TestEvictionBecomesADryRunThatKeepsItsOptions(t *testing.T) {
