@@ -3,9 +3,7 @@ package argo
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -35,7 +33,7 @@ func StartReal(ctx context.Context, cluster *lab.Cluster, options RealOptions) (
 	}
 	var metrics, health string
 	meta := metav1.ObjectMeta{Name: name}
-	err := errors.Join(proc.FreeAddresses(&metrics, &health), installCRDs(ctx, cluster, options.CRDDir),
+	err := errors.Join(proc.FreeAddresses(&metrics, &health), cluster.InstallCRDFiles(ctx, filepath.Join(options.CRDDir, "*-crd.yaml")),
 		cluster.Create(ctx, &corev1.Namespace{ObjectMeta: meta}, &rbacv1.ClusterRoleBinding{
 			ObjectMeta: meta,
 			RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: "cluster-admin"},
@@ -64,21 +62,4 @@ func StartReal(ctx context.Context, cluster *lab.Cluster, options RealOptions) (
 		return nil, err
 	}
 	return process, nil
-}
-
-func installCRDs(ctx context.Context, cluster *lab.Cluster, dir string) error {
-	files, _ := filepath.Glob(filepath.Join(dir, "*-crd.yaml"))
-	if len(files) == 0 {
-		return fmt.Errorf("no CRD in %q: give the manifests/crds directory of Argo Rollouts", dir)
-	}
-	for _, file := range files {
-		manifests, err := os.ReadFile(file)
-		if err != nil {
-			return err
-		}
-		if err := cluster.InstallCRDs(ctx, manifests); err != nil {
-			return err
-		}
-	}
-	return nil
 }

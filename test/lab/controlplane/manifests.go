@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -46,6 +48,24 @@ func (c *ControlPlane) InstallCRDs(ctx context.Context, manifests []byte) error 
 		})
 		if err != nil {
 			return fmt.Errorf("waiting for %s to be served: %w", crd.GetName(), err)
+		}
+	}
+	return nil
+}
+
+// InstallCRDFiles is InstallCRDs for the files that match a pattern, of which there must be one.
+func (c *ControlPlane) InstallCRDFiles(ctx context.Context, pattern string) error {
+	files, _ := filepath.Glob(pattern)
+	if len(files) == 0 {
+		return fmt.Errorf("no CRD matches %q: give the directory in which the program's repository has them", pattern)
+	}
+	for _, file := range files {
+		manifests, err := os.ReadFile(file)
+		if err != nil {
+			return err
+		}
+		if err := c.InstallCRDs(ctx, manifests); err != nil {
+			return err
 		}
 	}
 	return nil

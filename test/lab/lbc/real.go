@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -47,7 +46,7 @@ func StartReal(ctx context.Context, plane *controlplane.ControlPlane, options Re
 		return nil, errors.New("LBC listens on every address: run it in a network namespace that has only loopback")
 	}
 	var webhook, metrics, health string
-	if err := errors.Join(proc.FreeAddresses(&webhook, &metrics, &health), installCRDs(ctx, plane, options.CRDDir)); err != nil {
+	if err := errors.Join(proc.FreeAddresses(&webhook, &metrics, &health), plane.InstallCRDFiles(ctx, filepath.Join(options.CRDDir, "*.yaml"))); err != nil {
 		return nil, err
 	}
 	certDir := filepath.Join(plane.Dir, name)
@@ -83,23 +82,6 @@ func working(address string) func(context.Context) error {
 		}
 		return err
 	}
-}
-
-func installCRDs(ctx context.Context, plane *controlplane.ControlPlane, dir string) error {
-	files, _ := filepath.Glob(filepath.Join(dir, "*.yaml"))
-	if len(files) == 0 {
-		return fmt.Errorf("no CRD in %q: give LBC's config/crd/bases directory", dir)
-	}
-	for _, file := range files {
-		manifests, err := os.ReadFile(file)
-		if err != nil {
-			return err
-		}
-		if err := plane.InstallCRDs(ctx, manifests); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func install(ctx context.Context, plane *controlplane.ControlPlane, certDir, webhook string) (controlplane.Account, error) {
