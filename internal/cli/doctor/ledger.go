@@ -21,6 +21,8 @@ func (d *doctor) checkLedger(ctx context.Context) {
 	switch {
 	case err != nil:
 		d.report(name, output.Unknown, "%v", err)
+	case len(foreign) == 0 && len(records) == 0:
+		d.report(name, output.OK, "it has no record yet")
 	case len(foreign) == 0:
 		d.report(name, output.OK, "every record (%d) is this cluster's", len(records))
 	}
