@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"context"
+	"fmt"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -135,8 +136,11 @@ func (w *world) finishStep() {
 	}
 	state, _ := exec.CommandContext(context.WithoutCancel(w.Ctx), "kubectl", "get", "pods,ingresses,events", "-A", "-o", "yaml").CombinedOutput()
 	_ = os.WriteFile(filepath.Join(w.dir, "logs", "objects.yaml"), state, 0o600) // The test has failed already.
-	w.T.Logf("the logs and objects are in %s/logs\n%s", w.dir, w.run("kubectl get pods -A -o wide"))
+	// In a file, so that the failure itself is the last thing printed.
+	summary := w.run("kubectl get pods -A -o wide")
 	for _, group := range w.AWS.Groups() {
-		w.T.Log("group", *group.TargetGroupName, w.AWS.Targets(*group.TargetGroupArn))
+		summary += fmt.Sprintln("group", *group.TargetGroupName, w.AWS.Targets(*group.TargetGroupArn))
 	}
+	w.Must(os.WriteFile(filepath.Join(w.dir, "logs", "summary.txt"), []byte(summary), 0o600))
+	w.T.Logf("the logs, objects and targets are in %s/logs", w.dir)
 }
