@@ -58,8 +58,8 @@
 //     None of them may be reported as drained. Two replies that leave out a target which another controller
 //     removes may pass for its removal.
 //   - With no fault, a pod that leaves without a drain does not stop while it gets traffic. That excepts a
-//     forced delete, the garbage collector's, a pod that has been Ready for less than a second, a Recreate
-//     rollout, and a last pod whose owner allows no surge.
+//     forced delete, the garbage collector's, a Recreate rollout, and a last pod whose owner allows no
+//     surge. A pod that has not been Ready for a second counts only beside one that has.
 //   - With no fault, a Deployment that can surge keeps a healthy target, if two replicas answer.
 //   - No eviction exceeds a budget. As without podgate, a pod counts until the disruption controller has
 //     seen it fail or be deleted.

@@ -166,8 +166,7 @@ func (w *world) checkDeparture(p *pod, r *request) {
 	if !p.leaving() {
 		w.checkSuccessor(p, false)
 	}
-	// A cache may not show yet that a pod has turned Ready.
-	if !p.isReady() || time.Since(p.servingSince) < time.Second || r.failedOpen || w.endsEmpty(p, r) {
+	if !p.isKnownReady() && !w.isJoining(p) || r.failedOpen || w.endsEmpty(p, r) {
 		return
 	}
 	w.reach(leftOnItsHold, p.hook == heldHook)
@@ -179,6 +178,17 @@ func (w *world) checkDeparture(p *pod, r *request) {
 	})
 }
 
+// isKnownReady leaves each cache a second to show that a pod has turned Ready.
+func (p *pod) isKnownReady() bool { return p.isReady() && time.Since(p.servingSince) >= time.Second }
+
+// isJoining reports whether a new pod is known to wait for its health, or just to have got it, beside one that serves.
+func (w *world) isJoining(p *pod) bool {
+	reason := api.Reason(p.gate.Reason)
+	serving := w.appPods(func(other *pod) bool { return other != p && other.isKnownReady() && !other.leaving() })
+	return w.smooth() && p.suitable() && time.Since(p.readyAt) >= 2*time.Second && len(serving) > 0 &&
+		(reason == api.ReasonWaitingForHealth || reason == api.ReasonTargetHealthy)
+}
+
 // endsEmpty reports whether a pod's groups end with no target whatever podgate does, so that a drain
 // would only lengthen the outage.
 func (w *world) endsEmpty(p *pod, r *request) bool {
@@ -188,7 +198,7 @@ func (w *world) endsEmpty(p *pod, r *request) bool {
 	}
 	stays := func(other *pod) bool {
 		emptied := a.isDeployment() && other.set != nil && other.set.replicas == 0 && other.set == p.set
-		return other != p && other.isReady() && time.Since(other.servingSince) >= time.Second && !other.leaving() && other.drain == nil && !emptied
+		return other != p && other.isKnownReady() && !other.leaving() && other.drain == nil && !emptied
 	}
 	return (!a.surges() || a.Replicas == 0) && len(w.appPods(stays)) == 0
 }
@@ -201,7 +211,7 @@ func (w *world) smooth() bool { return !w.app.rough && w.calmFor(time.Since(w.be
 // checkSuccessor is called before a pod begins to leave its groups.
 func (w *world) checkSuccessor(p *pod, excused bool) {
 	// podgate allows for one other replica that answers at the same moment.
-	if w.app.rough = w.app.rough || excused; !w.app.surges() || !w.smooth() || w.App.Followers > 1 || time.Since(p.servingSince) < time.Second || !p.isReady() {
+	if w.app.rough = w.app.rough || excused; !w.app.surges() || !w.smooth() || w.App.Followers > 1 || !p.isKnownReady() {
 		return
 	}
 	for _, g := range w.app.groups {

@@ -23,6 +23,7 @@ var drainMutants = []mutant{
 
 	// No traffic is lost.
 	{"short-hold-passes", decide, "v.Cause = api.CauseShortHold", "if ON { return Verdict{Why: Covered} }; CODE"},
+	{"joining-pod-passes", decide, "|| f.mayJustHaveJoined()", "CODE && !ON"},
 	{"short-grace-passes", decide, "f.Grace != nil && *f.Grace < int64(f.Pod.Sleep/time.Second)", never},
 	{"retry-passes", decide, "return Verdict{Action: Join}", "if ON { return Verdict{} }; CODE"},
 	{"eviction-goes-ahead", webhook + "answer.go", "options.DryRun = []string{metav1.DryRunAll}", skip},
@@ -50,6 +51,7 @@ var drainMutants = []mutant{
 	// Budgets.
 	{"no-reservation", webhook + "start.go", "if f.By == api.ByEviction {", "if f.By == api.ByEviction && !ON {"},
 	{"budget-not-checked", budget, "!allows && !isCounted(budget, p, until)", never},
+	{"ready-pod-goes-free", budget, "return !p.Ready &&", "return (!p.Ready || ON) &&"},
 	{"budget-not-lowered", budget, "s.DisruptionsAllowed = max(0, s.DisruptionsAllowed-1)", skip},
 	{"budget-overwritten", budget, "if s.DisruptedPods == nil {", `if ON { budget.ResourceVersion = "" }; CODE`},
 	{"reservation-lapses", budget, "s.DisruptedPods[p.Name] = metav1.NewTime(until)", "if ON { until = time.Now() }; CODE"},
