@@ -242,11 +242,14 @@ func TestPodThatHasJustTurnedHealthyIsDrained(t *testing.T) {
 	e.await("the pod to be registered", func() bool { return slices.Contains(e.AWS.Registered(app.Group), lab.Address(pod)) })
 	e.await("the budget to be counted", func() bool { e.Get(budget); return budget.Status.CurrentHealthy == 1 })
 
-	e.AWS.SetHook(elbsim.Always(elbsim.Fault{Code: "InternalFailure"}).On("DescribeTargetHealth"))
+	e.AWS.SetHook(elbsim.Always(elbsim.Fault{EmptyHealth: true}).On("DescribeTargetHealth"))
 	e.pass(app.Group, pod)
 	e.await("the pod to be healthy", func() bool { return slices.Contains(e.AWS.Healthy(app.Group), lab.Address(pod)) })
 	e.NoFailures(e.whileLeaving(app.Group, func() {
-		e.Must(e.Evict(e.Ctx, pod, nil))
+		// The API server answers 429 if the drain's first step overtakes its dry run.
+		if err := e.Evict(e.Ctx, pod, nil); !apierrors.IsTooManyRequests(err) {
+			e.Must(err)
+		}
 		e.AWS.SetHook(nil)
 	}, pod))
 	e.awaitMetric(1, drainsStarted, "cause", "ShortHold")
