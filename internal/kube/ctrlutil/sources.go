@@ -5,6 +5,7 @@ package ctrlutil
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -75,6 +76,9 @@ var _ source.Source = Wakes{}
 
 // String is how controller-runtime logs a source.
 func (w Wakes) String() string { return fmt.Sprint(len(w.Live)+len(w.Background), " watches") }
+
+// LogValue is for a source that is added to a running controller, which logs it as it is.
+func (w Wakes) LogValue() slog.Value { return slog.StringValue(w.String()) }
 
 // Start starts the watches in order. Those that list come last, so that they miss no change.
 func (w Wakes) Start(ctx context.Context, q workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
