@@ -1,4 +1,4 @@
-// Package labtest is package lab for tests: one cluster for the test binary, one Lab for each test,
+// Package labtest is package lab for tests: clusters that tests share, one Lab for each test,
 // and helpers that fail the test where lab's return an error.
 //
 //	func TestMain(m *testing.M) { labtest.Main(m) }

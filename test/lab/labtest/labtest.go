@@ -6,13 +6,11 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/podgate/podgate/test/lab"
-	"github.com/podgate/podgate/test/lab/controlplane"
 	"github.com/podgate/podgate/test/lab/elbsim"
 	"github.com/podgate/podgate/test/lab/node"
 )
@@ -20,14 +18,8 @@ import (
 // Hold is podgate's --hold in tests: short, yet far longer than the simulator's lag.
 const Hold = 5 * time.Second
 
-var shared struct {
-	once    sync.Once
-	cluster *lab.Cluster
-	err     error
-}
-
 // Main runs the tests, ten at a time unless -parallel says otherwise, since they mostly wait.
-// The shared cluster starts when a test first needs it.
+// A shared cluster starts when a test first needs it.
 func Main(m *testing.M) {
 	_ = flag.Set("test.parallel", "10") // The command line is parsed later, and wins.
 	interrupted := make(chan os.Signal, 1)
@@ -39,10 +31,7 @@ func Main(m *testing.M) {
 	case code = <-finished:
 	case <-interrupted:
 	}
-	shared.once.Do(func() { shared.err = context.Canceled })
-	if shared.cluster != nil {
-		shared.cluster.Stop()
-	}
+	shared.stop()
 	os.Exit(code)
 }
 
@@ -92,9 +81,10 @@ func (e *Env) cluster(s settings) *lab.Cluster {
 		e.T.Cleanup(cluster.Stop)
 		return cluster
 	}
-	shared.once.Do(func() { shared.cluster, shared.err = lab.StartCluster(context.Background(), controlplane.Options{}) })
-	e.Must(shared.err)
-	return shared.cluster
+	cluster, leave, err := shared.join()
+	e.T.Cleanup(leave)
+	e.Must(err)
+	return cluster
 }
 
 // Must fails the test on an error.
