@@ -1,20 +1,18 @@
 FUZZ_TIME ?= 1m
 
-.PHONY: test test-go test-compile lint fuzz microbench
-test: test-go test-image ## Run every test that needs no root
+.PHONY: test test-unit test-lab lint fuzz microbench
+test: test-unit test-lab test-image ## Run every test that needs no root
 
 # make lint runs vet; here it would analyse every dependency a second time.
 race_test = CGO_ENABLED=1 go test -race -vet=off -timeout 40m $(TEST_FLAGS)
 # Each of these has a control plane that keeps two cores busy. Beside other tests, its requests time out.
 on_the_lab := test/lab test/truth test/install test/cli test/managed test/cases
 
-test-go: ## Run the unit, model and lab tests under the race detector
+test-unit: ## Run the unit and model tests under the race detector
 	$(race_test) $$(go list ./... | grep -vE $(on_the_lab:%=-e /%$$))
-	$(race_test) -p 1 $(on_the_lab:%=./%)
 
-# Compiles what test-go needs, and links nothing.
-test-compile:
-	CGO_ENABLED=1 go list -race -test -export ./... >/dev/null
+test-lab: ## Run the tests that need a control plane, under the race detector
+	$(race_test) -p 1 $(on_the_lab:%=./%)
 
 # golangci-lint keeps absolute paths in its cache. With the cache of another checkout it reports on
 # that one's files, and misses their nolint directives once they are gone.
