@@ -19,8 +19,7 @@ const (
 type line []place
 
 type place struct {
-	arn  string
-	load int
+	arn string
 	// retryAt is when its caller was told to ask again.
 	retryAt time.Time
 }
@@ -33,26 +32,19 @@ func (l line) ahead(arn string) line {
 	return l
 }
 
-func (l line) load() (load int) {
-	for i := range l {
-		load += l[i].load
-	}
-	return load
-}
-
 // retryAfter is for the group behind all of these.
 func (l line) retryAfter() time.Duration {
 	return min(soonestRetry+time.Duration(max(0, len(l)-firstFew))*retryStep, latestRetry)
 }
 
 // wait gives a group a place, or renews the one that it has.
-func (p *pace) wait(tenant, arn string, load int, now time.Time) {
+func (p *pace) wait(tenant, arn string, now time.Time) {
 	l := p.lines[tenant]
 	ahead := l.ahead(arn)
 	if len(ahead) == len(l) {
 		l = append(l, place{})
 	}
-	l[len(ahead)] = place{arn: arn, load: load, retryAt: now.Add(ahead.retryAfter())}
+	l[len(ahead)] = place{arn: arn, retryAt: now.Add(ahead.retryAfter())}
 	p.lines[tenant] = l
 }
 

@@ -10,9 +10,6 @@ const (
 	// maxBehind is how many groups may have a removal outstanding or reserved before further
 	// reservations wait. Each costs one call, and AWS allows four a second.
 	maxBehind = 12
-	// observedLoad is how many of those a group counts as if somebody else writes it: their queue does not
-	// put its removal ahead of its next registration.
-	observedLoad = 2
 	// reservationLife is how long a reservation stands for a removal that has not been asked for yet.
 	reservationLife = time.Second
 	// lateRemoval is the age at which a group's own removal delays its reservations.
@@ -80,23 +77,22 @@ func (m *Manager) hasRoom(arns []string, now time.Time) bool {
 	}
 	asker := m.tenantOf(arns[0])
 	m.pace.leave(asker, func(p place) bool { return now.Sub(p.retryAt) > placeGrace })
-	if m.admits(asker, needed, m.pace.lines[asker].ahead(arns[0]).load(), busy, now) {
+	if m.admits(asker, needed, len(m.pace.lines[asker].ahead(arns[0])), busy, now) {
 		return true
 	}
-	m.pace.wait(asker, arns[0], m.loadOf(arns[0]), now)
+	m.pace.wait(asker, arns[0], now)
 	return false
 }
 
 // admits reports whether a tenant may have removals in more groups, once those ahead in its line have
 // theirs. Busy has since when each group has counted.
 func (m *Manager) admits(asker string, needed, ahead int, busy map[string]time.Time, now time.Time) bool {
-	loads, total, newest := map[string]int{asker: ahead}, ahead, time.Time{}
+	loads, newest := map[string]int{asker: ahead}, time.Time{}
 	for arn, since := range busy {
-		load := m.loadOf(arn)
-		loads[m.tenantOf(arn)] += load
-		total, newest = total+load, later(newest, since)
+		loads[m.tenantOf(arn)]++
+		newest = later(newest, since)
 	}
-	return total < maxBehind || withinShare(asker, needed, loads, now.Sub(newest))
+	return ahead+len(busy) < maxBehind || withinShare(asker, needed, loads, now.Sub(newest))
 }
 
 // withinShare reports whether a tenant may have more removals although the account is at its limit,
@@ -107,13 +103,6 @@ func withinShare(asker string, needed int, loads map[string]int, still time.Dura
 	}
 	// One tenant never shuts another out. And when nothing moves, one more removal shows whether the rest are stuck.
 	return loads[asker] == 0 && (len(loads) == 2 || still >= stuckAfter)
-}
-
-func (m *Manager) loadOf(arn string) int {
-	if g := m.groups[arn]; g != nil && len(g.claims) > 0 && !g.mayWrite() {
-		return observedLoad
-	}
-	return 1
 }
 
 func (m *Manager) tenantOf(arn string) string {

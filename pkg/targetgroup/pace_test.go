@@ -68,7 +68,7 @@ func TestGroupsGetTheirReservationsInTheOrderInWhichTheyAsked(t *testing.T) {
 			time.Sleep(7 * time.Millisecond)
 		}
 		asking.Wait()
-		const slots = 6
+		const slots = 12
 		for i := range len(arns) - 2*slots {
 			if later := i + 2*slots; i%10 != 9 && later%10 != 9 && waited[i] > waited[later] {
 				t.Errorf("group %d waited %s, and group %d only %s", i, waited[i], later, waited[later])
@@ -93,8 +93,8 @@ func TestStuckRemovalsPaceOnlyTheirOwnTenant(t *testing.T) {
 				passed++
 			}
 		}
-		if passed != 2 || r.ReserveRemovals(stuck[0].ARN) {
-			t.Errorf("the third tenant got %d of the 6 slots for observed groups, or a stuck group got one", passed)
+		if passed != 4 || r.ReserveRemovals(stuck[0].ARN) {
+			t.Errorf("the third tenant got %d of the 12 slots, or a stuck group got one", passed)
 		}
 	})
 }
