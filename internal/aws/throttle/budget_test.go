@@ -43,6 +43,19 @@ func TestRegistrationsLeaveAReserveForDeregistrations(t *testing.T) {
 	})
 }
 
+func TestRegistrationsGoOnAtHalfTheRateWhileTheReserveRefills(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := throttle.New(rates, nil)
+		take(t, b, throttle.Deregister, 20)
+		if first, nine := take(t, b, throttle.Register, 1), take(t, b, throttle.Register, 9); first != time.Second/2 || nine != 9*time.Second/2 {
+			t.Errorf("the first registration waited %s, and nine more took %s", first, nine)
+		}
+		if took := take(t, b, throttle.Deregister, 10); took != 0 {
+			t.Errorf("10 deregistrations waited %s", took)
+		}
+	})
+}
+
 func TestOrderIsByClassAndThenInTurnByTenant(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := throttle.New(rates, nil)

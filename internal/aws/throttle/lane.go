@@ -10,6 +10,7 @@ type lane struct {
 	rate, burst float64
 	tokens      float64
 	filledAt    time.Time
+	grantedAt   time.Time
 	// gap spaces out all calls but deregistrations after AWS has throttled one.
 	gap       time.Duration
 	notBefore time.Time
@@ -48,6 +49,10 @@ func (l *lane) grant(now time.Time) (granted int, wait time.Duration) {
 		}
 		short := 1 + class.reserve()*l.burst - l.tokens
 		wait = time.Duration(short / l.rate * float64(time.Second))
+		if class == Register {
+			// The reserve refills at half the rate, or one tenant's removals would stop all others' deploys for seconds.
+			wait = min(wait, l.grantedAt.Add(2*l.step()).Sub(now))
+		}
 		if class != Deregister {
 			wait = max(wait, l.notBefore.Sub(now))
 		}
@@ -55,7 +60,7 @@ func (l *lane) grant(now time.Time) (granted int, wait time.Duration) {
 			return granted, wait
 		}
 		l.tokens--
-		l.notBefore = now.Add(l.gap)
+		l.grantedAt, l.notBefore = now, now.Add(l.gap)
 		close(l.queue.pop(class).granted)
 		granted++
 	}
