@@ -152,6 +152,8 @@ func (g *group) nextPoll(e *entry, w window, interval time.Duration) (time.Time,
 		return backOff(e.removeAt), priority
 	case e.healthy():
 		return last.Add(slowPoll), PriorityBacklog
+	case !e.present() && e.trust != trusted && e.seen.State != Draining:
+		return backOff(e.since), PriorityPoll // If these reads come too late, it waits out a whole probation.
 	case !e.present() && priority == PriorityBulkPoll && time.Since(e.since) < stuckTarget/2:
 		// Somebody else has yet to register it, so others go first. It is read again before it can count as stuck.
 		return backOff(e.since), PriorityBacklog

@@ -5,9 +5,13 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 
 	"github.com/podgate/podgate/pkg/targetgroup"
 	"github.com/podgate/podgate/test/lab/elbsim"
@@ -180,4 +184,45 @@ func BenchmarkDiff(b *testing.B) {
 			}
 		})
 	}
+}
+
+// spentBudget has no call left for the least urgent reads.
+type spentBudget struct{ spent atomic.Bool }
+
+func (b *spentBudget) Admit(ctx context.Context, p targetgroup.Priority, _ string) (context.Context, error) {
+	if b.spent.Load() && p >= targetgroup.PriorityBacklog {
+		<-ctx.Done()
+	}
+	return ctx, ctx.Err()
+}
+
+// A target that is first seen when it is healthy already may have an earlier owner's health, and waits that out.
+func TestInACrowdAnObservedTargetIsSeenBeforeItIsHealthy(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		budget := &spentBudget{}
+		r := newRig(t, elbsim.Reference(), func(o *targetgroup.Options) { o.Budget = budget })
+		groups := r.newGroups("web", 30)
+		r.declareAs("web", groups, true)
+		time.Sleep(10 * time.Second)
+		budget.spent.Store(true)
+
+		target := r.newTarget()
+		r.declareAs("web", groups, true, target)
+		time.Sleep(3 * time.Second)
+		for _, g := range groups {
+			_, err := r.aws.RegisterTargets(t.Context(), &elbv2.RegisterTargetsInput{
+				TargetGroupArn: &g.ARN, Targets: []types.TargetDescription{{Id: &target.Address.ID, Port: &target.Address.Port}},
+			})
+			if err != nil {
+				t.Fatal(err)
+			}
+			time.Sleep(100 * time.Millisecond)
+		}
+		time.Sleep(40 * time.Second)
+		for _, g := range groups {
+			if state := r.Status(g.ARN, target).State; state != targetgroup.Healthy {
+				t.Errorf("the target is %v in %s", state, g.Name)
+			}
+		}
+	})
 }
