@@ -153,6 +153,9 @@ func (s *tally) report(t *testing.T) {
 	for _, state := range slices.Sorted(maps.Keys(s.reached)) {
 		t.Logf("%7d in which %s", s.reached[state], state)
 	}
+	if *appShare == 1 {
+		return // Histories about leaving pods cannot reach every state.
+	}
 	for _, state := range slices.Concat(common, rare) {
 		enough := s.histories >= 10000 || s.histories >= 300 && slices.Contains(common, state)
 		if enough && s.reached[state] == 0 && !t.Failed() {
