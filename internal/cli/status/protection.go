@@ -55,3 +55,7 @@ func (r *Report) renderProtection(page *output.Page) {
 		page.Paragraph("", "  ", fmt.Sprintf("%s: %s: %s", output.Some(names[a]), state, a.Problem.Message()))
 	}
 }
+
+func (b *Backend) isToldByProtection() bool {
+	return b.Protection != nil && b.Protection.Worst().State != protection.Protected && b.Protection.Worst().Problem.Message() == b.Message
+}

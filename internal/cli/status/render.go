@@ -21,7 +21,7 @@ func (r *Report) Render(page *output.Page) {
 	}
 	gap := true
 	for _, b := range r.Backends {
-		if b.State == output.OK || b.State == output.Waiting {
+		if b.State == output.OK || b.State == output.Waiting || b.isToldByProtection() {
 			continue
 		}
 		if gap {
