@@ -58,7 +58,7 @@ func (q *Queue) Add(call Call, now time.Time) {
 // Wait returns how long one more would wait, if pods are about to leave these Services too.
 //
 // Observed is for a pod that AWS Load Balancer Controller deregisters. That takes Services in turn, and
-// does all that one needs by then. So each call ahead may gain a second, for a pod that has yet to start.
+// does all that one needs by then. So each call ahead may be joined by another, for a pod that has yet to start.
 func (q *Queue) Wait(now time.Time, about sets.Set[topology.Key], observed bool) time.Duration {
 	q.mu.Lock()
 	defer q.mu.Unlock()
