@@ -211,7 +211,7 @@ func TestInACrowdAnObservedTargetIsSeenBeforeItIsHealthy(t *testing.T) {
 		time.Sleep(3 * time.Second)
 		for _, g := range groups {
 			_, err := r.aws.RegisterTargets(t.Context(), &elbv2.RegisterTargetsInput{
-				TargetGroupArn: &g.ARN, Targets: []types.TargetDescription{{Id: &target.Address.ID, Port: &target.Address.Port}},
+				TargetGroupArn: &g.ARN, Targets: []types.TargetDescription{{Id: &target.ID, Port: &target.Port}},
 			})
 			if err != nil {
 				t.Fatal(err)
