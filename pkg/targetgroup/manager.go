@@ -31,6 +31,10 @@ type Options struct {
 	//
 	// Deprecated: Use Decide.
 	Fate func(Unclaimed) Fate
+	// Fresh, if set, reports whether the claims have all that happened before the Manager was made. A
+	// target from before then is not registered until it does, for half a minute at most: the process
+	// before this one may just have removed it. It is asked only while such a target waits.
+	Fresh func() bool
 	// Notify is called by Run, with one event at a time and in order. It should be quick.
 	Notify func(Event)
 	Logger logr.Logger
@@ -56,6 +60,8 @@ type Manager struct {
 	pace                 pace
 	polls                pollState
 	writes, reads, saves outcomes
+	// askedFresh is set once Options.Fresh is being asked, and fresh once there is no need to any more.
+	askedFresh, fresh bool
 	// events wait for Run to deliver them, and news wakes it.
 	events []Event
 	news   chan struct{}
@@ -74,7 +80,7 @@ func New(opts Options) *Manager {
 		opts.Notify = func(Event) {}
 	}
 	m := &Manager{
-		opts: opts, started: time.Now().Truncate(time.Second), recheckInterval: opts.DriftInterval,
+		opts: opts, started: time.Now().Truncate(time.Second), recheckInterval: opts.DriftInterval, fresh: opts.Fresh == nil,
 		tenants: map[string]*tenant{}, withUnclaimed: map[*group]bool{}, news: make(chan struct{}, 1),
 		groups: map[string]*group{}, claimed: map[string]map[string]*group{},
 		pace:  pace{behind: map[*group]bool{}, reserved: map[string]time.Time{}, lines: map[string]line{}},

@@ -46,7 +46,25 @@ func TestDrainWaitsAgainIfAStaleLeaderRegistersThePod(t *testing.T) {
 		p := w.app.pods[0]
 		w.evictOnce(p)
 		w.awaitPhase(p, api.DrainHolding)
+		w.crash(outage{down: time.Second, age: 2 * time.Minute})
+		w.sleep(time.Second + time.Millisecond)
+		w.process.asked.Store(true) // No list answers, so the leader gives up waiting for a fresh cache.
+		w.sleep(2 * time.Minute)
+		w.process.asked.Store(false)
+	})
+}
+
+func TestStaleLeaderDoesNotRegisterADrainedPodAgain(t *testing.T) {
+	scriptedApp(t, setup{Quirks: elbsim.Quirks{Reregister: elbsim.Revive}, Drain: time.Minute, App: appSpec{Replicas: 2, Surge: 1, Hook: ownHook}}, func(w *world) {
+		p, g := w.app.pods[0], w.app.groups[0]
+		w.evictOnce(p)
+		w.awaitPhase(p, api.DrainHolding)
+		w.sleep(6 * time.Second) // The ledger forgets it.
 		w.crash(outage{down: time.Second, age: oldestCache})
+		for range 40 {
+			w.sleep(time.Second / 2)
+			w.expect(!w.has(g, p.address()), "the pod stays out of its group")
+		}
 	})
 }
 

@@ -28,6 +28,7 @@ type Targets struct {
 // Fresh reports whether the cache has all that happened before the ledger was read.
 func NewTargets(groups *Groups, fresh func() bool, o targetgroup.Options) *Targets {
 	t := &Targets{groups: groups, fresh: fresh, shared: map[string]bool{}}
+	o.Fresh = fresh
 	for i, a := range t.groups.routes.Accesses {
 		o.API, o.Attributes, o.Budget, o.Directory, o.Notify = a.API, a.API, budget{a.Budget}, groups.directories[i], t.Events.Publish
 		t.managers = append(t.managers, targetgroup.New(o))

@@ -37,6 +37,7 @@ var drainMutants = []mutant{
 	{"denial-confirms", reads, "binding.IsAccessFault(b.Problem.Reason)", never},
 	{"no-wait-for-lag", steps, "left > 0", never},
 	{"new-leader-trusts-wait", steps, "p.next.DeleteAt.Before(due)", "(CODE && (!ON || p.next.DeleteAt.IsZero()))"},
+	{"stale-leader-registers", groups + "register.go", "!m.fresh && !m.isLive(t)", never},
 	{"owner-loses-label", "internal/drain/labels.go", "!slices.ContainsFunc(others, changes)", always},
 
 	// A target remains.

@@ -57,6 +57,7 @@ var shownBy = map[string]string{
 	"service-key-typo-empties":   "TestNewPodsWaitOutATypoOnAService",
 	"service-typo-empties":       "TestNewPodsWaitOutATypoOnAService",
 	"sharer-holds-pods":          "TestIdleServiceDoesNotHoldThePodsOfOneThatSharedItsGroup",
+	"stale-leader-registers":     "TestStaleLeaderDoesNotRegisterADrainedPodAgain",
 	"stale-leader-sees-none":     "TestStaleLeaderTakesNoTargetForNone",
 	"strangers-go-at-once":       "TestStrangersServeUntilTheFirstPodIsHealthy",
 	"two-sets-emptied":           "TestTwoReplicaSetsThatAreEmptiedAtOnceLeaveATarget",
