@@ -8,6 +8,7 @@ import (
 	"time"
 
 	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
@@ -52,8 +53,9 @@ func Reserve(ctx context.Context, cluster Cluster, p *topology.Pod, until time.T
 		if err := ready(); err != nil {
 			return err
 		}
-		reserved = true
-		return enter(ctx, cluster, budget, p, until)
+		err = enter(ctx, cluster, budget, p, until)
+		reserved = !apierrors.IsConflict(err) // After any other error it may have been written.
+		return err
 	})
 	return reserved, err
 }

@@ -252,3 +252,16 @@ func TestPodThatIsNotReadyIsEvictedByTheAPIServersRule(t *testing.T) {
 		}
 	}
 }
+
+// Its caller gives a reservation back by the pod's name, and would take away that of another request's drain.
+func TestEvictionThatLosesTheLastDisruptionHasReservedNothing(t *testing.T) {
+	b := &budgets{}
+	b.stored.Spec.Selector, b.stored.Status.DisruptionsAllowed = &metav1.LabelSelector{}, 1
+	reserved, err := drain.Reserve(t.Context(), b, &topology.Pod{Lifecycle: topology.Lifecycle{Ready: true}}, now, func() error {
+		b.stored.ResourceVersion, b.stored.Status.DisruptionsAllowed = "taken", 0
+		return nil
+	})
+	if _, overBudget := errors.AsType[*drain.BudgetError](err); reserved || !overBudget {
+		t.Errorf("have %t and %v", reserved, err)
+	}
+}
