@@ -2,6 +2,7 @@ package throttle_test
 
 import (
 	"context"
+	"math/rand/v2"
 	"net/http/httptest"
 	"strings"
 	"sync"
@@ -158,4 +159,17 @@ func TestOneTenantsManyDeregistrationsLetAnothersRegistrationThrough(t *testing.
 			}
 		})
 	}
+}
+
+func TestNoCallIsGrantedBeforeAWSHasATokenForIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b, began, r := throttle.New(rates, nil), time.Now(), rand.New(rand.NewPCG(1, 1))
+		take(t, b, throttle.Deregister, 20)
+		for i := range time.Duration(1000) {
+			time.Sleep(time.Duration(r.Int64N(int64(time.Second / 4))))
+			if take(t, b, throttle.Deregister, 1); time.Since(began) < (i+1)*time.Second/4 {
+				t.Fatalf("call %d was granted after %s", i+1, time.Since(began))
+			}
+		}
+	})
 }

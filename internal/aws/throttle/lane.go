@@ -1,6 +1,9 @@
 package throttle
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // maxGap is the slowest that throttling makes a lane.
 const maxGap = time.Second
@@ -48,7 +51,7 @@ func (l *lane) grant(now time.Time) (granted int, wait time.Duration) {
 			return granted, 0
 		}
 		short := 1 + class.reserve()*l.burst - l.tokens
-		wait = time.Duration(short / l.rate * float64(time.Second))
+		wait = time.Duration(math.Ceil(short / l.rate * float64(time.Second)))
 		if class == Register {
 			// The reserve refills at half the rate, or one tenant's removals would stop all others' deploys for seconds.
 			wait = min(wait, l.grantedAt.Add(2*l.step()).Sub(now))
