@@ -15,6 +15,7 @@
 //   - A scale-down, an eviction or a delete: LeavingPodsDropNoRequest.
 //   - A rollout of pods with a hook of their own: OwnHookRollsWithNoFailure, SetsWithOwnHooksRollInTurn,
 //     CompanionDrains.
+//   - The eviction of a new pod that serves before it is Ready: PodThatHasJustTurnedHealthyIsDrained.
 //   - The first rollout after the label is set: FirstRolloutAfterTheLabelDropsNoRequest.
 //   - The eviction of a Deployment's only pod: OnlyPodWaitsForASuccessor.
 //   - A scale-down while AWS fails, or a rollout while podgate is down: HeldPodIsDrainedWhileAWSFails,
