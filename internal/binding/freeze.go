@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/kube/topology"
@@ -29,8 +30,17 @@ func (r *Registry) Remember(plan *Plan) (notices []problem.Problem, waiting []to
 			groups[name] = old // Only the ledger knows of it, and the cache may yet show the object, with a mistake.
 			continue
 		}
+		if p.anyFor(name, func(b *Binding) bool { return b.Problem != nil && b.Service == nil }) {
+			old = old.withRecentFlips()
+		}
 		lost := r.without(old, groups[name])
-		if len(lost.selections)+len(lost.pods)+len(lost.late) == 0 || !p.anyFor(name, func(b *Binding) bool { return b.Problem != nil || r.lostItsPods(b, old) }) {
+		if lost.isEmpty() || !p.anyFor(name, func(b *Binding) bool { return b.Problem != nil || r.lostItsPods(b, old) }) {
+			if now, bound := groups[name]; bound {
+				if now.flips = old.recentFlips(); !lost.isEmpty() {
+					now.flips = append(now.flips, flip{lost, time.Now()})
+				}
+				groups[name] = now
+			}
 			continue
 		}
 		for _, b := range p.byGroup[name] {

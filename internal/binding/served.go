@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -20,6 +21,31 @@ type served struct {
 	pods []*topology.Pod
 	// late are the ledger's pods that the cache lacked at the start. They have gone, or it was behind.
 	late []podRef
+	// flips have what was served until a moment ago, and is no part of it now.
+	flips []flip
+}
+
+// flip is what a valid edit took out of a group. Those pods stay targets until their successors are
+// healthy, so a mistake in that time keeps them for good.
+type flip struct {
+	served
+	at time.Time
+}
+
+// flipMemory is longer than a superseded target waits for a successor.
+const flipMemory = 90 * time.Second
+
+func (s served) isEmpty() bool { return len(s.selections)+len(s.pods)+len(s.late) == 0 }
+
+func (s served) recentFlips() []flip {
+	return slices.DeleteFunc(slices.Clone(s.flips), func(f flip) bool { return time.Since(f.at) > flipMemory })
+}
+
+func (s served) withRecentFlips() served {
+	for _, f := range s.recentFlips() {
+		s.selections, s.pods, s.late = slices.Concat(s.selections, f.selections), slices.Concat(s.pods, f.pods), slices.Concat(s.late, f.late)
+	}
+	return s
 }
 
 // podRef is a pod by its [topology.Pod.Owner].

@@ -54,6 +54,23 @@ func TestNewPodsWaitOutASelectorThatMatchesNothing(t *testing.T) {
 	}
 }
 
+func TestTypoAfterAFlipHoldsThePodsThatStillServe(t *testing.T) {
+	scripted(t, setup{}, func(w *world) {
+		g, old, ing := w.bound[0], w.readyPod("old", "10.0.0.1"), w.bind("first", w.bound[0])
+		w.setReady(w.createPod(podSpec{namespace: home, name: "blue", color: "blue", ip: "10.0.0.3", sick: true}), true)
+		w.sleep(time.Minute)
+		w.selectColor(w.services[0], "blue")
+		w.sleep(5 * time.Second)
+		w.mistype(ing, serviceTypo)
+		w.sleep(5 * time.Second)
+		w.selectColor(w.services[0], "red")
+		next := w.readyPod("new", "10.0.0.2")
+		w.sleep(3 * time.Minute)
+		w.expect(w.has(g, old.address()) && !next.open(), "the old pod stays a target, and the new one waits")
+		w.mistype(ing, noTypo)
+	})
+}
+
 func TestPodIsReleasedWhenItsMistypedIngressIsDeleted(t *testing.T) {
 	scripted(t, setup{}, func(w *world) {
 		ing := w.bind("first", w.bound[0])

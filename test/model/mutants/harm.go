@@ -21,6 +21,7 @@ var mistakeMutants = []mutant{
 	{"late-ingress-is-forgotten", "internal/syncer/syncer.go", "plan.Provisional = s.Targets.Provisional(plan.Object)", skip},
 	{"typo-holds-for-ever", "internal/syncer/syncer.go", "s.Gates.Judge(waiting)", skip},
 	{"selector-typo-empties", removal, "r.unselected(u, p)", never},
+	{"flip-is-forgotten", "internal/binding/freeze.go", "old = old.withRecentFlips()", skip},
 	{"lost-selector-releases", "internal/binding/freeze.go", "all := r.Store.SlicesOf(svc)", "if ON { return false }; CODE"},
 	{"key-typo-empties", "internal/source/ingress/plan.go", "misspelt != nil", never},
 	{"class-typo-empties", "internal/source/ingress/standing.go", `claimed == "" || movedAway(s, ing, claimed)`, "CODE || ON && claimed != ing.ClassName"},

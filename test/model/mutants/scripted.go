@@ -18,6 +18,7 @@ var shownBy = map[string]string{
 	"error-means-empty":          "TestNewPodsWaitOutATypo",
 	"fault-means-unbound":        "TestRenamedIngressKeepsItsLastUnreadyTarget",
 	"finalizer-does-not-wait":    "TestServiceKeepsItsFinalizerWhileItHasTargets",
+	"flip-is-forgotten":          "TestTypoAfterAFlipHoldsThePodsThatStillServe",
 	"freed-slot-waits":           "TestFreedSlotIsFilledAtOnce",
 	"gone-service-stays":         "TestServiceThatVanishedWhileNobodyLedIsCleanedUp",
 	"kept-target-not-watched":    "TestKeptTargetGoesAtOnceWhenItsPodIsDeleted",
