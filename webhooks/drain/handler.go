@@ -74,8 +74,37 @@ func New(o Options) *Handler {
 	h := &Handler{Options: o, queue: drain.Queue{Rate: o.WriteRate}, admitted: map[types.UID]admitted{}, refused: map[types.UID]time.Time{}}
 	o.Sources.Store.Pods.Watch(h.countDeparture)
 	o.Sources.Store.Pods.Watch(h.countArrival)
-	o.Sources.Store.Bindings.Watch(h.countWake)
 	return h
+}
+
+// countDeparture queues each pod that begins to leave, whichever replica let it go.
+func (h *Handler) countDeparture(before, after *topology.Pod) {
+	if !topology.IsPodSuitableAsIPTarget(before) || after != nil && after.UID == before.UID && !after.Leaving() {
+		return
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if a, found := h.admitted[before.UID]; found {
+		h.admitted[before.UID] = admitted{at: a.at} // A request may have read the cache just before.
+	}
+	for _, svc := range h.Sources.Store.ServicesOf(before) {
+		if h.Sources.FrontOf(svc).Backend {
+			h.queue.Add(drain.Call{Service: svc.Key()}, time.Now())
+		}
+	}
+}
+
+// countArrival queues each pod that another controller will register. Unlike podgate, that one puts
+// no deregistration first.
+func (h *Handler) countArrival(before, after *topology.Pod) {
+	if before == nil || topology.IsPodSuitableAsIPTarget(before) || !topology.IsPodSuitableAsIPTarget(after) {
+		return
+	}
+	for _, svc := range h.Sources.Store.ServicesOf(after) {
+		if h.Sources.FrontOf(svc).Observed {
+			h.queue.Add(drain.Call{Service: svc.Key(), Register: true}, time.Now())
+		}
+	}
 }
 
 // Handle implements [admission.Handler]. A request that it cannot read or act on passes.

@@ -160,39 +160,25 @@ func TestDeletesPassWithNoCallUntilTheirDeregistrationsWouldQueue(t *testing.T) 
 }
 
 func TestRegistrationsQueueAheadOfADeregistrationOnlyBesideLBC(t *testing.T) {
-	for name, c := range map[string]struct {
-		besideLBC, gated, woken bool
-		want                    int
-	}{
-		"podgate registers":        {want: 49},
-		"LBC registers unasked":    {besideLBC: true, want: 9},
-		"LBC has yet to be woken":  {besideLBC: true, gated: true, want: 29},
-		"LBC has been woken since": {besideLBC: true, gated: true, woken: true, want: 9},
-	} {
+	for _, c := range []struct {
+		besideLBC      bool
+		arrivals, want int
+	}{{false, 20, 49}, {true, 0, 29}, {true, 20, 9}} {
 		synctest.Test(t, func(t *testing.T) {
 			s, passed := newServer(), 0
 			s.besideLBC = c.besideLBC
-			for i := range 20 {
-				app := fmt.Sprint("new", i)
-				pod := s.app(app, 30)
-				if c.gated {
-					pod.Status.Conditions[2].Status = corev1.ConditionFalse
-				}
-				starting := pod.DeepCopy()
+			for i := range c.arrivals {
+				ready := s.app(fmt.Sprint("new", i), 30)
+				starting := ready.DeepCopy()
 				tt.Unready(starting)
 				s.cache.Pods.Put(topology.TrimPod(starting))
-				s.cache.Pods.Put(topology.TrimPod(pod))
-				if c.woken {
-					woken := *s.cache.Bindings.Get(tt.NS, app)
-					woken.Woken = time.Now()
-					s.cache.Bindings.Put(&woken)
-				}
+				s.cache.Pods.Put(topology.TrimPod(ready))
 			}
 			for passed < 200 && s.Handle(t.Context(), deleting(s.app(fmt.Sprint("app", passed), 30), statefulSetController)).Allowed {
 				passed++
 			}
 			if passed != c.want {
-				t.Errorf("%s: %d deletes passed", name, passed)
+				t.Errorf("%+v: %d deletes passed", c, passed)
 			}
 		})
 	}

@@ -6,14 +6,11 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/intstr"
-
-	"github.com/podgate/podgate/internal/api"
 )
 
 // The names of AWS Load Balancer Controller (LBC) that podgate reads.
@@ -59,8 +56,6 @@ type TargetGroupBinding struct {
 	AutoMode bool
 	// Gateway is the one that LBC made the binding for, if any.
 	Gateway Key
-	// Woken is when podgate last woke its controller, or zero.
-	Woken time.Time
 }
 
 // TrimBinding reads a TargetGroupBinding. A field of an unexpected type reads as absent.
@@ -74,7 +69,6 @@ func TrimBinding(in *unstructured.Unstructured) *TargetGroupBinding {
 		port = intstr.FromInt(int(number))
 	}
 	protocol := spec("targetGroupProtocol")
-	woken, _ := time.Parse(time.RFC3339Nano, in.GetAnnotations()[api.AnnotationWake])
 	return &TargetGroupBinding{
 		Meta: metaOf(&metav1.ObjectMeta{
 			Namespace: in.GetNamespace(), Name: in.GetName(), UID: in.GetUID(), ResourceVersion: in.GetResourceVersion(),
@@ -87,7 +81,6 @@ func TrimBinding(in *unstructured.Unstructured) *TargetGroupBinding {
 		Network:   protocol != "" && protocol != "HTTP" && protocol != "HTTPS" || hasLabel(in, networkStackLabel),
 		Generated: hasLabel(in, lbcStackLabel),
 		Gateway:   gatewayOf(in.GetLabels()),
-		Woken:     woken,
 	}
 }
 
