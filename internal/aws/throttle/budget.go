@@ -149,3 +149,9 @@ func (b *Budget) Feedback(c Class, throttled bool) {
 		b.read.slowDown(now) // The limit that refused it may be the one on all calls together.
 	}
 }
+
+func (b *Budget) noteDeregistration(tenant string, refused bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.write.queue.noteDeregistration(tenant, refused)
+}

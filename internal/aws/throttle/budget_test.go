@@ -3,6 +3,7 @@ package throttle_test
 import (
 	"context"
 	"math/rand/v2"
+	"net/http"
 	"net/http/httptest"
 	"strings"
 	"sync"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 
 	"github.com/podgate/podgate/internal/aws/throttle"
 	"github.com/podgate/podgate/test/lab/elbsim"
@@ -156,6 +158,35 @@ func TestOneTenantsManyDeregistrationsLetAnothersRegistrationThrough(t *testing.
 			_, _ = b.Admit(t.Context(), throttle.Register, tenant)
 			if took := time.Since(began); took > longest || tenant == "big" && took < 10*time.Second {
 				t.Errorf("the registration of %s waited %s", tenant, took)
+			}
+		})
+	}
+}
+
+// inProcess serves a client's requests with no socket, which virtual time cannot wait for.
+type inProcess struct{ http.Handler }
+
+func (h inProcess) Do(r *http.Request) (*http.Response, error) {
+	reply := httptest.NewRecorder()
+	h.ServeHTTP(reply, r)
+	return reply.Result(), nil
+}
+
+func TestRefusedDeregistrationsGiveMostTurnsToAnotherTenant(t *testing.T) {
+	for code, want := range map[string]time.Duration{"AccessDenied": 2 * time.Second, "InternalFailure": 6 * time.Second} {
+		synctest.Test(t, func(t *testing.T) {
+			sim, b := elbsim.New(elbsim.Config{}), throttle.New(rates, nil)
+			sim.SetHook(elbsim.Always(elbsim.Fault{Code: code}))
+			client := sim.Client("http://127.0.0.1", func(o *elbv2.Options) {
+				o.APIOptions, o.HTTPClient, o.RetryMaxAttempts = append(o.APIOptions, b.Middleware), inProcess{sim}, 1
+			})
+			in := &elbv2.DeregisterTargetsInput{TargetGroupArn: new("group"), Targets: []types.TargetDescription{{Id: new("10.0.0.1")}}}
+			for range 80 {
+				go func() { _, _ = client.DeregisterTargets(throttle.WithTenant(t.Context(), "big"), in) }()
+			}
+			time.Sleep(time.Second + time.Millisecond)
+			if took := take(t, b, throttle.Register, 6); took > want || took < want-time.Second/2 {
+				t.Errorf("beside %s, six registrations took %s, and not about %s", code, took, want)
 			}
 		})
 	}

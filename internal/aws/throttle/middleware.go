@@ -2,11 +2,13 @@ package throttle
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"sync/atomic"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/smithy-go/middleware"
 )
 
@@ -46,7 +48,12 @@ func (b *Budget) attempt(ctx context.Context, in middleware.FinalizeInput, next 
 		}
 	}
 	out, metadata, err := next.HandleFinalize(ctx, in)
-	b.Feedback(class, retry.IsErrorThrottles(retry.DefaultThrottles).IsErrorThrottle(err) == aws.TrueTernary)
+	throttled := retry.IsErrorThrottles(retry.DefaultThrottles).IsErrorThrottle(err) == aws.TrueTernary
+	b.Feedback(class, throttled)
+	if class == Deregister {
+		reply, answered := errors.AsType[*awshttp.ResponseError](err)
+		b.noteDeregistration(tenant, answered && !throttled && reply.HTTPStatusCode()/100 == 4)
+	}
 	if b.observer != nil {
 		b.observer.Called(operation, err)
 	}

@@ -9,7 +9,8 @@ const (
 	// agingShare gives one grant in this many to a less urgent class, so that none starves.
 	agingShare = 8
 	// Deregistrations give way only when a tenant has more than this many waiting. One in this many
-	// of its turns then goes to another tenant's registration.
+	// of its turns then goes to another tenant's registration. While AWS refuses them, it keeps only
+	// one in this many.
 	backlogShare = 4
 )
 
@@ -18,6 +19,8 @@ type waiter struct {
 	tenant  string
 	since   time.Time
 	granted chan struct{}
+	// refused is set if AWS refused the last of the tenant's deregistrations that ended while this one waited.
+	refused bool
 }
 
 // queue has, for each class, the tenants in the order of their turns, each with its waiters.
@@ -49,6 +52,15 @@ func (q *queue) remove(w *waiter) {
 	}
 }
 
+// noteDeregistration records how AWS answered one of a tenant's deregistrations.
+func (q *queue) noteDeregistration(tenant string, refused bool) {
+	if i := q.turnOf(&waiter{class: Deregister, tenant: tenant}); i >= 0 {
+		for _, w := range q.turns[Deregister][i] {
+			w.refused = refused
+		}
+	}
+}
+
 func (q *queue) mostUrgent() (Class, bool) {
 	for c := range classes {
 		if len(q.turns[c]) > 0 {
@@ -68,8 +80,11 @@ func (q *queue) pop(class Class) *waiter {
 	next := 0
 	if turn := q.turns[class][0]; class == Deregister && len(turn) > backlogShare {
 		other := slices.IndexFunc(q.turns[Register], func(t []*waiter) bool { return t[0].tenant != turn[0].tenant })
-		if q.backlogged++; other >= 0 && q.backlogged >= backlogShare {
-			class, next, q.backlogged = Register, other, 0
+		if other >= 0 {
+			// The rare turn is the registration's, unless the deregistrations are being refused.
+			if q.backlogged = (q.backlogged + 1) % backlogShare; (q.backlogged == 0) != turn[0].refused {
+				class, next = Register, other
+			}
 		}
 	}
 	turn := q.turns[class][next]
