@@ -167,20 +167,20 @@ func (f *Facts) isAlone() bool {
 // deletes. Other requests may reach several replicas at once, so each leaves the others their share.
 func (f *Facts) mayBeLastIn(b Backend) bool {
 	allDue := f.mayBeEmptied(b)
+	mayRace := f.OtherReplicas > 0 && allDue && f.mayGoDownToNone(b)
 	share := 0
 	if f.By != api.ByOwner {
 		share = f.OtherReplicas * (1 + b.Others(len(f.Admitted), func(p *topology.Pod) bool { return f.Admitted.Has(p.UID) }))
 	}
 	return share >= b.Others(share+1, func(p *topology.Pod) bool {
-		return (!allDue || f.outlastsController(p)) && SeenHealthy(p) && !f.Admitted.Has(p.UID)
+		return (!allDue || f.outlastsController(p, mayRace)) && f.staysHealthy(p)
 	})
 }
 
 // outlastsController reports whether p can be counted on while the pod's controller asks for all its pods.
 // A rollout that may go down to none can empty two ReplicaSets at once, and two replicas of podgate would
 // each count on the pods that the other lets go. So only a younger pod counts then, and the youngest stays.
-func (f *Facts) outlastsController(p *topology.Pod) bool {
-	mayRace := f.OtherReplicas > 0 && f.Workload.FromDeployment && f.Workload.MinAvailable == 0
+func (f *Facts) outlastsController(p *topology.Pod, mayRace bool) bool {
 	return p.Controller != f.Pod.Controller && (!mayRace || p.Created.After(f.Pod.Created))
 }
 
@@ -190,9 +190,19 @@ func (f *Facts) mayBeEmptied(b Backend) bool {
 	if w := &f.Workload; w.Confirmed || f.By != api.ByOwner {
 		return w.Emptied
 	}
-	return f.Workload.FromRollout || f.Workload.FromDeployment && f.Workload.MinAvailable == 0 ||
-		b.Others.Any(func(p *topology.Pod) bool { return p.Controller != f.Pod.Controller && MayBeHealthy(p) })
+	return f.Workload.FromRollout || f.Workload.CountsUngated || f.mayGoDownToNone(b)
 }
+
+// mayGoDownToNone reports whether a rollout of the pod's Deployment may leave no pod available. The cache
+// may lack a scale-down that allows this, and a delete that leaves fewer pods than it has replicas may
+// be the first sign. A lone replica of podgate knows all the pods that it has let go, and need not guess.
+func (f *Facts) mayGoDownToNone(b Backend) bool {
+	w := &f.Workload
+	mayBeScaledDown := f.OtherReplicas > 0 && w.NoneAtOneReplica && b.Others(w.Replicas, f.staysHealthy) < w.Replicas
+	return w.FromDeployment && w.MinAvailable == 0 || mayBeScaledDown
+}
+
+func (f *Facts) staysHealthy(p *topology.Pod) bool { return SeenHealthy(p) && !f.Admitted.Has(p.UID) }
 
 func (f *Facts) anyOther(is func(*topology.Pod) bool) bool {
 	return slices.ContainsFunc(f.Backends, func(b Backend) bool { return b.Others.Any(is) })

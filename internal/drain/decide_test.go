@@ -76,6 +76,8 @@ func TestDecide(t *testing.T) {
 	native := func(l *corev1.Lifecycle) setup {
 		return pod(func(p *corev1.Pod) { p.Spec.InitContainers = []corev1.Container{{Lifecycle: l}} })
 	}
+	twoReplicas := knows(func(f *drain.Facts) { f.OtherReplicas = 1 })
+	younger := func(p *corev1.Pod) { p.CreationTimestamp.Time = now }
 	unselected := func(p *corev1.Pod) { p.Labels["app"] = "other" }
 	hasPort := func(p *corev1.Pod) { p.Spec.Containers[0].Ports = []corev1.ContainerPort{{Name: "http"}} }
 	namedPort := func(w *world) { w.targetPort = "http" }
@@ -110,10 +112,15 @@ func TestDecide(t *testing.T) {
 		{"the others are being drained", []setup{evicted, others(draining(api.ByEviction, api.DrainWaiting, time.Minute))}, last},
 		{"the others are not healthy yet", []setup{evicted, others(gateClosed(api.ReasonWaitingForHealth))}, last},
 		{"the others were let go just now", []setup{evicted, knows(func(f *drain.Facts) { f.Admitted = sets.New[types.UID]("uid-web-1", "uid-web-2") })}, last},
-		{"another replica may let the other go", []setup{pods(2), evicted, knows(func(f *drain.Facts) { f.OtherReplicas = 1 })}, last},
-		{"two remain for two replicas", []setup{evicted, knows(func(f *drain.Facts) { f.OtherReplicas = 1 })}, drain.Covered},
+		{"another replica may let the other go", []setup{pods(2), evicted, twoReplicas}, last},
+		{"two remain for two replicas", []setup{evicted, twoReplicas}, drain.Covered},
 		{"a rollout asks for all at once", []setup{strategy(rolling("1", "100%")), emptied}, last},
 		{"the same strategy, in a scale-down", []setup{strategy(rolling("1", "100%"))}, read + drain.Covered},
+		{"a scale-down that the cache lacks lets a rollout ask for all", []setup{strategy(rolling("1", "1")), twoReplicas, emptied}, last},
+		{"a rollout with that strategy begins", []setup{strategy(rolling("1", "1")), twoReplicas}, read + drain.Covered},
+		{"it has a healthy new pod", []setup{strategy(rolling("1", "1")), twoReplicas, second(ownedBy(drain.KindReplicaSet, "new"), younger)}, drain.Covered},
+		{"that strategy, in a scale-down that the cache has", []setup{strategy(rolling("1", "1")), twoReplicas, func(w *world) { w.deployment.Replicas = new(int32(2)) }}, drain.Covered},
+		{"a percentage keeps a pod at any size", []setup{strategy(rolling("1", "50%")), twoReplicas}, drain.Covered},
 		{"a rollout has counted a pod with no gate", []setup{second(ownedBy(drain.KindReplicaSet, "new"), noGate), emptied}, last},
 
 		{"the only pod, with no surge", []setup{pods(1), evicted, pod(ownHook), strategy(rolling("0", "1"))}, drain.NoSuccessor},

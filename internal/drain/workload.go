@@ -33,6 +33,10 @@ type Workload struct {
 	FromDeployment, FromRollout bool
 	Replicas, MinAvailable      int
 	Recreate, Surges            bool
+	// NoneAtOneReplica means what it does in [topology.Deployment].
+	NoneAtOneReplica bool
+	// CountsUngated is set if a rollout counts a pod of another ReplicaSet that the load balancer may not use yet.
+	CountsUngated bool
 	// SingleWriter is set if the pod has a volume that a successor could not mount beside it.
 	SingleWriter bool
 	// Emptied is set if the pod's ReplicaSet is scaled to zero.
@@ -53,7 +57,11 @@ func workloadOf(store *topology.Store, p *topology.Pod) Workload {
 	}
 	if d := store.Deployments.Get(p.Namespace, DeploymentOf(p)); d != nil {
 		w.FromDeployment, w.Replicas, w.MinAvailable, w.Recreate, w.Surges = true, d.Replicas, d.MinAvailable, d.Recreate, d.Surges
+		w.NoneAtOneReplica = d.NoneAtOneReplica
 	}
+	w.CountsUngated = len(store.ReadyWithoutHealth(p.Namespace, p.Workload, func(other *topology.Pod) bool {
+		return other.Controller != p.Controller && MayBeHealthy(other)
+	})) > 0
 	return w
 }
 

@@ -221,3 +221,16 @@ func TestTwoReplicaSetsThatAreEmptiedAtOnceLeaveATarget(t *testing.T) {
 		w.scaleApp(1)
 	})
 }
+
+func TestScaleDownThatNoCacheHasYetLeavesATarget(t *testing.T) {
+	scriptedApp(t, setup{App: appSpec{Replicas: 4, Surge: 1, Unavailable: 1, Hook: heldHook}}, func(w *world) {
+		w.rollOutApp(heldHook, false)
+		w.sleep(time.Second / 4)
+		w.stalledUntil[deploymentKind], w.stalledUntil[podKind] = time.Now().Add(time.Second), time.Now().Add(time.Second/4)
+		w.scaleApp(1)
+		for range 60 {
+			w.sleep(time.Second / 2)
+			w.expect(len(w.sim.Healthy(w.app.groups[0].arn)) > 0, "a healthy target stays")
+		}
+	})
+}

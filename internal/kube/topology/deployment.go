@@ -16,6 +16,8 @@ type Deployment struct {
 	MinAvailable int
 	// Surges is set if a rollout may run more pods than Replicas.
 	Recreate, Surges bool
+	// NoneAtOneReplica is set if a scale-down to one replica would bring MinAvailable to zero.
+	NoneAtOneReplica bool
 }
 
 // TrimDeployment keeps what podgate needs of a Deployment.
@@ -27,11 +29,15 @@ func TrimDeployment(in *appsv1.Deployment) *Deployment {
 	rolling, quarter := ptr.Deref(in.Spec.Strategy.RollingUpdate, appsv1.RollingUpdateDeployment{}), intstr.FromString("25%")
 	// The API server has validated both values.
 	surge, _ := intstr.GetScaledValueFromIntOrPercent(intstr.ValueOrDefault(rolling.MaxSurge, quarter), d.Replicas, true)
-	unavailable, _ := intstr.GetScaledValueFromIntOrPercent(intstr.ValueOrDefault(rolling.MaxUnavailable, quarter), d.Replicas, false)
+	unavailableOf := func(replicas int) int {
+		n, _ := intstr.GetScaledValueFromIntOrPercent(intstr.ValueOrDefault(rolling.MaxUnavailable, quarter), replicas, false)
+		return n
+	}
+	unavailable := unavailableOf(d.Replicas)
 	if d.Surges = surge > 0; !d.Surges {
 		unavailable = max(unavailable, 1)
 	}
-	d.MinAvailable = max(0, d.Replicas-unavailable)
+	d.MinAvailable, d.NoneAtOneReplica = max(0, d.Replicas-unavailable), unavailableOf(1) > 0
 	return d
 }
 

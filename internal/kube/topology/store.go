@@ -39,7 +39,7 @@ type Store struct {
 func NewStore() *Store {
 	return &Store{
 		Namespaces:  newTable[Namespace](nil),
-		Pods:        newTable(indexers[Pod]{byWaiting: only((*Pod).Waiting), byDraining: only((*Pod).Draining)}),
+		Pods:        newTable(indexers[Pod]{byWaiting: only((*Pod).Waiting), byDraining: only((*Pod).Draining), byUnprovenWorkload: (*Pod).unprovenTerms}),
 		Services:    newTable(indexers[Service]{bySelector: (*Service).selectorTerms, bySelectorKeys: (*Service).selectorKeyTerms}),
 		Slices:      newTable(indexers[Slice]{byService: (*Slice).serviceTerms, byPod: (*Slice).handMadePodTerms}),
 		Ingresses:   newTable(indexers[Ingress]{byService: (*Ingress).serviceTerms, byRedirect: only((*Ingress).redirects)}),

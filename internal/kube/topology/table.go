@@ -17,6 +17,7 @@ const (
 	bySelectorKeys
 	byWaiting
 	byDraining
+	byUnprovenWorkload
 	byRedirect
 )
 

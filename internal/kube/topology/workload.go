@@ -2,11 +2,14 @@ package topology
 
 import (
 	"maps"
+	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/podgate/podgate/internal/api"
 )
 
 const rolloutHashLabel = "rollouts-pod-template-hash"
@@ -27,6 +30,20 @@ func workloadOf(in *corev1.Pod) string {
 		}
 	}
 	return owner.Kind + "/" + name
+}
+
+// unprovenTerms files a pod under its workload while it is Ready and no gate says that its target is healthy.
+func (p *Pod) unprovenTerms() []string {
+	if p.Workload == "" || !p.Ready || slices.ContainsFunc(p.Gates, func(g Gate) bool { return g.Reason == api.ReasonTargetHealthy }) {
+		return nil
+	}
+	return []string{p.Workload}
+}
+
+// ReadyWithoutHealth returns those pods of a workload that pass a test, are Ready, and have no gate
+// which says that their target is healthy. The test must not use the Store.
+func (s *Store) ReadyWithoutHealth(namespace, workload string, test func(*Pod) bool) []*Pod {
+	return s.Pods.findIf(byUnprovenWorkload, namespace, workload, test)
 }
 
 // SameWorkload reports whether one pod may be the other's replacement: they have one controller,

@@ -45,6 +45,7 @@ var drainMutants = []mutant{
 	{"own-admissions-unseen", decide, "share := 0", "if ON && f.By != api.ByOwner { f.Admitted = nil }; CODE"},
 	{"other-replica-unseen", decide, "if f.By != api.ByOwner {", "if f.By != api.ByOwner && !ON {"},
 	{"two-sets-emptied", decide, "mayRace := f.OtherReplicas > 0", "CODE && !ON"},
+	{"cached-replicas-trusted", decide, "mayBeScaledDown := f.OtherReplicas > 0", "CODE && !ON"},
 	{"emptied-set-remains", decide, "allDue := f.mayBeEmptied(b)", "CODE && !ON"},
 	{"cache-decides-on-successor", steps, "if !peer {", "if !peer || ON {"},
 	{"no-wait-for-successor", steps, "!p.next.Successor", always},

@@ -7,6 +7,7 @@ var shownBy = map[string]string{
 	"backup-not-kept":            "TestAnotherClustersLedgerRemovesNothing",
 	"batch-not-split":            "TestRefusedAddressDelaysNoOther",
 	"cache-decides-on-successor": "TestDrainAsksAWSBeforeItGivesUpOnASuccessor",
+	"cached-replicas-trusted":    "TestScaleDownThatNoCacheHasYetLeavesATarget",
 	"calls-take-no-turns":        "TestFirstDeployInManyGroupsHoldsUpNoOtherTenant",
 	"class-typo-empties":         "TestNewPodsWaitOutATypo",
 	"delete-not-counted":         "TestDeletedPodCountsAgainstTheBudgetWhileItDrains",
