@@ -50,6 +50,7 @@ type Reconciler struct {
 	Options
 	owners     *cache.Expiring
 	reads      *rate.Limiter
+	debouncer  ctrlutil.Debouncer
 	namespaces keyed.Map[string, looked]
 }
 
@@ -61,7 +62,10 @@ type looked struct {
 
 // New returns a Reconciler.
 func New(o Options) *Reconciler {
-	return &Reconciler{Options: o, owners: cache.NewExpiring(), reads: rate.NewLimiter(readRate, readBurst)}
+	return &Reconciler{
+		Options: o, owners: cache.NewExpiring(), reads: rate.NewLimiter(readRate, readBurst),
+		debouncer: ctrlutil.Debouncer{Interval: shortestPause, Workers: 1},
+	}
 }
 
 func keyOf(namespace string) []topology.Key {
@@ -70,14 +74,17 @@ func keyOf(namespace string) []topology.Key {
 
 // SetupWithManager says what wakes the controller.
 func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
-	store := r.Sources.Store
-	return builder.ControllerManagedBy(mgr).Named("unprotected").WithOptions(ctrlutil.Options(1)).WatchesRawSource(ctrlutil.Wakes{
-		Background: []ctrlutil.Watch{
+	store, options := r.Sources.Store, ctrlutil.Options(1)
+	options.NewQueue = r.debouncer.NewQueue
+	return builder.ControllerManagedBy(mgr).Named("unprotected").WithOptions(options).WatchesRawSource(ctrlutil.Wakes{
+		Live: []ctrlutil.Watch{
 			ctrlutil.Changes(store.Pods, nil, func(p *topology.Pod) []topology.Key { return keyOf(p.Namespace) }),
 			ctrlutil.Changes(store.Namespaces, nil, func(ns *topology.Namespace) []topology.Key { return keyOf(ns.Name) }),
 			ctrlutil.Changes(store.Services, nil, func(svc *topology.Service) []topology.Key { return keyOf(svc.Namespace) }),
 			ctrlutil.Changes(store.Deployments, nil, func(d *topology.Deployment) []topology.Key { return keyOf(d.Namespace) }),
 			ctrlutil.News(r.Sources, func(service topology.Key) []topology.Key { return keyOf(service.Namespace) }),
+		},
+		Background: []ctrlutil.Watch{
 			ctrlutil.Resync(r.SyncPeriod, func() (keys []topology.Key) {
 				for _, ns := range store.Namespaces.All() {
 					keys = append(keys, keyOf(ns.Name)...)
@@ -90,6 +97,7 @@ func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
 
 // Reconcile judges the workloads of one namespace.
 func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	r.debouncer.Begin(req.NamespacedName)
 	last, began := r.namespaces.At(req.Namespace), time.Now()
 	if wait := last.notBefore.Sub(began); wait > 0 {
 		return reconcile.Result{RequeueAfter: wait}, nil
