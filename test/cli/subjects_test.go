@@ -1,7 +1,6 @@
 package cli_test
 
 import (
-	"context"
 	"slices"
 	"strings"
 	"testing"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/podgate/podgate/internal/cli/explain"
 	"github.com/podgate/podgate/test/lab"
+	"github.com/podgate/podgate/test/lab/controlplane"
 	"github.com/podgate/podgate/test/lab/elbsim"
 	"github.com/podgate/podgate/test/lab/labtest"
 	"github.com/podgate/podgate/test/lab/lbc"
@@ -141,12 +141,12 @@ func managedClass(e *labtest.Env, name string, balancerTags map[string]string) *
 		Spec: networkingv1.IngressClassSpec{Controller: "podgate.io/ingress"},
 	}
 	e.Create(class)
-	e.T.Cleanup(func() { _ = e.Client.Delete(context.WithoutCancel(e.Ctx), class) })
 	return class
 }
 
 func TestManagedMode(t *testing.T) {
-	e := labtest.New(t, labtest.Flags("--ingress-class=shared-alb"))
+	// Another test's doctor would check these classes too, and not find their listeners in its own account.
+	e := labtest.New(t, labtest.Flags("--ingress-class=shared-alb"), labtest.OwnCluster(controlplane.Options{}))
 	class := managedClass(e, "shared-alb", nil)
 	ingress := lab.Ingress(e.NS, "web", "")
 	ingress.Spec.IngressClassName, ingress.Spec.Rules[0].Host = &class.Name, "bank.example.com"

@@ -41,6 +41,6 @@ func Stopped() Option { return func(s *settings) { s.stopped = true } }
 // WithoutPodgate installs none.
 func WithoutPodgate() Option { return func(s *settings) { s.without = true } }
 
-// OwnCluster is for a test that restarts the API server, needs another version of it, or needs a
-// CRD to be absent. It costs several seconds of CPU.
+// OwnCluster is for a test that restarts the API server, needs another version of it, needs a
+// CRD to be absent, or makes a cluster-wide object that other tests would see. It costs several seconds of CPU.
 func OwnCluster(options controlplane.Options) Option { return func(s *settings) { s.own = &options } }
