@@ -53,6 +53,6 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	declared := r.RegisterAndDeregister(plan)
 	r.SetGates(plan)
 	reportAgain := r.Report(plan, declared)
-	wakeAgain, err := r.wake(ctx, req.NamespacedName, r.unregistered(plan, declared.Waiting))
+	wakeAgain, err := r.wake(ctx, plan, r.unregistered(plan, declared.Waiting))
 	return ctrlutil.Result(err, reportAgain, wakeAgain)
 }

@@ -14,6 +14,10 @@ const (
 	wakeRate     = 2
 	wakeBurst    = 16
 	wakeInterval = time.Second / wakeRate
+	// Once this many of a namespace's groups wait for LBC to deregister, a pod that it registers would only
+	// wait behind them, and its call would delay theirs. So the namespace gets one wake in each pacedInterval.
+	manyPaced     = 30
+	pacedInterval = 4 * wakeInterval
 )
 
 // turns shares the rate of wakes. A namespace has one place in the queue for it at a time, so
@@ -25,7 +29,7 @@ type turns struct {
 }
 
 type turn struct {
-	// booked is the time of the namespace's last wake, and asksAgain that of the last in its own line.
+	// booked is when the namespace's last wake is done with, and asksAgain that of the last in its own line.
 	booked, asksAgain time.Time
 }
 
@@ -33,8 +37,9 @@ func newTurns() *turns {
 	return &turns{limiter: rate.NewLimiter(wakeRate, wakeBurst), namespaces: map[string]turn{}}
 }
 
-// book returns when a wake may be sent, or else when to ask again.
-func (t *turns) book(namespace string, now time.Time, retry bool) (at time.Time, booked bool) {
+// book returns when a wake may be sent, or else when to ask again. Paced is how many of the namespace's
+// groups wait for LBC's deregistrations.
+func (t *turns) book(namespace string, now time.Time, retry bool, paced int) (at time.Time, booked bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	maps.DeleteFunc(t.namespaces, func(_ string, own turn) bool { return now.Sub(own.booked) > firstRetry && now.After(own.asksAgain) })
@@ -49,7 +54,9 @@ func (t *turns) book(namespace string, now time.Time, retry bool) (at time.Time,
 		at = own.asksAgain
 	default:
 		own.booked = now.Add(t.limiter.ReserveN(now, 1).DelayFrom(now))
-		at, booked = own.booked, true
+		if at, booked = own.booked, true; paced >= manyPaced {
+			own.booked = at.Add(pacedInterval)
+		}
 	}
 	t.namespaces[namespace] = own
 	return at, booked

@@ -55,7 +55,16 @@ func (r *Reconciler) unregistered(plan *binding.Plan, waiting []*topology.Pod) (
 	return pods
 }
 
-func (r *Reconciler) wake(ctx context.Context, key topology.Key, pods []types.UID) (time.Duration, error) {
+// paced returns how many groups of the plan's namespace wait for LBC's deregistrations.
+func (r *Reconciler) paced(plan *binding.Plan) (groups int) {
+	for i := range plan.Bindings {
+		groups = max(groups, r.Targets.AwaitingRemovals(&plan.Bindings[i]))
+	}
+	return groups
+}
+
+func (r *Reconciler) wake(ctx context.Context, plan *binding.Plan, pods []types.UID) (time.Duration, error) {
+	key := plan.Object.Key
 	if len(pods) == 0 {
 		r.alarms.Delete(key)
 		return 0, nil
@@ -65,7 +74,7 @@ func (r *Reconciler) wake(ctx context.Context, key topology.Key, pods []types.UI
 		a.due, a.retry = now.Add(gather), 0
 	}
 	if !a.booked && !now.Before(a.due) {
-		a.due, a.booked = r.wakes.book(key.Namespace, now, a.retry != 0)
+		a.due, a.booked = r.wakes.book(key.Namespace, now, a.retry != 0, r.paced(plan))
 	}
 	if now.Before(a.due) {
 		return a.due.Sub(now), nil

@@ -55,6 +55,11 @@ func (p *pace) leave(tenant string, gone func(place) bool) {
 	}
 }
 
+// dropLapsed takes out the places of callers that have not asked again.
+func (p *pace) dropLapsed(tenant string, now time.Time) {
+	p.leave(tenant, func(at place) bool { return now.Sub(at.retryAt) > placeGrace })
+}
+
 // RetryAfter says when to ask again for the groups that [Manager.ReserveRemovals] has just turned down.
 // A caller that comes much later loses its place.
 func (m *Manager) RetryAfter(arns ...string) time.Duration {
@@ -67,4 +72,13 @@ func (m *Manager) RetryAfter(arns ...string) time.Duration {
 		}
 	}
 	return soonestRetry
+}
+
+// AwaitingRemovals returns how many groups of a group's tenant wait for [Manager.ReserveRemovals] to say yes.
+func (m *Manager) AwaitingRemovals(arn string) int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	tenant := m.tenantOf(arn)
+	m.pace.dropLapsed(tenant, time.Now())
+	return len(m.pace.lines[tenant])
 }

@@ -76,7 +76,7 @@ func (m *Manager) hasRoom(arns []string, now time.Time) bool {
 		return true
 	}
 	asker := m.tenantOf(arns[0])
-	m.pace.leave(asker, func(p place) bool { return now.Sub(p.retryAt) > placeGrace })
+	m.pace.dropLapsed(asker, now)
 	if m.admits(asker, needed, len(m.pace.lines[asker].ahead(arns[0])), busy, now) {
 		return true
 	}

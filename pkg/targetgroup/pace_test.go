@@ -80,6 +80,23 @@ func TestGroupsGetTheirReservationsInTheOrderInWhichTheyAsked(t *testing.T) {
 	})
 }
 
+func TestGroupsAwaitRemovalsUntilTheyStopAsking(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, elbsim.Fast())
+		arns, others := r.idleTenant("web", 50), r.idleTenant("other", 1)
+		for _, arn := range arns {
+			r.ReserveRemovals(arn)
+		}
+		if own, other := r.AwaitingRemovals(arns[0]), r.AwaitingRemovals(others[0]); own != 50-12 || other != 0 {
+			t.Errorf("%d of the tenant's groups wait, and %d of another's", own, other)
+		}
+		time.Sleep(5 * time.Second)
+		if n := r.AwaitingRemovals(arns[0]); n != 0 {
+			t.Errorf("%d groups wait that have stopped asking", n)
+		}
+	})
+}
+
 func TestStuckRemovalsPaceOnlyTheirOwnTenant(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, elbsim.Fast())

@@ -112,6 +112,11 @@ func (t *Targets) RetryAfter(bindings []*binding.Binding) (soonest time.Duration
 	return soonest
 }
 
+// AwaitingRemovals is [targetgroup.Manager.AwaitingRemovals] for a usable binding.
+func (t *Targets) AwaitingRemovals(b *binding.Binding) int {
+	return t.of(b).AwaitingRemovals(b.Group.ARN)
+}
+
 func (t *Targets) byManager(bindings []*binding.Binding) map[*targetgroup.Manager][]string {
 	arns := map[*targetgroup.Manager][]string{}
 	for _, b := range bindings {
