@@ -86,7 +86,7 @@ func (e *entry) serving() bool { return e.healthy() && !e.seen.ZonalShift }
 func (g *group) applyClaims(now time.Time) {
 	for _, e := range g.active {
 		if !e.inFlight && e.want != nil && !e.isWanted() && !e.ours() && !g.listedAt.IsZero() {
-			e.assign(now)
+			e.assign(now, g.knownSince)
 		}
 		if !e.inFlight && e.isWanted() {
 			g.confirmClaim(e, now)

@@ -15,7 +15,8 @@ type group struct {
 	claims map[string]*claim
 	// requesters lists the keys of claims, sorted.
 	requesters []string
-	restoredAt time.Time
+	// knownSince is when the Manager first heard of the group.
+	knownSince, restoredAt time.Time
 	// Options.Decide was last asked about the group at askedAt, and is next asked at askAt.
 	askedAt, askAt time.Time
 	// withdrawn are former requesters whose targets are not all removed yet.
@@ -63,7 +64,7 @@ type task struct {
 
 func newGroup(m *Manager, arn string) *group {
 	g := &group{
-		m: m, info: Group{ARN: arn},
+		m: m, info: Group{ARN: arn}, knownSince: time.Now(),
 		claims: map[string]*claim{}, withdrawn: map[string]bool{}, entries: map[Address]*entry{},
 	}
 	g.remover.account, g.adder.account = &m.writes, &m.writes

@@ -58,19 +58,25 @@ const (
 )
 
 // assign gives the address to the owner that is wanted there. It needs a complete read of the
-// group, which is the only way to know whether the address has a past.
-func (e *entry) assign(now time.Time) {
-	if e.owner != "" {
-		e.vacatedAt = now // An observed target was replaced before it was seen to leave.
+// group, which is the only way to know whether the address has a past. Of the group's owners
+// before knownSince, nothing is known.
+func (e *entry) assign(now, knownSince time.Time) {
+	// An earlier owner may have left just now, unseen, and reads that lag still describe that one.
+	unseenOwner := e.present() || !e.writable && now.Before(knownSince.Add(readLag))
+	if e.owner != "" || unseenOwner {
+		e.vacatedAt = now
 	}
 	// Where somebody else registers, anything may have happened since the last read.
-	hasPast := !e.writable || !e.vacatedAt.IsZero() || e.seen.State == Draining || e.present() && e.seen.State != Initial
+	hasPast := !e.writable || !e.vacatedAt.IsZero() || e.seen.State == Draining
 	e.ownership = ownership{owner: e.want.Owner, phase: claimed, since: now, notInUseAt: now}
 	if hasPast {
 		e.trust, e.probationSince = onProbation, now
 	}
+	if unseenOwner {
+		e.verifyAt = now.Add(readLag)
+	}
 	if e.present() {
-		e.presence, e.verifyAt = registered, now.Add(readLag)
+		e.presence = registered
 	} else {
 		e.presence, e.clock.absentAt = neverSent, now
 	}

@@ -5,6 +5,9 @@ import (
 	"testing/synctest"
 	"time"
 
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+
 	"github.com/podgate/podgate/pkg/targetgroup"
 	"github.com/podgate/podgate/test/lab/elbsim"
 )
@@ -88,6 +91,50 @@ func TestAGroupThatIsClaimedAgainAtOnceRemembersItsRemovals(t *testing.T) {
 		r.declare(g, target)
 		if r.await(g, target); len(r.aws.Healthy(g.ARN)) != 1 {
 			t.Error("a lagging read of the earlier owner was believed")
+		}
+	})
+}
+
+// registerBehindItsBack registers an address for an owner that the Manager never hears of.
+func (r *rig) registerBehindItsBack(g targetgroup.Group, t targetgroup.Target) {
+	in := &elbv2.RegisterTargetsInput{TargetGroupArn: &g.ARN, Targets: []types.TargetDescription{{Id: new(t.ID), Port: new(t.Port)}}}
+	if _, err := r.aws.RegisterTargets(r.tb.Context(), in); err != nil {
+		r.tb.Fatal(err)
+	}
+}
+
+func TestALaggingReadOfAnUnknownOwnerIsNoFreshStart(t *testing.T) {
+	for name, observe := range map[string]bool{"observed": true, "adopted": false} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				cfg := elbsim.Reference()
+				cfg.Quirks.ReadLag, cfg.HealthyMin, cfg.HealthyMax = 1900*time.Millisecond, 3*time.Second, 3*time.Second
+				r := newRig(t, cfg)
+				g, target := r.newGroup("web"), r.newTarget()
+				r.registerBehindItsBack(g, target)
+				time.Sleep(3100 * time.Millisecond) // That owner is healthy now, and reads still say "initial".
+
+				r.declareAs("web", []targetgroup.Group{g}, observe, target)
+				time.Sleep(5 * time.Second)
+				if state := r.Status(g.ARN, target).State; state != targetgroup.Probation {
+					t.Errorf("the target is %q", state)
+				}
+				r.await(g, target)
+			})
+		})
+	}
+}
+
+func TestATargetThatIsFoundWaitingForItsFirstCheckIsBelievedOnTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cfg := elbsim.Reference()
+		r := newRig(t, cfg)
+		g, target := r.newGroup("web"), r.newTarget()
+		r.registerBehindItsBack(g, target)
+		began := time.Now()
+		r.declareAs("web", []targetgroup.Group{g}, true, target)
+		if r.await(g, target); time.Since(began) > cfg.HealthyMax+time.Second {
+			t.Errorf("it took %s", time.Since(began))
 		}
 	})
 }

@@ -249,3 +249,18 @@ func TestRefusedAddressDelaysNoOther(t *testing.T) {
 		w.expect(w.has(w.bound[0], p.address()), "the batch is split at once")
 	})
 }
+
+func TestNewLeaderDoesNotTakeALaggingReadForAFreshStart(t *testing.T) {
+	scripted(t, setup{Companion: true, Quirks: elbsim.Quirks{ReadLag: 1900 * time.Millisecond}}, func(w *world) {
+		first, g := w.readyPod("first", "10.0.0.1"), w.companionTie.group
+		for w.sim.HealthOf(g.arn, first.address()) != elbsim.Healthy {
+			w.sleep(20 * time.Millisecond)
+		}
+		w.crash(outage{down: 200 * time.Millisecond})
+		w.removePod(first)
+		next := w.createPod(podSpec{namespace: home, name: "next", color: "red", ip: "10.0.0.1", sick: true})
+		w.setReady(next, true)
+		w.sleep(10 * time.Second)
+		w.expect(!next.open(), "a sick pod does not get its predecessor's health")
+	})
+}

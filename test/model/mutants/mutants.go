@@ -28,6 +28,7 @@ var gateMutants = []mutant{
 	{"no-version-check", "internal/gate/write.go", "patch.WithResourceVersion(p.ResourceVersion)", skip},
 	{"inherited-health", groups + "entry.go", "e.trust == trusted", always},
 	{"short-probation", groups + "phase.go", "at.Sub(e.probationSince) >= check.TimeToUnhealthy()+readLag", "(CODE || ON && at.Sub(e.probationSince) >= readLag)"},
+	{"lagging-read-is-a-fresh-start", groups + "phase.go", `e.owner != "" || unseenOwner`, `e.owner != "" || unseenOwner && !ON`},
 	{"probation-not-restored", groups + "phase.go", "t.OnProbation {", "t.OnProbation && !ON {"},
 	{"zone-as-unattached", groups + "entry.go", `info.LoadBalancer == ""`, always},
 	{"description-not-told", groups + "directory.go", "l.onRead = onRead", skip},
