@@ -158,6 +158,9 @@ func TestDecide(t *testing.T) {
 		{"in a first deploy", []setup{all(ownHook, gateClosed(api.ReasonWaitingForHealth))}, drain.NoTarget},
 		{"about to be healthy, and held", []setup{pod(gateClosed(api.ReasonWaitingForHealth)), knows(func(f *drain.Facts) { f.Late = true })}, drain.NoTarget},
 		{"about to be healthy", []setup{evicted, pod(ownHook, gateClosed(api.ReasonWaitingForHealth))}, parted},
+		{"perhaps healthy, while AWS fails", []setup{evicted, pod(ownHook, gateClosed(api.ReasonAWSError))}, parted},
+		{"perhaps healthy, while AWS throttles", []setup{evicted, pod(ownHook, gateClosed(api.ReasonThrottled))}, parted},
+		{"in a first deploy, while AWS fails", []setup{all(ownHook, gateClosed(api.ReasonAWSError))}, drain.NoTarget},
 		{"about to take over from a drain", []setup{evicted, pod(ownHook, gateClosed(api.ReasonAddressReused)), others(draining(api.ByEviction, api.DrainWaiting, time.Minute))}, parted},
 		{"healthy, before the kubelet has seen its gate", []setup{evicted, pod(ownHook, func(p *corev1.Pod) { p.Status.Conditions[1].Status = corev1.ConditionFalse })}, parted},
 		{"its node has stopped reporting", []setup{pod(ownHook, func(p *corev1.Pod) {
