@@ -167,6 +167,12 @@ func (ing *ingressObject) host() string {
 	return ing.Name + "." + ing.Namespace + ".example.com"
 }
 
+func (ing *ingressObject) otherHost() string {
+	other := *ing
+	other.renamed = !other.renamed
+	return other.host()
+}
+
 // renameHost changes an Ingress from one of its two hosts to the other.
 func (w *world) renameHost(ing *ingressObject) {
 	ing.renamed, ing.appliedAt = !ing.renamed, time.Now()

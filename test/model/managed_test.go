@@ -86,13 +86,22 @@ func (w *world) routesAmiss() string {
 			if t.routed && !slices.Contains(groups, t.group) {
 				return "a typo has taken away the route " + ing.host() + pathOf(i)
 			}
-			if len(groups) == 0 || !slices.Equal(groups, []*group{t.group}) && w.hasHealthyPod(t) {
+			if len(groups) == 0 && !w.keepsOldHost(ing) || !slices.Equal(groups, []*group{t.group}) && w.hasHealthyPod(t) {
 				return "the route " + ing.host() + pathOf(i) + " does not lead to " + t.group.name
 			}
 			w.reach(managedRoute, true)
 		}
 	}
 	return ""
+}
+
+// keepsOldHost reports whether a renamed Ingress has no room for a new rule, and still has one for its old
+// host. A swap that waits then waits in that rule, because what serves stays in place.
+func (w *world) keepsOldHost(ing *ingressObject) bool {
+	rules := slices.DeleteFunc(w.sim.Rules(w.listener), func(r types.Rule) bool { return aws.ToBool(r.IsDefault) })
+	return w.RuleQuota > 0 && len(rules) >= w.RuleQuota && slices.ContainsFunc(rules, func(r types.Rule) bool {
+		return hasCondition(&r, ing.otherHost()) && r.Actions[0].ForwardConfig != nil
+	})
 }
 
 // hasHealthyPod leaves out the targets that only stay because their Service has come to select no pod.

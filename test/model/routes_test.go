@@ -38,6 +38,22 @@ func TestRenamedHostKeepsItsPlaceInTheRuleQuota(t *testing.T) {
 	})
 }
 
+func TestRenamedHostWithNoRoomKeepsServingUntilItsNewBackendCan(t *testing.T) {
+	scripted(t, setup{Managed: true, RuleQuota: 1}, func(w *world) {
+		w.readyPod("red", "10.0.0.1")
+		ing := w.route("first", w.services[0])
+		w.sleep(20 * time.Second)
+		w.route("first", w.services[1])
+		w.renameHost(ing)
+		w.sleep(time.Minute)
+		w.expect(slices.Equal(w.routedTo(ing.otherHost(), pathOf(0)), []*group{w.managedGroup(w.services[0])}), "the old route serves")
+		w.expect(w.routesAmiss() == "", "that is no fault")
+		w.setReady(w.createPod(podSpec{namespace: home, name: "blue", color: "blue", ip: "10.0.0.2"}), true)
+		w.sleep(time.Minute)
+		w.expect(w.serves(ing), "the new route serves")
+	})
+}
+
 func TestRevertedSwapSendsNothingToAnEmptyGroup(t *testing.T) {
 	const tick = 50 * time.Millisecond
 	scripted(t, setup{Managed: true, Quirks: elbsim.Quirks{ReadLag: 1500 * time.Millisecond}}, func(w *world) {
