@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/drain"
@@ -19,13 +20,14 @@ import (
 type tracked struct {
 	meta topology.Meta
 	// seen is the drain as of the last pass.
-	seen                  api.Drain
-	counted, ended        bool
-	queuedAt, confirmedAt time.Time
+	seen                                   api.Drain
+	counted, ended                         bool
+	queuedAt, successorLeftAt, confirmedAt time.Time
 	// These are by the ARN of a group.
 	readAt                  map[string]time.Time
 	replacedIn, peerIn, out map[string]bool
 	absences                map[string]int
+	awaited                 map[string]sets.Set[types.UID]
 }
 
 type memory struct {
@@ -82,6 +84,7 @@ func (r *Reconciler) report(key topology.Key, pod *topology.Pod) *tracked {
 		t = &tracked{
 			meta: pod.Meta, seen: *pod.Drain,
 			readAt: map[string]time.Time{}, replacedIn: map[string]bool{}, peerIn: map[string]bool{}, out: map[string]bool{}, absences: map[string]int{},
+			awaited: map[string]sets.Set[types.UID]{},
 		}
 		r.reportStart(t)
 	}

@@ -6,6 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/drain"
 	"github.com/podgate/podgate/internal/kube/topology"
@@ -117,8 +120,18 @@ func (p *pass) isLastIn(ctx context.Context, b *binding.Binding) bool {
 	return !p.replacedIn[b.Group.ARN]
 }
 
+// successorBlocked gives a successor that leaves as long to be replaced as the first had to be created.
 func (p *pass) successorBlocked(b *binding.Binding) bool {
-	return drain.SuccessorBlocked(&p.next, p.successors(b), time.Now())
+	now, successors := time.Now(), p.successors(b)
+	awaited := sets.New[types.UID]()
+	for _, successor := range successors {
+		awaited.Insert(successor.UID)
+	}
+	if !awaited.IsSuperset(p.awaited[b.Group.ARN]) {
+		p.successorLeftAt = now
+	}
+	p.awaited[b.Group.ARN] = awaited
+	return now.Sub(p.successorLeftAt) >= drain.CreationPatience && drain.SuccessorBlocked(&p.next, successors, now)
 }
 
 // isOutOf is asked once podgate has no record of the pod in any group. That alone is no proof: a new
@@ -136,7 +149,7 @@ func (p *pass) isOutOf(ctx context.Context, b *binding.Binding) bool {
 	case !answered:
 	case h.has(p.pod, isRegistered):
 		p.absences[arn] = 0
-	case h.has(p.pod, isDraining):
+	case h.has(p.pod, isDraining) && drain.SeenHealthy(p.pod): // For a new pod, a read that lags may describe an earlier one.
 		p.absences[arn] = enough
 	default:
 		p.absences[arn]++

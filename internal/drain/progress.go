@@ -21,9 +21,10 @@ const (
 	// client's request could find no pod, or a new one of the same name.
 	clientTurn = 2 * time.Second
 
-	// A successor that is not created, as under a quota, or that finds no node because of other pods,
-	// is likely to be waiting for the draining pod itself. One that lacks resources may get a new node.
-	creationPatience = 10 * time.Second
+	// CreationPatience is how long a successor has to be created. One that is not, as under a quota, is
+	// likely to be waiting for the draining pod itself.
+	CreationPatience = 10 * time.Second
+	// So is one that finds no node because of other pods. One that lacks resources may get a new node.
 	conflictPatience = 15 * time.Second
 	nodePatience     = 90 * time.Second
 )
@@ -46,7 +47,7 @@ func Before(p *topology.Pod) *topology.Pod {
 // was running long before the drain, and is still not healthy, is no more on its way than one with no node.
 func SuccessorBlocked(d *api.Drain, candidates []*topology.Pod, now time.Time) bool {
 	waited := now.Sub(d.Asked)
-	return waited >= creationPatience && !slices.ContainsFunc(candidates, func(p *topology.Pod) bool {
+	return waited >= CreationPatience && !slices.ContainsFunc(candidates, func(p *topology.Pod) bool {
 		patience := nodePatience
 		if slices.ContainsFunc(conflicts, func(words string) bool { return strings.Contains(p.Unschedulable, words) }) {
 			patience = conflictPatience

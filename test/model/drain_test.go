@@ -234,3 +234,40 @@ func TestScaleDownThatNoCacheHasYetLeavesATarget(t *testing.T) {
 		}
 	})
 }
+
+func TestEarlierPodsDrainingConfirmsNoDeregistration(t *testing.T) {
+	lagging := elbsim.Quirks{ReadLag: 1900 * time.Millisecond}
+	scriptedApp(t, setup{Companion: true, Quirks: lagging, Drain: 30 * time.Second, App: appSpec{Replicas: 2, Surge: 1, Hook: ownHook}}, func(w *world) {
+		w.lbcBusy = true
+		w.scaleApp(3)
+		for len(w.app.pods) < 3 {
+			w.sleep(time.Millisecond)
+		}
+		p, g := w.app.pods[2], w.app.groups[0]
+		w.sim.AddTarget(g.arn, p.address())
+		w.sim.RemoveTarget(g.arn, p.address())
+		w.sleep(5 * time.Second)
+		w.sim.AddTarget(g.arn, p.address()) // The last thing that LBC does for a while.
+		w.evictOnce(p)
+		w.sleep(time.Minute)
+		w.expect(p.drain != nil && p.drain.Phase == api.DrainDeregistering, "the drain waits for LBC")
+		w.lbcBusy = false
+		w.wakeLBC()
+	})
+}
+
+func TestLastTargetWaitsWhileItsSuccessorIsReplaced(t *testing.T) {
+	scriptedApp(t, setup{App: appSpec{Replicas: 1, Surge: 1, Hook: heldHook}}, func(w *world) {
+		p := w.app.pods[0]
+		w.app.template.sick = true
+		w.evictOnce(p)
+		w.sleep(20 * time.Second)
+		w.app.template.sick, w.app.stopped = false, true
+		w.evictOnce(w.app.pods[1])
+		w.sleep(3 * time.Second)
+		w.app.stopped = false
+		w.wakeWorkload()
+		w.sleep(time.Minute)
+		w.expect(p.drain.Outcome == api.OutcomeDrained, "the next successor takes over")
+	})
+}

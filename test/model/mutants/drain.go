@@ -32,6 +32,7 @@ var drainMutants = []mutant{
 	{"not-deregistered", "internal/kube/topology/pod.go", "p.Drain.Withdrawn()", never},
 	{"not-confirmed", steps, "if p.confirmedAt.IsZero() {", "if ON && p.confirmedAt.IsZero() { p.confirmedAt = time.Now().UTC() }; CODE"},
 	{"one-reply-confirms", reads, "p.absences[arn]++", "CODE; if ON { p.absences[arn] = enough }"},
+	{"earlier-pod-confirms", reads, "isDraining) && drain.SeenHealthy(p.pod)", "isDraining) && (drain.SeenHealthy(p.pod) || ON)"},
 	{"lbc-event-confirms", reads, "!b.Observed", always},
 	{"stale-leader-sees-none", steps, "!p.Fresh()", never},
 	{"denial-confirms", reads, "binding.IsAccessFault(b.Problem.Reason)", never},
@@ -48,6 +49,7 @@ var drainMutants = []mutant{
 	{"cached-replicas-trusted", decide, "mayBeScaledDown := f.OtherReplicas > 0", "CODE && !ON"},
 	{"emptied-set-remains", decide, "allDue := f.mayBeEmptied(b)", "CODE && !ON"},
 	{"cache-decides-on-successor", steps, "if !peer {", "if !peer || ON {"},
+	{"no-wait-for-next-successor", reads, "p.successorLeftAt = now", skip},
 	{"no-wait-for-successor", steps, "!p.next.Successor", always},
 
 	// Budgets.
