@@ -151,10 +151,12 @@ func (f *Facts) mayPart() bool {
 // successorCanComeFirst holds only where the owner already accepts one more pod.
 func (f *Facts) successorCanComeFirst() bool {
 	w := &f.Workload
+	if !f.mayPart() || !w.Surges || w.SingleWriter {
+		return false
+	}
 	// A Rollout's next revision is no successor behind a Service that selects only this one.
 	rolls := w.FromDeployment || w.FromRollout && !slices.ContainsFunc(f.Backends, isPinned)
-	onItsWay := rolls && w.Replicas > 0 || f.anyOther(func(p *topology.Pod) bool { return p.Controller != f.Pod.Controller })
-	return f.mayPart() && w.Surges && !w.SingleWriter && (f.By != api.ByOwner || onItsWay)
+	return f.By != api.ByOwner || rolls && w.Replicas > 0 || f.anyOther(func(p *topology.Pod) bool { return p.Controller != f.Pod.Controller })
 }
 
 // isAlone reports whether all the pod's groups end empty, whatever becomes of this request.
@@ -169,13 +171,18 @@ func (f *Facts) isAlone() bool {
 func (f *Facts) mayBeLastIn(b Backend) bool {
 	allDue := f.mayBeEmptied(b)
 	mayRace := f.OtherReplicas > 0 && allDue && f.mayGoDownToNone(b)
-	share := 0
-	if f.By != api.ByOwner {
-		share = f.OtherReplicas * (1 + b.Others(len(f.Admitted), func(p *topology.Pod) bool { return f.Admitted.Has(p.UID) }))
+	atMostRemain := func(n int) bool {
+		return n >= b.Others(n+1, func(p *topology.Pod) bool {
+			return (!allDue || f.outlastsController(p, mayRace)) && f.staysHealthy(p)
+		})
 	}
-	return share >= b.Others(share+1, func(p *topology.Pod) bool {
-		return (!allDue || f.outlastsController(p, mayRace)) && f.staysHealthy(p)
-	})
+	if f.By != api.ByOwner {
+		share := func(admitted int) int { return f.OtherReplicas * (1 + admitted) }
+		// The first test spares a large Service the search for its admitted pods.
+		return atMostRemain(share(len(f.Admitted))) &&
+			atMostRemain(share(b.Others(len(f.Admitted), func(p *topology.Pod) bool { return f.Admitted.Has(p.UID) })))
+	}
+	return atMostRemain(0)
 }
 
 // outlastsController reports whether p can be counted on while the pod's controller asks for all its pods.

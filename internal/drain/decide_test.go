@@ -2,6 +2,7 @@ package drain_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/drain"
+	"github.com/podgate/podgate/internal/kube/topology"
 	tt "github.com/podgate/podgate/internal/kube/topology/topologytest"
 )
 
@@ -191,6 +193,30 @@ func TestDecide(t *testing.T) {
 				t.Errorf("want %q, have %q", c.want, have)
 			}
 		})
+	}
+}
+
+func TestDeleteThatPassesLooksAtFewOfItsServicesPods(t *testing.T) {
+	for name, given := range map[string][]setup{
+		"a rollout":                  nil,
+		"a StatefulSet's scale-down": {all(ownedBy(drain.KindStatefulSet, "old"))},
+		"an eviction":                {by(api.ByEviction)},
+	} {
+		w, looks := newWorld(), 0
+		w.pods = slices.Repeat(w.pods[1:2], 200)
+		for _, setup := range given {
+			setup(w)
+		}
+		w.adjust = func(f *drain.Facts) {
+			f.OtherReplicas, f.Admitted = 1, sets.New[types.UID]("of-another-service")
+			others := f.Backends[0].Others
+			f.Backends[0].Others = func(limit int, is func(*topology.Pod) bool) int {
+				return others(limit, func(p *topology.Pod) bool { looks++; return is(p) })
+			}
+		}
+		if have := describe(w.decide()); have != string(drain.Covered) || looks > 20 {
+			t.Errorf("%s: %q after %d looks", name, have, looks)
+		}
 	}
 }
 

@@ -43,7 +43,7 @@ var drainMutants = []mutant{
 
 	// A target remains.
 	{"last-target-passes", decide, "v.Successor && slices.ContainsFunc(f.Backends, f.mayBeLastIn)", never},
-	{"own-admissions-unseen", decide, "share := 0", "if ON && f.By != api.ByOwner { f.Admitted = nil }; CODE"},
+	{"own-admissions-unseen", decide, "atMostRemain := func(n int) bool {", "if ON && f.By != api.ByOwner { f.Admitted = nil }; CODE"},
 	{"other-replica-unseen", decide, "if f.By != api.ByOwner {", "if f.By != api.ByOwner && !ON {"},
 	{"two-sets-emptied", decide, "mayRace := f.OtherReplicas > 0", "CODE && !ON"},
 	{"cached-replicas-trusted", decide, "mayBeScaledDown := f.OtherReplicas > 0", "CODE && !ON"},
