@@ -14,8 +14,8 @@ const (
 	wakeRate     = 2
 	wakeBurst    = 16
 	wakeInterval = time.Second / wakeRate
-	// Once this many of a namespace's groups wait for LBC to deregister, a pod that it registers would only
-	// wait behind them, and its call would delay theirs. So the namespace gets one wake in each pacedInterval.
+	// Once this many of a namespace's groups wait for LBC to deregister or for a read of their health, a pod that
+	// LBC registers would only wait behind them, and delay them. So the namespace gets one wake in each pacedInterval.
 	manyPaced     = 30
 	pacedInterval = 4 * wakeInterval
 )
@@ -38,7 +38,7 @@ func newTurns() *turns {
 }
 
 // book returns when a wake may be sent, or else when to ask again. Paced is how many of the namespace's
-// groups wait for LBC's deregistrations.
+// groups have a new pod that waits its turn.
 func (t *turns) book(namespace string, now time.Time, retry bool, paced int) (at time.Time, booked bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -55,10 +55,10 @@ func (r *Reconciler) unregistered(plan *binding.Plan, waiting []*topology.Pod) (
 	return pods
 }
 
-// paced returns how many groups of the plan's namespace wait for LBC's deregistrations.
+// paced returns how many groups of the plan's namespace have a new pod that waits its turn.
 func (r *Reconciler) paced(plan *binding.Plan) (groups int) {
 	for i := range plan.Bindings {
-		groups = max(groups, r.Targets.AwaitingRemovals(&plan.Bindings[i]))
+		groups = max(groups, r.Targets.Queued(&plan.Bindings[i]))
 	}
 	return groups
 }

@@ -74,11 +74,22 @@ func (m *Manager) RetryAfter(arns ...string) time.Duration {
 	return soonestRetry
 }
 
-// AwaitingRemovals returns how many groups of a group's tenant wait for [Manager.ReserveRemovals] to say yes.
-func (m *Manager) AwaitingRemovals(arn string) int {
+// Queued returns how many groups of a group's tenant wait their turn with a new target: for the budget
+// to admit a read of its health, or for [Manager.ReserveRemovals] to say yes.
+func (m *Manager) Queued(arn string) int {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	tenant := m.tenantOf(arn)
 	m.pace.dropLapsed(tenant, time.Now())
-	return len(m.pace.lines[tenant])
+	queued := len(m.pace.lines[tenant])
+	for _, g := range m.groups {
+		if g.tenant.name == tenant && g.reader.requeue != nil && slices.ContainsFunc(g.active, (*entry).awaitsHealth) {
+			queued++
+		}
+	}
+	return queued
+}
+
+func (e *entry) awaitsHealth() bool {
+	return e.isWanted() && e.want.Waiting && e.present() && !e.healthy()
 }

@@ -87,14 +87,44 @@ func TestGroupsAwaitRemovalsUntilTheyStopAsking(t *testing.T) {
 		for _, arn := range arns {
 			r.ReserveRemovals(arn)
 		}
-		if own, other := r.AwaitingRemovals(arns[0]), r.AwaitingRemovals(others[0]); own != 50-12 || other != 0 {
+		if own, other := r.Queued(arns[0]), r.Queued(others[0]); own != 50-12 || other != 0 {
 			t.Errorf("%d of the tenant's groups wait, and %d of another's", own, other)
 		}
 		time.Sleep(5 * time.Second)
-		if n := r.AwaitingRemovals(arns[0]); n != 0 {
+		if n := r.Queued(arns[0]); n != 0 {
 			t.Errorf("%d groups wait that have stopped asking", n)
 		}
 	})
+}
+
+func TestGroupsAreQueuedWhileTheReadsOfTheirNewTargetsWaitForTheBudget(t *testing.T) {
+	for registered, want := range map[bool]bool{true: true, false: false} {
+		synctest.Test(t, func(t *testing.T) {
+			cfg := elbsim.Reference()
+			cfg.Registration = elbsim.Rate{}
+			r := newRig(t, cfg, budgeted)
+			groups, others, target := r.newGroups("web", 100), r.idleTenant("other", 1), r.newTarget()
+			r.declareAs("web", groups, true)
+			time.Sleep(time.Minute)
+			for _, g := range groups {
+				if registered {
+					r.registerBehindItsBack(g, target)
+				}
+			}
+			target.Since = time.Now()
+			r.declareAs("web", groups, true, target)
+			most := 0
+			for range 60 {
+				time.Sleep(time.Second)
+				if most = max(most, r.Queued(groups[0].ARN)); r.Queued(others[0]) != 0 {
+					t.Fatal("another tenant's groups count as queued")
+				}
+			}
+			if last := r.Queued(groups[0].ARN); most >= 30 != want || last != 0 {
+				t.Errorf("registered %t: up to %d groups were queued, and %d still are", registered, most, last)
+			}
+		})
+	}
 }
 
 func TestStuckRemovalsPaceOnlyTheirOwnTenant(t *testing.T) {

@@ -112,9 +112,9 @@ func (t *Targets) RetryAfter(bindings []*binding.Binding) (soonest time.Duration
 	return soonest
 }
 
-// AwaitingRemovals is [targetgroup.Manager.AwaitingRemovals] for a usable binding.
-func (t *Targets) AwaitingRemovals(b *binding.Binding) int {
-	return t.of(b).AwaitingRemovals(b.Group.ARN)
+// Queued is [targetgroup.Manager.Queued] for a usable binding.
+func (t *Targets) Queued(b *binding.Binding) int {
+	return t.of(b).Queued(b.Group.ARN)
 }
 
 func (t *Targets) byManager(bindings []*binding.Binding) map[*targetgroup.Manager][]string {
