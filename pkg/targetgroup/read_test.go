@@ -45,9 +45,7 @@ func TestHealthThatAnotherWriterLeftIsNotBelievedAtOnce(t *testing.T) {
 
 		observe(target)
 		time.Sleep(2 * time.Second)
-		if state := r.Status(g.ARN, target).State; state != targetgroup.Probation {
-			t.Errorf("the target is %q", state)
-		}
+		r.expectProbation(g, target)
 		r.await(g, target)
 	})
 }
@@ -70,9 +68,7 @@ func TestADrainingAddressIsStillOnProbationAfterAnOwnerThatNeverRegistered(t *te
 		target.Owner = "next"
 		r.declare(g, target)
 		time.Sleep(4 * time.Second)
-		if state := r.Status(g.ARN, target).State; state != targetgroup.Probation {
-			t.Errorf("the target is %q", state)
-		}
+		r.expectProbation(g, target)
 	})
 }
 
@@ -93,6 +89,13 @@ func TestAGroupThatIsClaimedAgainAtOnceRemembersItsRemovals(t *testing.T) {
 			t.Error("a lagging read of the earlier owner was believed")
 		}
 	})
+}
+
+func (r *rig) expectProbation(g targetgroup.Group, t targetgroup.Target) {
+	r.tb.Helper()
+	if state := r.Status(g.ARN, t).State; state != targetgroup.Probation {
+		r.tb.Errorf("the target is %q", state)
+	}
 }
 
 // registerBehindItsBack registers an address for an owner that the Manager never hears of.
@@ -116,9 +119,7 @@ func TestALaggingReadOfAnUnknownOwnerIsNoFreshStart(t *testing.T) {
 
 				r.declareAs("web", []targetgroup.Group{g}, observe, target)
 				time.Sleep(5 * time.Second)
-				if state := r.Status(g.ARN, target).State; state != targetgroup.Probation {
-					t.Errorf("the target is %q", state)
-				}
+				r.expectProbation(g, target)
 				r.await(g, target)
 			})
 		})
