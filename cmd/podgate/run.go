@@ -85,7 +85,6 @@ func (f *runFlags) addTiming(flags *pflag.FlagSet) {
 func (f *runFlags) addDrain(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.Drain, "drain", f.Drain, "Put off the deletion of a target that its hold does not cover, until it has been deregistered. Drains that have begun are finished either way.")
 	flags.Var((*holdFlag)(&f.DrainTimeout), "drain-timeout", "The longest that a drain keeps a pod, whatever is wrong. Keep it above the hold and the time that a new pod takes to turn healthy.")
-	flags.StringVar(&f.DrainRole, "drain-role", "", "ClusterRole and ClusterRoleBinding with the drain's rights, which podgate deletes once its webhooks for the drain are gone and every drain is finished. The chart sets it.")
 }
 
 func (f *runFlags) addServing(flags *pflag.FlagSet) {

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
@@ -16,9 +15,6 @@ import (
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/kube/informer"
 )
-
-// sleepSince is the first version in which the preStop sleep action is on by default.
-var sleepSince = version.MajorMinor(1, 30)
 
 // loadKubeconfig finds the cluster as kubectl does, or from inside a pod.
 func loadKubeconfig(path string) (*rest.Config, error) {
@@ -36,20 +32,19 @@ func loadKubeconfig(path string) (*rest.Config, error) {
 	return cfg, nil
 }
 
-// hasSleepAction is also the check that the cluster can be reached.
-func hasSleepAction(cfg *rest.Config) (bool, error) {
+// checkCluster fails if the cluster cannot be reached, or is too old.
+func checkCluster(cfg *rest.Config) error {
 	cfg = rest.CopyConfig(cfg)
 	cfg.Timeout = 10 * time.Second
 	client, err := discovery.NewDiscoveryClientForConfig(cfg)
 	if err != nil {
-		return false, fmt.Errorf("cannot use the kubeconfig; check --kubeconfig: %w", err)
+		return fmt.Errorf("cannot use the kubeconfig; check --kubeconfig: %w", err)
 	}
 	info, err := client.ServerVersion()
 	if err != nil {
-		return false, fmt.Errorf("cannot reach the cluster at %s; check --kubeconfig and the network: %w", cfg.Host, err)
+		return fmt.Errorf("cannot reach the cluster at %s; check --kubeconfig and the network: %w", cfg.Host, err)
 	}
-	v, err := version.ParseGeneric(info.GitVersion)
-	return err == nil && v.AtLeast(sleepSince), nil
+	return api.CheckKubernetes(info.GitVersion)
 }
 
 type clients struct {

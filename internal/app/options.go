@@ -34,8 +34,6 @@ type Options struct {
 	Drain bool
 	// DrainTimeout is the longest that a drain keeps a pod.
 	DrainTimeout time.Duration
-	// DrainRole names the ClusterRole and binding that podgate deletes once it has no more drains to finish.
-	DrainRole string
 
 	SyncPeriod, DriftInterval, MinSyncInterval time.Duration
 	ConcurrentSyncs                            int

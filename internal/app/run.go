@@ -43,7 +43,6 @@ type process struct {
 	opts     *Options
 	kube     *rest.Config
 	aws      aws.Config
-	canSleep bool
 	clients  clients
 	store    *topology.Store
 	informer *informer.Informer
@@ -62,19 +61,12 @@ func Run(ctx context.Context, o *Options) error {
 	if err := p.connect(ctx); err != nil {
 		return err
 	}
-	// A replica that is told to stop may first have drains to finish.
-	running, stop := context.WithCancel(context.WithoutCancel(ctx))
-	defer stop()
-	go func() {
-		defer stop()
-		p.retireDrain(ctx, running)
-	}()
 	mgr, err := p.newManager(logr.FromContextOrDiscard(ctx))
 	if err != nil {
 		return err
 	}
 	err = errors.Join(
-		p.addWebhook(mgr, running.Done()),
+		p.addWebhook(mgr),
 		mgr.Add(everyReplica(func(ctx context.Context) error { p.informer.Run(ctx); return nil })),
 		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return p.lead(ctx, mgr) })),
 		mgr.Add(everyReplica(p.collectOftenUntilSynced)),
@@ -84,7 +76,7 @@ func Run(ctx context.Context, o *Options) error {
 	if err != nil {
 		return err
 	}
-	return mgr.Start(running)
+	return mgr.Start(ctx)
 }
 
 func (p *process) connect(ctx context.Context) (err error) {
@@ -94,7 +86,7 @@ func (p *process) connect(ctx context.Context) (err error) {
 	if p.kube, err = loadKubeconfig(p.opts.Kubeconfig); err != nil {
 		return err
 	}
-	if p.canSleep, err = hasSleepAction(p.kube); err != nil {
+	if err = checkCluster(p.kube); err != nil {
 		return err
 	}
 	if p.clients, err = newClients(p.kube); err != nil {

@@ -31,8 +31,6 @@ type Podgate struct {
 	// Absent is set if none serves the workload's namespace.
 	Absent           bool
 	Drain, Companion bool
-	// DrainUnsure is set if the installation may be of a release that has no drain.
-	DrainUnsure bool
 	drain.Holds
 	DrainTimeout time.Duration
 }

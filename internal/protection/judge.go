@@ -23,21 +23,8 @@ type judgement struct {
 	*Sample
 }
 
+// answer lists what must hold. Of several faults, the first is told.
 func (j judgement) answer(way Way) Answer {
-	found := j.weigh(way)
-	if found.State != Protected || !j.Podgate.DrainUnsure {
-		return found
-	}
-	undrained := *j.Sample
-	if undrained.Leaving.Enabled = false; (judgement{j.Facts, &undrained}).weigh(way).State != Protected {
-		return CannotTell(problem.New(ReasonCannotBeJudged, "it needs the drain, and whether this podgate has one cannot be seen").
-			WithFix("ask somebody who may list MutatingWebhookConfigurations, or give --drain"))
-	}
-	return found
-}
-
-// weigh lists what must hold. Of several faults, the first is told.
-func (j judgement) weigh(way Way) Answer {
 	return worst(
 		j.podgateWorks(),
 		j.bindingsWork(),

@@ -78,8 +78,6 @@ func TestJudge(t *testing.T) {
 			pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Name: "proxy"})
 		})}, "ShortHold ShortHold ShortHold", "only 0s"},
 		{"a drain that would time out", changes{ownHook, func(w *world) { w.podgate.DrainTimeout = 20 * time.Second }}, "ShortHold ShortHold ShortHold", "--drain-timeout"},
-		{"a release that may have no drain", changes{ownHook, func(w *world) { w.podgate.DrainUnsure = true }}, "CannotBeJudged? CannotBeJudged? CannotBeJudged?", "needs the drain"},
-		{"a workload that needs none from it", changes{budget("1"), func(w *world) { w.podgate.DrainUnsure = true }}, "ok ok ok", ""},
 		{"a hold of 0", changes{sleeps(0), annotated(api.AnnotationHold, "0"), budget("1")}, "ShortHold ShortHold ShortHold", "hold to 0"},
 		{"a hold within the lag", changes{sleeps(5), annotated(api.AnnotationHold, "5")}, "ShortHold ShortHold ShortHold", "verify --probe"},
 		{"a hold that may do", changes{ownHook, annotated(api.AnnotationHold, "20")}, "ShortHold? ShortHold? ShortHold?", "its hold is 20s"},

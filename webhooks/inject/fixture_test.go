@@ -30,7 +30,7 @@ func (l liveNamespace) Get(_ context.Context, name string, _ metav1.GetOptions) 
 func newInjector(c tt.Cluster) *inject.Injector {
 	return &inject.Injector{
 		Sources: bindingtest.Registry(c), Namespaces: liveNamespace{}, OwnNamespace: "podgate-system",
-		Holds: drain.Holds{Hold: 30 * time.Second, NetworkHold: 3 * time.Minute}, CanSleep: true,
+		Holds: drain.Holds{Hold: 30 * time.Second, NetworkHold: 3 * time.Minute},
 	}
 }
 

@@ -22,12 +22,6 @@ type change struct {
 	operations []operation
 }
 
-type holdOptions struct {
-	canSleep bool
-	// drained is set if the drain takes a pod that the hold does not cover, so that needs no warning.
-	drained bool
-}
-
 type operation struct {
 	Op    string `json:"op"`
 	Path  string `json:"path"`
@@ -51,21 +45,17 @@ func (c *change) addGate(p *pod) {
 
 // addHold gives a sleep to each container with no preStop hook, or one that only sleeps. The sleep
 // spends the grace period, so that grows by as much, once: a later invocation only covers
-// containers added since.
-func (c *change) addHold(p *pod, hold time.Duration, o holdOptions) {
+// containers added since. drained is set if the drain takes a pod that the hold does not cover, which
+// then needs no warning.
+func (c *change) addHold(p *pod, hold time.Duration, drained bool) {
 	seconds, held := p.injectedHold()
 	if !held {
 		seconds = int64(hold / time.Second)
 	}
-	if seconds == 0 || p.grace() <= 0 || !o.canSleep && o.drained {
+	if seconds == 0 || p.grace() <= 0 {
 		return
 	}
-	if !o.canSleep {
-		c.warn(problem.New(api.ReasonNoHold, "this API server has no preStop sleep action, so the pod has a gate and no hold").
-			WithFix("upgrade to Kubernetes 1.30, or add a preStop hook"))
-		return
-	}
-	added := c.addSleeps(p, seconds, o.drained)
+	added := c.addSleeps(p, seconds, drained)
 	c.Hold = added
 	// A sleep longer than the grace period would get the pod rejected.
 	if added && !held || held && p.grace() < seconds {

@@ -49,8 +49,6 @@ type Injector struct {
 	// OwnNamespace is podgate's, whose pods must start without it.
 	OwnNamespace string
 	drain.Holds
-	// CanSleep is set if the API server has the preStop sleep action.
-	CanSleep bool
 }
 
 // Preview is what injection does to a pod.
@@ -139,7 +137,7 @@ func (i *Injector) inject(ctx context.Context, p *pod, ns *topology.Namespace, c
 	}
 	drained := i.Workloads != nil && !api.OptsOutOfDrain(p.Metadata.Annotations, p.Metadata.Labels, ns.Annotations, ns.Labels)
 	if _, held := p.injectedHold(); !drained || held || settings.Hold != nil || drain.NeedsSleep(i.describe(ctx, p, ns.Name, front)) {
-		c.addHold(p, i.For(settings, front), holdOptions{canSleep: i.CanSleep, drained: drained})
+		c.addHold(p, i.For(settings, front), drained)
 	}
 }
 

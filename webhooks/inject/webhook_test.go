@@ -54,7 +54,6 @@ func TestInjection(t *testing.T) {
 		{name: "an unreadable hold", pod: `{"metadata":{"annotations":{"podgate.io/hold":"soon"}}}`, want: injected, warning: "write it like 45s"},
 		{name: "a copied marker", pod: `{"metadata":{"annotations":{"podgate.io/injected-hold":"99s"}}}`, want: injected},
 		{name: "no grace", pod: `{"spec":{"terminationGracePeriodSeconds":0}}`, want: "gates=1 sleeps=[0] grace=0"},
-		{name: "an old server", setup: func(_ tt.Cluster, i *inject.Injector) { i.CanSleep = false }, want: "gates=1 sleeps=[0] grace=30", warning: "1.30"},
 		{
 			name: "its own hook", pod: `{"spec":{"containers":[{"name":"a","ports":[{}],"lifecycle":{"preStop":{"exec":{}}}},{"name":"b","lifecycle":{}}]}}`,
 			want: "gates=1 sleeps=[0 30] grace=60", warning: `container "a" keeps its own preStop`,

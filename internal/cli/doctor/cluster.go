@@ -3,16 +3,16 @@ package doctor
 import (
 	"k8s.io/utils/ptr"
 
+	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/cli/output"
 )
 
 func (d *doctor) checkVersion() {
-	if d.CanSleep() {
-		d.report("Kubernetes", output.OK, "%s", d.Client.Version)
+	if err := api.CheckKubernetes(d.Client.Version); err != nil {
+		d.report("Kubernetes", output.Broken, "%s", err).Fix = "upgrade the cluster"
 		return
 	}
-	d.report("Kubernetes", output.Warning, "%s has no preStop sleep action, so pods get a gate and no hold", d.Client.Version).
-		Fix = "upgrade to 1.30 or later, or give each container a preStop hook"
+	d.report("Kubernetes", output.OK, "%s", d.Client.Version)
 }
 
 // checkInstallation reports whether podgate may be installed.

@@ -60,7 +60,7 @@ func TestExpiry(t *testing.T) {
 }
 
 func TestVersion(t *testing.T) {
-	for version, want := range map[string]output.State{"v1.29.4-eks-036c24b": output.Warning, "v1.30.0-eks-036c24b": output.OK} {
+	for version, want := range map[string]output.State{"v1.31.4-eks-036c24b": output.Broken, "v1.32.0-eks-036c24b": output.OK} {
 		d := &doctor{Survey: &survey.Survey{Client: &kube.Client{Version: version}}}
 		if d.checkVersion(); d.checks[0].State != want {
 			t.Errorf("%s: %+v", version, d.checks[0])

@@ -38,9 +38,7 @@ func (d *doctor) checkWebhook(ctx context.Context, hook *installation.Webhook, u
 		d.report(name, output.Unknown, "a dry run in %s is not allowed: %s", ns, err)
 	case err != nil:
 		d.report(name, output.Unknown, "a dry run in %s is refused: %s", ns, err)
-	case mode == api.InjectBackends && !d.CanSleep():
-		d.report(name, output.Unknown, "a dry run in %s shows nothing, since it would get neither gate nor hold", ns)
-	case len(pod.Spec.ReadinessGates) == 0 || d.CanSleep() && topology.TrimPod(pod).Hold == 0:
+	case len(pod.Spec.ReadinessGates) == 0 || topology.TrimPod(pod).Hold == 0:
 		d.report(name, output.Broken, "a dry run in %s comes back with no gate or hold, so new pods are unprotected", ns).Fix = reach
 	default:
 		d.report(name, output.OK, "a dry run in %s is injected", ns)

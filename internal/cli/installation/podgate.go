@@ -27,7 +27,6 @@ func (i *Installation) Working() protection.Podgate {
 // For returns the installation as it serves a namespace now. ns is nil if it cannot be read.
 func (i *Installation) For(name string, ns *topology.Namespace) protection.Podgate {
 	p := i.Working()
-	p.DrainUnsure = i.WebhookUnread != nil && !i.NamesDrain
 	down := func(format string, args ...any) *problem.Problem {
 		return problem.New(protection.ReasonPodgateDown, format, args...).WithFix("see podgate doctor")
 	}

@@ -29,8 +29,6 @@ type Settings struct {
 	drain.Holds
 	Drain        bool
 	DrainTimeout time.Duration
-	// NamesDrain is set if a flag shows that the release has the drain.
-	NamesDrain bool
 	// OwnCertificate is set if the administrator supplies the webhook's certificate.
 	OwnCertificate bool
 }
@@ -81,7 +79,7 @@ func (o *Options) settingsOf(args []string, before Settings) (Settings, error) {
 			_ = flags.Set(given.Name, given.Value.String())
 		}
 	})
-	a.OwnCertificate, a.NamesDrain = *certDir != "", flags.Changed("drain") || flags.Changed("drain-timeout")
+	a.OwnCertificate = *certDir != ""
 	return a.parse()
 }
 

@@ -8,17 +8,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/webhooks/inject"
 )
-
-// CanSleep reports whether the API server has the preStop sleep action.
-func (s *Survey) CanSleep() bool {
-	v, err := version.ParseGeneric(s.Client.Version)
-	return err != nil || v.AtLeast(version.MajorMinor(1, 30))
-}
 
 // Admit runs the webhook's own code in this process. A namespace that has not opted in is taken to
 // have the label podgate.io/inject=enabled.
@@ -35,7 +28,7 @@ func (s *Survey) AdmitWith(ctx context.Context, pod *corev1.Pod, mode api.Inject
 
 func (s *Survey) injector(mode api.InjectMode) *inject.Injector {
 	injector := &inject.Injector{
-		Sources: s.Registry, Namespaces: labelled{s.Namespace, mode}, OwnNamespace: s.Installation.Namespace, Holds: s.Installation.Holds, CanSleep: s.CanSleep(),
+		Sources: s.Registry, Namespaces: labelled{s.Namespace, mode}, OwnNamespace: s.Installation.Namespace, Holds: s.Installation.Holds,
 	}
 	if s.Installation.Drain {
 		injector.Workloads = s.owners
