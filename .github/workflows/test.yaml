@@ -19,7 +19,6 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
-          fetch-depth: 0 # The upgrade tests build the last release from the history.
       - uses: actions/setup-go@v6
         with:
           go-version-file: go.mod

@@ -1,5 +1,5 @@
 // Package api has the names that users type and read (labels, annotations, tags, gates and
-// reasons) and parses their values. A released name keeps working in every later release.
+// reasons) and parses their values. What a release stored under a name is read by every later one.
 package api
 
 import "strings"

@@ -7,7 +7,7 @@ import (
 
 const (
 	// TagClusterID tells clusters of one name apart, on all that has [TagCluster]. Its value is the
-	// UID of the namespace kube-system. Releases up to 91f08d8 did not write it.
+	// UID of the namespace kube-system. Release 0.1.0 did not write it.
 	TagClusterID = "podgate.io/cluster-id"
 	// AnnotationSuccessorOf is for the namespace kube-system. It lists the IDs of clusters of the same name
 	// whose groups and rules this one takes over.

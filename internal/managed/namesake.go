@@ -24,7 +24,7 @@ func (p *Pass) identify() {
 	}
 }
 
-// nameOf returns the name that every release gives a group, so that a rollback finds it, unless
+// nameOf returns the name that every release gives a group, so that an upgrade finds it, unless
 // another cluster of this name has taken that. Then the cluster's ID goes into the hash.
 func (p *Pass) nameOf(spec *group.Spec, balancer string) string {
 	usual := spec.Name(p.opts.Cluster, balancer)

@@ -15,7 +15,7 @@ import (
 	"github.com/podgate/podgate/test/lab/iam"
 )
 
-// identify gives the cluster an ID. With "" it writes the tags that release 91f08d8 did.
+// identify gives the cluster an ID. With "" it writes the tags that release 0.1.0 did.
 func (w *world) identify(id string, annotations ...string) {
 	w.store.Namespaces.Put(&topology.Namespace{Meta: topology.Meta{Name: metav1.NamespaceSystem, UID: types.UID(id)}, Annotations: pairs(annotations)})
 }
@@ -161,20 +161,19 @@ func TestUpgradeAdoptsWhatTheLastReleaseMade(t *testing.T) {
 	}
 }
 
-func TestUpgradeNeedsNoPermissionToTag(t *testing.T) {
+func TestAdoptedRoutesServeUntilTheyMayBeTagged(t *testing.T) {
 	run(t, func(w *world) {
 		empty, ing := w.sim.Snapshot(), w.serveAs("", "/ web")
 		w.stop()
-		w.sim.Enforce(caller, iam.Released.Principal(cluster, iam.Deny("elasticloadbalancing:AddTags")))
+		w.sim.Enforce(caller, iam.Current.Principal(cluster, iam.Deny("elasticloadbalancing:AddTags", "ec2:CreateTags")))
 		w.identify("first")
-		for range 2 {
-			w.writes()
-			w.restart()
-			w.wait(3*drift, w.reaches("x/", "web"))
-			w.served(ing, 1)
-			w.count("denied calls", len(w.writes()), 2)
-		}
+		w.start()
+		w.wait(3*drift, w.reaches("x/", "web"))
+		w.served(ing, 1)
 		w.taggedOnlyAs("")
+		w.sim.Enforce(caller, iam.Current.Principal(cluster))
+		w.wait(drift)
+		w.taggedOnlyAs("first")
 		w.delete(ing)
 		w.settle()
 		w.unchangedSince(empty)

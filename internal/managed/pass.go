@@ -31,9 +31,9 @@ type state struct {
 	history recent[string, history]
 	// evidence is by the ARN of a group that has no cluster ID.
 	evidence recent[string, evidence]
-	// clusterID is as of this pass. None is written on what was adopted before tagAgainAt.
-	clusterID             string
-	startedAt, tagAgainAt time.Time
+	// clusterID is as of this pass.
+	clusterID string
+	startedAt time.Time
 	// mustBeFresh is set by the first attempt to change something, and fresh once that may be done.
 	mustBeFresh, fresh bool
 }

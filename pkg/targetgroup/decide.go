@@ -33,8 +33,6 @@ type Unclaimed struct {
 	Owner string
 	// Requesters are those of the group.
 	Requesters []string
-	// Deprecated: Use Requesters.
-	Claimants []string
 	// Inherited is true when no claim made to this Manager ever named the target.
 	Inherited bool
 }
@@ -84,7 +82,7 @@ func (m *Manager) decideFor(t *tenant) {
 		groups, now := slices.Collect(maps.Keys(t.toDecide)), time.Now()
 		clear(t.toDecide)
 		for _, g := range groups {
-			g.askedAt, g.askAt = now, now.Add(m.recheckInterval)
+			g.askedAt, g.askAt = now, now.Add(m.opts.DriftInterval)
 		}
 		m.decide(groups...)
 		for _, g := range groups {

@@ -19,9 +19,7 @@ type Ledger interface {
 type Record struct {
 	ARN        string
 	Requesters []string
-	// Deprecated: Use Requesters.
-	Claimants []string
-	Targets   []RecordedTarget
+	Targets    []RecordedTarget
 }
 
 // RecordedTarget is a target that was, or may have been, registered for an owner.
@@ -32,8 +30,6 @@ type RecordedTarget struct {
 	Zone string
 	// OnProbation is set while its health may be that of an earlier owner of the address.
 	OnProbation bool
-	// Deprecated: Use OnProbation.
-	Doubted bool
 }
 
 type noLedger struct{}
@@ -51,7 +47,6 @@ func (m *Manager) Restore(r Record) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	g, now := m.group(r.ARN), time.Now()
-	r = r.fromDeprecated()
 	g.restoredAt = now
 	for _, requester := range r.Requesters {
 		g.setClaim(requester, &claim{frozen: true, restored: true})
@@ -131,7 +126,7 @@ func (g *group) save(needed bool) {
 			if !needed {
 				return g.m.opts.Ledger.Delete(ctx, r.ARN)
 			}
-			return g.m.opts.Ledger.Save(ctx, r.withDeprecated())
+			return g.m.opts.Ledger.Save(ctx, r)
 		})
 		g.saver.running = false
 		if ctx.Err() != nil {

@@ -27,10 +27,6 @@ type Options struct {
 	// It is asked again when their group is declared, on [Manager.Recheck], just before a removal,
 	// and once in DriftInterval. Calls may overlap.
 	Decide func([]Unclaimed) []Decision
-	// Fate is Decide for one target at a time, and is asked again every second.
-	//
-	// Deprecated: Use Decide.
-	Fate func(Unclaimed) Fate
 	// Fresh, if set, reports whether the claims have all that happened before the Manager was made. A
 	// target from before then is not registered until it does, for half a minute at most: the process
 	// before this one may just have removed it. It is asked only while such a target waits.
@@ -45,8 +41,6 @@ type Manager struct {
 	opts    Options
 	started time.Time
 	calls   sync.WaitGroup
-	// recheckInterval is the longest that a Decision stands.
-	recheckInterval time.Duration
 
 	mu sync.Mutex
 	// ctx is nil before Run and after it.
@@ -79,17 +73,16 @@ func New(opts Options) *Manager {
 	if opts.Notify == nil {
 		opts.Notify = func(Event) {}
 	}
-	m := &Manager{
-		opts: opts, started: time.Now().Truncate(time.Second), recheckInterval: opts.DriftInterval, fresh: opts.Fresh == nil,
+	if opts.Decide == nil {
+		opts.Decide = func(targets []Unclaimed) []Decision { return slices.Repeat([]Decision{Leaving}, len(targets)) }
+	}
+	return &Manager{
+		opts: opts, started: time.Now().Truncate(time.Second), fresh: opts.Fresh == nil,
 		tenants: map[string]*tenant{}, withUnclaimed: map[*group]bool{}, news: make(chan struct{}, 1),
 		groups: map[string]*group{}, claimed: map[string]map[string]*group{},
 		pace:  pace{behind: map[*group]bool{}, reserved: map[string]time.Time{}, lines: map[string]line{}},
 		polls: pollState{waiting: map[*tenant]int{}, latest: map[profile][]tenantSample{}},
 	}
-	if m.forwardFate(); m.opts.Decide == nil {
-		m.opts.Decide = func(targets []Unclaimed) []Decision { return slices.Repeat([]Decision{Leaving}, len(targets)) }
-	}
-	return m
 }
 
 // Run works until ctx ends and its calls have returned. It leaves all targets as they are.
@@ -129,7 +122,7 @@ func (m *Manager) deliver() {
 	m.events = nil
 	m.mu.Unlock()
 	for _, e := range events {
-		m.opts.Notify(e.withDeprecated())
+		m.opts.Notify(e)
 	}
 }
 
@@ -138,7 +131,6 @@ func (m *Manager) deliver() {
 func (m *Manager) Declare(d Declaration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	d.forwardClaimant()
 	named := make(map[string]bool, len(d.Claims))
 	for i := range d.Claims {
 		named[d.Claims[i].Group.ARN] = true

@@ -115,7 +115,5 @@ type Event struct {
 	ARN       string
 	Owner     string
 	Requester string
-	// Deprecated: Use Requester.
-	Claimant string
-	Zone     string
+	Zone      string
 }

@@ -19,7 +19,7 @@ func TestAutoModesGroupsAreRefused(t *testing.T) {
 func TestDeniedSessionTagsAreNamed(t *testing.T) {
 	e := newEnv(t, labtest.Stopped())
 	other, role := e.newAccount("222233334444", "")
-	e.AWS.Enforce(lab.Caller, iam.Released.Principal(lab.ClusterName))
+	e.AWS.Enforce(lab.Caller, iam.Current.Principal(lab.ClusterName, iam.Deny("sts:TagSession")))
 	e.Podgate.Flags = append(e.Podgate.Flags, "--allowed-role="+role)
 	e.start()
 	other.expose("web")

@@ -83,7 +83,7 @@
 //   - A pod is taken out when another controller closes its gate, or when it leaves the slices as in a zonal shift:
 //     PodWhoseOtherGateClosesIsTakenOut, PodsThatLeaveTheSlicesAreDeregistered.
 //   - Another cluster's ledger record is never acted on: ARestoredLedgerLeavesTheFirstClustersTargetsAlone,
-//     TheLedgerSurvivesAnUpgradeAndARollback.
+//     TheLedgerOfAnEarlierReleaseIsActedOn.
 //   - A change made in AWS is mended by the next drift check: DriftIsMended.
 //   - Companion mode writes nothing to AWS: CompanionRollout.
 //

@@ -39,25 +39,17 @@ func (e env) backUpLedger() []corev1.ConfigMap {
 	return list.Items
 }
 
-func (e env) runBinary(binary func() (string, error)) {
-	e.T.Helper()
-	e.Must(e.Podgate.RunBinary(e.Ctx, binary))
-}
-
 func TestARestoredLedgerLeavesTheFirstClustersTargetsAlone(t *testing.T) {
-	first := newEnv(t, labtest.Stopped(), labtest.Flags(quickDrift))
+	first := newEnv(t, labtest.Flags(quickDrift))
 	second := first.twin(quickDrift)
 	groups, targets := map[string]string{}, map[string][]string{}
 	for _, name := range []string{"unsigned", "signed", "idle"} {
-		switch name {
-		case "unsigned":
-			first.runBinary(lab.ReleasedBinary)
-		case "signed":
-			first.runBinary(lab.Binary)
-		}
 		groups[name] = first.expose(name, exclusive)
 		targets[name] = addresses(first.healthyPod(name+"-0"), first.healthyPod(name+"-1"))
 		for _, cm := range first.backUpLedger() {
+			if name == "unsigned" {
+				cm.Data["ledger.json"] = as010(cm.Data["ledger.json"])
+			}
 			if strings.Contains(fmt.Sprint(cm.Data), groups[name]) {
 				second.Create(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: cm.Namespace, Name: cm.Name, Labels: cm.Labels}, Data: cm.Data})
 			}
@@ -114,44 +106,5 @@ func TestARestoredLedgerLeavesTheFirstClustersTargetsAlone(t *testing.T) {
 		if len(removed) > 1 {
 			t.Errorf("want one target removed at most, have %v", removed)
 		}
-	}
-
-	// What was set aside is safe from the release, which acts on every record that it finds.
-	first.Must(first.Podgate.Stop())
-	for _, group := range groups {
-		first.AWS.Untag(group, lab.ExclusiveTag)
-	}
-	second.runBinary(lab.ReleasedBinary)
-	second.awaitReads(groups["signed"], 3)
-	wantAll()
-}
-
-// Each binary must clean up after the other: a pod that left, a group whose pods all left, and an
-// Ingress that was deleted, all while nobody led.
-func TestTheLedgerSurvivesAnUpgradeAndARollback(t *testing.T) {
-	e := newEnv(t, labtest.Stopped())
-	e.runBinary(lab.ReleasedBinary)
-	web, emptied := e.expose("web"), e.expose("emptied")
-	e.AWS.AddTarget(web, stranger)
-	stays := e.healthyPod("web-stays")
-	for i, next := range []func() (string, error){lab.Binary, lab.ReleasedBinary, lab.Binary} {
-		name := fmt.Sprint("deleted", i)
-		deleted := e.expose(name)
-		leaving := []*corev1.Pod{e.healthyPod(fmt.Sprint("web-", i)), e.healthyPod(fmt.Sprint("emptied-", i)), e.healthyPod(name)}
-		if signed := strings.Contains(fmt.Sprint(e.ledger()), "clusterID"); signed != (i == 1) {
-			t.Fatalf("round %d has the wrong writer: %v", i, e.ledger())
-		}
-		e.Must(e.Podgate.Stop())
-		for _, pod := range leaving {
-			e.forceDelete(pod)
-		}
-		e.Delete(e.ingress(name))
-		e.runBinary(next)
-		e.AwaitRegistered(web, stranger, lab.Address(stays))
-		e.awaitTargets(emptied)
-		e.awaitCleaned(deleted)
-	}
-	if !e.stay(web, stays).DeregisteredAt.IsZero() || strings.Contains(e.Podgate.Process().Log(), "ForeignLedger") {
-		t.Errorf("a live target was removed, or a record disowned: %v", e.AWS.History(web))
 	}
 }

@@ -166,33 +166,3 @@ func TestBindingMovesFromAnIngressToItsService(t *testing.T) {
 		}
 	}
 }
-
-// The released binary knows no Service as a source. One group is shared with an Ingress of another Service.
-func TestRollbackLeavesAServicesTargetsAlone(t *testing.T) {
-	e := newEnv(t)
-	own, shared, plain := e.NewGroup("own"), e.NewGroup("shared"), e.expose("plain")
-	svc := lab.Service(e.NS, "web", lab.Binds("own, shared"))
-	e.Create(svc, lab.Service(e.NS, "api"), lab.Ingress(e.NS, "api", "shared"))
-	stays, leaves, api, probe := e.healthyPod("web-stays"), e.healthyPod("web-leaves"), e.healthyPod("api"), e.healthyPod("plain")
-	e.awaitFinalizer(svc, true)
-
-	e.Must(e.Podgate.Stop())
-	e.forceDelete(probe)
-	e.runBinary(lab.ReleasedBinary)
-	e.awaitTargets(plain) // By now it trusts its cache, and acts on the ledger.
-	e.keepsTargets(own, addresses(stays, leaves)...)
-	e.keepsTargets(shared, addresses(stays, leaves, api)...)
-
-	out := e.CLI("release", "--services-only", "--namespace-selector="+lab.OwnerLabel+"="+e.Name)
-	e.wantWords(out.Stdout, "service/web", "Released 1 Service finalizer")
-	e.awaitFinalizer(svc, false)
-
-	e.forceDelete(leaves)
-	e.runBinary(lab.Binary)
-	e.awaitTargets(own, stays)
-	e.awaitTargets(shared, stays, api)
-	e.awaitFinalizer(svc, true)
-	if len(e.AWS.History(own)) != 2 || len(e.AWS.History(shared)) != 3 {
-		t.Errorf("a target was registered twice: %v and %v", e.AWS.History(own), e.AWS.History(shared))
-	}
-}

@@ -107,7 +107,7 @@ func TestCommandsAgreeOnProtection(t *testing.T) {
 	e.AWS.SetHook(nil)
 	awaitLease(false)
 
-	// Release 91f08d8 has neither these webhooks nor a flag that says so.
+	// The drain's webhooks are gone, though podgate's flags do not say so.
 	e.Must(e.Podgate.RemoveDrainWebhooks(e.Ctx))
 	e.Must(u.run("status").want(0, "hooked:80 hooked 2/2 0 2 Healthy"))
 

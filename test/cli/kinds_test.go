@@ -184,15 +184,11 @@ func explainProtection(e *labtest.Env) {
 	}
 }
 
-// A release from before the drain has no flag that says so. It has no webhooks for it either.
-func TestExplainDoesNotAssumeTheDrain(t *testing.T) {
+func TestExplainSeesThatTheDrainIsOff(t *testing.T) {
 	e := labtest.New(t, labtest.Podgate(func(o *lab.PodgateOptions) { o.LeaderElect = true }), labtest.Flags("--drain=false"))
 	app := e.Deploy("web", 1, lab.OwnHook())
 	e.AwaitServing(app)
-	for code, u := range map[int]user{2: admin(e), 0: developer(e)} {
-		r := u.run("explain", "deploy/web")
-		if r.code != code || r.has("the drain covers") || r.has("✓ protection") {
-			t.Errorf("want the exit code %d, and no word of a drain or of protection", code)
-		}
+	if r := admin(e).run("explain", "deploy/web"); r.code != 2 || r.has("the drain covers") || r.has("✓ protection") {
+		t.Error("want the exit code 2, and no word of a drain or of protection")
 	}
 }

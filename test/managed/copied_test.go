@@ -12,7 +12,6 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 
 	"github.com/podgate/podgate/test/lab"
-	"github.com/podgate/podgate/test/lab/labtest"
 )
 
 const alb = "alb.ingress.kubernetes.io/"
@@ -94,27 +93,6 @@ func TestProbeOfTheLoopbackAddressIsNotCopied(t *testing.T) {
 	e.AwaitServing(e.app("web"))
 	if path := *e.AWS.Groups()[0].HealthCheckPath; path != "/" {
 		t.Errorf("the group checks %s", path)
-	}
-}
-
-// The release ignored these annotations, so the Ingress serves although they are wrong.
-func TestUpgradeKeepsACopiedIngressServing(t *testing.T) {
-	e := newEnv(t, labtest.Stopped())
-	e.Must(e.Podgate.RunBinary(e.Ctx, lab.ReleasedBinary))
-	ingress := e.ingress("web", rule("", "Prefix / web"))
-	ingress.Annotations = map[string]string{alb + "inbound-cidrs": "10.0.0.0/8", alb + "backend-protocol": "HTTPS", alb + "healthcheck-port": "9"}
-	e.Create(ingress)
-	e.deploy(2, "web")
-	app := e.app("web")
-	e.AwaitServing(app)
-	e.underLoad("/", func() {
-		e.Must(e.Podgate.RunBinary(e.Ctx, lab.Binary))
-		e.AwaitWarning(ingress, "UnsupportedAccessControl", alb+"inbound-cidrs")
-		e.Must(e.Roll(e.Ctx, app))
-		e.AwaitServing(app)
-	})
-	if groups := e.AWS.Groups(); len(groups) != 1 || *groups[0].HealthCheckPort != "traffic-port" {
-		t.Errorf("the group that serves was changed or replaced: %+v", groups)
 	}
 }
 

@@ -1,13 +1,10 @@
 package managed_test
 
 import (
-	"fmt"
-	"strings"
 	"testing"
 
 	"github.com/podgate/podgate/test/lab"
 	"github.com/podgate/podgate/test/lab/elbsim"
-	"github.com/podgate/podgate/test/lab/iam"
 	"github.com/podgate/podgate/test/lab/labtest"
 )
 
@@ -16,7 +13,7 @@ const clusterIDTag = "podgate.io/cluster-id"
 // The namesake's group and rule are for a Service and an Ingress that this cluster has too.
 func TestAnotherClusterOfTheSameNameKeepsItsGroupsAndRules(t *testing.T) {
 	t.Parallel()
-	for name, id := range map[string]string{"with an ID": "another", "from the last release": ""} {
+	for name, id := range map[string]string{"with an ID": "another", "from release 0.1.0": ""} {
 		t.Run(name, func(t *testing.T) {
 			e := newEnv(t, labtest.Stopped(), labtest.Flags("--drift-interval=1s"))
 			tags := map[string]string{
@@ -42,41 +39,4 @@ func TestAnotherClusterOfTheSameNameKeepsItsGroupsAndRules(t *testing.T) {
 			e.asBefore(before)
 		})
 	}
-}
-
-func TestUpgradeAndRollbackKeepGroupsAndRules(t *testing.T) {
-	e := newEnv(t, labtest.Stopped())
-	e.AWS.Enforce(lab.Caller, iam.Released.Principal(lab.ClusterName))
-	empty := e.AWS.Snapshot()
-	e.Must(e.Podgate.RunBinary(e.Ctx, lab.ReleasedBinary))
-	e.deploy(1, "web", "cart")
-	old, added := e.ingress("web", rule("", "Prefix / web")), e.ingress("cart", rule("", "Prefix /cart cart"))
-	e.Create(old)
-	e.AwaitServing(e.app("web"))
-
-	e.underLoad("/", func() {
-		e.Must(e.Podgate.RunBinary(e.Ctx, lab.Binary))
-		e.Create(added)
-		e.AwaitServing(e.app("cart"))
-		e.Eventually(func() error {
-			if n := strings.Count(string(e.AWS.Snapshot()), clusterIDTag); n != 4 {
-				return fmt.Errorf("%d of two groups and two rules have the cluster's ID", n)
-			}
-			return nil
-		})
-		e.Must(e.Podgate.RunBinary(e.Ctx, lab.ReleasedBinary))
-		e.Must(e.Scale(e.Ctx, e.app("cart"), 2))
-		e.AwaitServing(e.app("cart"))
-		e.Must(e.Podgate.RunBinary(e.Ctx, lab.Binary))
-		e.Must(e.Scale(e.Ctx, e.app("web"), 2))
-		e.AwaitServing(e.app("web"))
-	})
-	if groups, rules := len(e.AWS.Calls("CreateTargetGroup")), len(e.AWS.Calls("CreateRule")); groups != 2 || rules != 2 {
-		t.Errorf("%d groups and %d rules were made, want two of each", groups, rules)
-	}
-	e.Delete(old)
-	e.Delete(added)
-	e.AwaitGone(old)
-	e.AwaitGone(added)
-	e.asBefore(empty)
 }

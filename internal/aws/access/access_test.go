@@ -68,7 +68,7 @@ func TestDenialNamesTheSecondAction(t *testing.T) {
 	sim.Enforce("podgate", iam.Only(iam.Current.Managed("prod", "arn:aws:elasticloadbalancing:::listener/app/a/b/c"), iam.Deny("*:AddTags")))
 	wantExplained(t, cfg, "IAM denies elasticloadbalancing:AddTags in CreateTargetGroup")
 
-	sim.Enforce("podgate", iam.Released.Principal("prod"))
+	sim.Enforce("podgate", iam.Current.Principal("prod", iam.Deny("sts:TagSession")))
 	cfg.Credentials = stscreds.NewAssumeRoleProvider(sts.NewFromConfig(cfg), sim.AddRole(elbsim.New(elbsim.Config{Account: "444455556666"}), "targets", ""))
 	wantExplained(t, cfg, "IAM denies sts:TagSession in AssumeRole", "trust policy")
 }

@@ -27,7 +27,7 @@ type Refusal struct {
 	Everywhere bool `json:"everywhere,omitempty"`
 }
 
-// ParseRefusal reads the value of Annotation. told is false for a release that does not write it.
+// ParseRefusal reads the value of Annotation. told is false if no leader has written it.
 func ParseRefusal(text string) (_ *Refusal, told bool) {
 	var r Refusal
 	if err := json.Unmarshal([]byte(text), &r); err != nil || r.Problem.Cause == "" {

@@ -3,26 +3,13 @@ package ledger
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 
-	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/pkg/targetgroup"
 )
 
-// Version is the newest format. Every later release must read it and all before it. A field may be
-// added under the same version only if a release that ignores and drops it does no harm.
+// Version is the format that is written. Every later release must read it and all before it.
+// Version 1 has the same fields.
 const Version = 2
-
-// firstKinds are the requesters that version 1 can have. Release 91f08d8 takes any other for a deleted
-// Ingress, and removes its targets. It leaves a record of version 2 alone, which differs in nothing else.
-var firstKinds = []binding.Kind{"ingress", "nodes", "targetgroupbinding"}
-
-func versionOf(r targetgroup.Record) int {
-	if slices.ContainsFunc(r.Requesters, func(name string) bool { return !slices.Contains(firstKinds, binding.ParseObject(name).Kind) }) {
-		return Version
-	}
-	return 1
-}
 
 // MaxTargets is the most that one record has. AWS's own quota is 1,000 by default.
 const MaxTargets = 5000
@@ -50,7 +37,7 @@ func encode(r targetgroup.Record, writer Identity) (string, error) {
 	if len(r.Targets) > MaxTargets {
 		return "", fmt.Errorf("the group has %d targets and the limit is %d: split it", len(r.Targets), MaxTargets)
 	}
-	doc := document{Version: versionOf(r), ARN: r.ARN, Writer: writer, Requesters: r.Requesters, Targets: make([]target, len(r.Targets))}
+	doc := document{Version: Version, ARN: r.ARN, Writer: writer, Requesters: r.Requesters, Targets: make([]target, len(r.Targets))}
 	for i, t := range r.Targets {
 		doc.Targets[i] = target{ID: t.ID, Port: t.Port, Owner: t.Owner, Zone: t.Zone, OnProbation: t.OnProbation}
 	}

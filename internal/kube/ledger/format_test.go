@@ -1,23 +1,38 @@
 package ledger
 
 import (
-	"fmt"
-	"slices"
+	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
-
-	"github.com/podgate/podgate/pkg/targetgroup"
 )
 
-func TestOnlyARecordThatTheFirstReleaseWouldMisreadHasVersion2(t *testing.T) {
-	for requesters, version := range map[string]int{
-		"": 1, "ingress/a/b nodes/a/b targetgroupbinding/a/b": 1, "ingress/a/b service/a/b": 2, "service-nodes/a/b": 2,
+// The fixtures are records that the releases in their names wrote, with the names of their ConfigMaps.
+func TestReleasedRecordsOpenWhole(t *testing.T) {
+	version := regexp.MustCompile(`^\{"version":\d+,`)
+	for file, configMap := range map[string]string{
+		"0.1.0-ingress.json": "podgate-c11c417b26cea2c99362c2cd",
+		"0.2.0-ingress.json": "podgate-6aabc4a7033d6174479bedd3",
+		"0.2.0-service.json": "podgate-4ccd7839b19ec996a1967fa8",
 	} {
-		want := targetgroup.Record{ARN: "arn", Requesters: strings.Fields(requesters)}
-		text, err := encode(want, Identity{})
-		got, unread := Decode(map[string]string{dataKey: text})
-		if err != nil || unread != nil || !slices.Equal(got.Requesters, want.Requesters) || !strings.Contains(text, fmt.Sprintf(`"version":%d,`, version)) {
-			t.Errorf("%q: got %s, %v, %v; want version %d", requesters, text, err, unread, version)
-		}
+		t.Run(file, func(t *testing.T) {
+			stored, err := os.ReadFile(filepath.Join("testdata", file))
+			if err != nil {
+				t.Fatal(err)
+			}
+			record, writer, err := decode(map[string]string{dataKey: string(stored)})
+			if err != nil {
+				t.Fatal(err)
+			}
+			if name := Name(record.ARN); name != configMap {
+				t.Errorf("it is looked for in %s, and is in %s", name, configMap)
+			}
+			// Whatever was not read would be missing when the record is written again.
+			want := version.ReplaceAllString(strings.TrimSpace(string(stored)), `{"version":2,`)
+			if have, err := encode(record, writer); err != nil || have != want {
+				t.Errorf("it is written again as\n%s, %v; want\n%s", have, err, want)
+			}
+		})
 	}
 }

@@ -58,7 +58,7 @@ func New(client ConfigMaps, cluster *Cluster) *Ledger {
 // Name returns the name of a group's ConfigMap.
 func Name(arn string) string { return "podgate-" + digest(arn, 12) }
 
-// asideName is where another's record is kept. No release takes it for the group's own.
+// asideName is where another's record is kept. It is never taken for the group's own.
 func asideName(arn string, data map[string]string) string {
 	return Name(arn) + "-" + digest(data[dataKey], 4)
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/podgate/podgate/pkg/targetgroup"
 )
 
-// Identity says whose a record is. The first release wrote none, and drops it when it rewrites one.
+// Identity says whose a record is. Release 0.1.0 wrote none.
 type Identity struct {
 	// ClusterID is [topology.Store.ClusterID].
 	ClusterID string `json:"clusterID"`

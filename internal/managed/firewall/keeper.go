@@ -63,9 +63,8 @@ type Keeper struct {
 	readAt  time.Time
 	reading failure
 	// unclaimed have our tags, but are not known to be this cluster's. adopted is by rule ID.
-	unclaimed  map[Opening]rule
-	adopted    map[string]bool
-	tagAgainAt time.Time
+	unclaimed map[Opening]rule
+	adopted   map[string]bool
 	// refused is the last failure to open any port from a source to a security group.
 	refused map[Opening]failure
 	// writes counts down the calls that a Sync may still make, to below zero if it wanted more.

@@ -9,9 +9,6 @@ import (
 	"github.com/podgate/podgate/internal/api"
 )
 
-// tagAgainAfter is how long the Keeper does without writing cluster IDs once that has failed.
-const tagAgainAfter = time.Hour
-
 // refresh reads the rules that have this cluster's name, if that is due.
 func (k *Keeper) refresh(ctx context.Context) {
 	if time.Since(k.readAt) < k.opts.DriftInterval || time.Now().Before(k.reading.retryAt) {
@@ -72,19 +69,20 @@ func (k *Keeper) tags(class string) map[string]string {
 	return tags
 }
 
-// tagAdopted writes the cluster's ID on the rules that lack it. An older IAM policy denies that, and
-// then each process finds the evidence anew.
+// tagAdopted writes the cluster's ID on the rules that lack it.
 func (k *Keeper) tagAdopted(ctx context.Context) {
-	for _, s := range k.openings {
-		if s.ruleID == "" || !s.lacksID || time.Now().Before(k.tagAgainAt) || !k.takeWrite() {
-			continue
-		}
-		ctx, cancel := context.WithTimeout(ctx, callTimeout)
-		err := k.opts.EC2.tag(ctx, s.ruleID, k.tags(s.class))
-		cancel()
-		if s.lacksID = err != nil; s.lacksID {
-			k.tagAgainAt = time.Now().Add(tagAgainAfter)
-			logr.FromContextOrDiscard(ctx).Info("A firewall rule stays without the cluster's ID", "rule", s.ruleID, "cause", err.Error())
+	for o, s := range k.openings {
+		if s.ruleID != "" && s.lacksID && !time.Now().Before(s.retryAt) && k.takeWrite() {
+			k.change(ctx, o, k.tag)
 		}
 	}
+}
+
+func (k *Keeper) tag(ctx context.Context, _ Opening, s *state) error {
+	if err := k.opts.EC2.tag(ctx, s.ruleID, k.tags(s.class)); err != nil {
+		logr.FromContextOrDiscard(ctx).Error(err, "Cannot write the cluster's ID on a firewall rule", "rule", s.ruleID)
+		return err
+	}
+	s.lacksID = false
+	return nil
 }

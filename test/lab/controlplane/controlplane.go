@@ -30,7 +30,7 @@ const OldEtcd = "3.4.16"
 
 // Options are all optional.
 type Options struct {
-	// Version is a Kubernetes version such as "1.30.3". The default is hack/tool's.
+	// Version is a Kubernetes version such as "1.32.0". The default is hack/tool's.
 	Version string
 	// EtcdVersion is a version such as OldEtcd. The default is hack/tool's.
 	EtcdVersion string

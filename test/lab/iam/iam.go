@@ -17,12 +17,8 @@ import (
 // Files is a folder of policies, from the top of the repository.
 type Files string
 
-const (
-	// Current are the policies that podgate ships.
-	Current Files = "deploy/iam"
-	// Released are those of release 91f08d8, which a user who upgrades podgate alone still has.
-	Released Files = "test/lab/iam/released"
-)
+// Current are the policies that podgate ships.
+const Current Files = "deploy/iam"
 
 var loaded sync.Map
 

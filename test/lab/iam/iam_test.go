@@ -76,24 +76,22 @@ func wantDenial(t *testing.T, err error, action string) {
 func TestPoliciesAllowOnlyWhatIsTheClusters(t *testing.T) {
 	ctx := t.Context()
 	for name, c := range map[string]struct {
-		files  iam.Files
 		call   func(*account) error
 		denied string
 	}{
-		"the released policy cannot order rules": {iam.Released, func(a *account) error { return a.move(ctx, a.listener) }, "SetRulePriorities"},
-		"ordering rules":                         {iam.Current, func(a *account) error { return a.move(ctx, a.listener) }, ""},
-		"ordering another listener's rules":      {iam.Current, func(a *account) error { return a.move(ctx, a.other) }, "SetRulePriorities"},
-		"creating a group":                       {iam.Current, func(a *account) error { return a.createGroup(ctx, "pg-web", cluster) }, ""},
-		"creating a group for another cluster":   {iam.Current, func(a *account) error { return a.createGroup(ctx, "pg-web", "other") }, "CreateTargetGroup"},
-		"creating a group of another name":       {iam.Current, func(a *account) error { return a.createGroup(ctx, "web", cluster) }, "CreateTargetGroup"},
-		"registering":                            {iam.Current, func(a *account) error { return a.register(ctx, cluster) }, ""},
-		"registering in another cluster's group": {iam.Current, func(a *account) error { return a.register(ctx, "other") }, "RegisterTargets"},
-		"deleting a rule":                        {iam.Current, func(a *account) error { return a.deleteRule(ctx, a.rule(a.listener, cluster)) }, ""},
-		"deleting another cluster's rule":        {iam.Current, func(a *account) error { return a.deleteRule(ctx, a.rule(a.listener, "other")) }, "DeleteRule"},
+		"ordering rules":                         {func(a *account) error { return a.move(ctx, a.listener) }, ""},
+		"ordering another listener's rules":      {func(a *account) error { return a.move(ctx, a.other) }, "SetRulePriorities"},
+		"creating a group":                       {func(a *account) error { return a.createGroup(ctx, "pg-web", cluster) }, ""},
+		"creating a group for another cluster":   {func(a *account) error { return a.createGroup(ctx, "pg-web", "other") }, "CreateTargetGroup"},
+		"creating a group of another name":       {func(a *account) error { return a.createGroup(ctx, "web", cluster) }, "CreateTargetGroup"},
+		"registering":                            {func(a *account) error { return a.register(ctx, cluster) }, ""},
+		"registering in another cluster's group": {func(a *account) error { return a.register(ctx, "other") }, "RegisterTargets"},
+		"deleting a rule":                        {func(a *account) error { return a.deleteRule(ctx, a.rule(a.listener, cluster)) }, ""},
+		"deleting another cluster's rule":        {func(a *account) error { return a.deleteRule(ctx, a.rule(a.listener, "other")) }, "DeleteRule"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			a := newAccount(t)
-			a.Enforce(caller, iam.Only(c.files.Bound(cluster), c.files.Managed(cluster, a.listener)))
+			a.Enforce(caller, iam.Only(iam.Current.Bound(cluster), iam.Current.Managed(cluster, a.listener)))
 			wantDenial(t, c.call(a), c.denied)
 		})
 	}
@@ -120,14 +118,12 @@ func TestReadsCannotBeScopedByResource(t *testing.T) {
 
 func TestPodIdentityNeedsTagSessionOnBothSides(t *testing.T) {
 	for name, c := range map[string]struct {
-		files                iam.Files
 		podIdentity, trusted bool
 		denied               string
 	}{
-		"the released policy":            {iam.Released, true, true, "sts:TagSession"},
-		"the released policy under IRSA": {iam.Released, false, false, ""},
-		"a trust policy without it":      {iam.Current, true, false, "sts:TagSession"},
-		"both sides":                     {iam.Current, true, true, ""},
+		"IRSA, which needs none":    {false, false, ""},
+		"a trust policy without it": {true, false, "sts:TagSession"},
+		"both sides":                {true, true, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			a := newAccount(t)
@@ -135,7 +131,7 @@ func TestPodIdentityNeedsTagSessionOnBothSides(t *testing.T) {
 			if !c.trusted {
 				a.DistrustSessionTags(role)
 			}
-			principal := c.files.Principal(cluster)
+			principal := iam.Current.Principal(cluster)
 			principal.PodIdentity = c.podIdentity
 			a.Enforce(caller, principal)
 			_, err := sts.NewFromConfig(a.config).AssumeRole(t.Context(), &sts.AssumeRoleInput{RoleArn: &role, RoleSessionName: new(caller)})

@@ -34,7 +34,7 @@ func Root() (string, error) {
 // environment chooses the version of the Kubernetes programs, and ETCD_VERSION that of etcd.
 func Path(name string) (string, error) { return PathAt(name, "") }
 
-// PathAt is Path for a given version of Kubernetes, such as "1.30.3", or of etcd. Empty means the
+// PathAt is Path for a given version of Kubernetes, such as "1.32.0", or of etcd. Empty means the
 // default.
 func PathAt(name, version string) (string, error) {
 	root, err := Root()
