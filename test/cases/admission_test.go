@@ -70,11 +70,11 @@ func TestAdmittingTwiceKeepsNewerFields(t *testing.T) {
 		"teleport": {"to": ["mars"]}, "terminationGracePeriodSeconds": 30,
 		"readinessGates": [{"conditionType": "example.com/other", "patience": 3}],
 		"containers": [{"name": "app", "mood": "calm", "ports": [{"containerPort": 8080, "quic": true}], "lifecycle": {"preWarm": {}}}]}}`
-	const want = `{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "web", "lineage": 7, ` + owner + `, "annotations": {"podgate.io/injected-hold": "5s"}}, "spec": {
-		"teleport": {"to": ["mars"]}, "terminationGracePeriodSeconds": 35,
+	const want = `{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "web", "lineage": 7, ` + owner + `, "annotations": {"podgate.io/injected-hold": "6s"}}, "spec": {
+		"teleport": {"to": ["mars"]}, "terminationGracePeriodSeconds": 36,
 		"readinessGates": [{"conditionType": "example.com/other", "patience": 3}, {"conditionType": "podgate.io/target-health"}],
 		"containers": [{"name": "app", "mood": "calm", "ports": [{"containerPort": 8080, "quic": true}],
-			"lifecycle": {"preWarm": {}, "preStop": {"sleep": {"seconds": 5}}}}]}}`
+			"lifecycle": {"preWarm": {}, "preStop": {"sleep": {"seconds": 6}}}}]}}`
 	e := newEnv(t)
 	once := e.admit([]byte(pod))
 	for name, have := range map[string][]byte{"once": once, "twice": e.admit(once)} {

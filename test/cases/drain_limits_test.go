@@ -222,7 +222,7 @@ func TestNoDrainIsLeftBehind(t *testing.T) {
 // With the drain off, injection is as it always was, and an own hook drops requests.
 func TestWithTheDrainOffNothingIsPutOff(t *testing.T) {
 	// With a short lag, a busy node could run the hook only after the load balancer had let go.
-	e := newEnv(t, labtest.Flags("--drain=false"), labtest.AWS(func(c *elbsim.Config) { c.DeregisterLag, c.DrainDelay = labtest.Hold, labtest.Hold }))
+	e := newEnv(t, labtest.Flags("--drain=false"), labtest.Lagging(labtest.Hold))
 	e.awaitInjection(lab.Pod(e.NS, "web"), protected)
 	app, _ := e.serve("web", 2, lab.OwnHook())
 	if result := e.RolloutUnderLoad(app); result.Failed == 0 {

@@ -129,7 +129,7 @@ func TestOwnHookRollsWithNoFailure(t *testing.T) {
 	e.NoFailures(e.RolloutUnderLoad(app))
 	e.AwaitDrained()
 	e.wantHookRanOnce(30*time.Second, old...)
-	e.awaitEvent(old[0], "DrainStarted", "replicaset-controller", "5s too soon")
+	e.awaitEvent(old[0], "DrainStarted", "replicaset-controller", "6s too soon")
 	e.awaitEvent(old[0], "Drained")
 	e.awaitMetric(2, drainsStarted, "cause", "ShortHold")
 	e.awaitMetric(2, "podgate_drains_ended_total", "outcome", "Drained")
@@ -187,7 +187,7 @@ func TestBlockedSuccessorEndsTheWait(t *testing.T) {
 
 // All pods are evicted at once, through two replicas: the budget lets one be drained at a time.
 func TestDrainsKeepWithinTheBudget(t *testing.T) {
-	e := newEnv(t, labtest.Replicas(2), labtest.Flags("--hold=3s"))
+	e := newEnv(t, labtest.Replicas(2))
 	app, old := e.serve("web", 3, lab.OwnHook())
 	budget := lab.Budget(e.NS, "web", 2)
 	e.Create(budget)
@@ -283,7 +283,7 @@ func TestSetsWithOwnHooksRollInTurn(t *testing.T) {
 		e.wantHookRanOnce(30*time.Second, old...)
 	})
 	t.Run("DaemonSet", func(t *testing.T) {
-		e := newEnv(t, labtest.Flags("--hold=3s"))
+		e := newEnv(t)
 		group, set := e.expose("web"), lab.DaemonSet(e.NS, "web", lab.OwnHook())
 		old := e.serveSet(set, len(lab.Zones))
 		e.NoFailures(e.whileLeaving(group, func() { e.rollSet(set, &set.Spec.Template) }, old...))
@@ -291,7 +291,7 @@ func TestSetsWithOwnHooksRollInTurn(t *testing.T) {
 			return e.stay(group, a).DeregisteredAt.Compare(e.stay(group, b).DeregisteredAt)
 		})
 		for i := range old[1:] {
-			if gap := e.stay(group, old[i+1]).DeregisteredAt.Sub(e.stay(group, old[i]).DeregisteredAt); gap < 3*time.Second {
+			if gap := e.stay(group, old[i+1]).DeregisteredAt.Sub(e.stay(group, old[i]).DeregisteredAt); gap < labtest.Hold {
 				t.Errorf("%s was deregistered only %s after %s", old[i+1].Name, gap, old[i].Name)
 			}
 		}

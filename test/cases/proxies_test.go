@@ -4,21 +4,18 @@ import (
 	"maps"
 	"strings"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/podgate/podgate/test/lab"
-	"github.com/podgate/podgate/test/lab/elbsim"
-	"github.com/podgate/podgate/test/lab/labtest"
 	"github.com/podgate/podgate/test/lab/traffic"
 )
 
 // Proxies, meshed apps, and Windows and Fargate pods all roll at once, and none drops a request.
 func TestProxiesAndMeshesRollWithNoFailure(t *testing.T) {
-	e := newEnv(t, labtest.AWS(func(c *elbsim.Config) { c.DeregisterLag, c.DrainDelay = time.Second, time.Second }))
+	e := newEnv(t)
 	e.SkipSockets()
 	e.installMesh()
 	all := maps.Clone(shapes)

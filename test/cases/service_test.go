@@ -28,8 +28,8 @@ func (e env) awaitFinalizer(svc *corev1.Service, want bool) {
 
 // The load balancer lags for longer than --hold, and the first pods are older than their Service.
 func TestServiceBoundBackendLosesNoRequest(t *testing.T) {
-	const networkHold = 8
-	e := newEnv(t, labtest.Flags("--hold=1s", fmt.Sprintf("--nlb-hold=%ds", networkHold)), labtest.AWS(func(c *elbsim.Config) { c.DeregisterLag = 3 * time.Second }))
+	const networkHold = 9
+	e := newEnv(t, labtest.Flags("--hold=1s", fmt.Sprintf("--nlb-hold=%ds", networkHold)), labtest.Lagging(networkHold*time.Second/3))
 	lossless := func(what string, result traffic.Result) {
 		t.Helper()
 		e.NoFailures(result)

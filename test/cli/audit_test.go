@@ -48,7 +48,7 @@ func TestAuditWithoutPodgate(t *testing.T) {
 	u.flags = []string{"--controller-namespace=" + e.Prefix() + "podgate"}
 
 	r := u.run("audit")
-	e.Must(r.want(2, "✗ deployment/api, deployment/web (4 pods): unprotected", "With label: protected", "use the strategy RollingUpdate", "serve for only 5s",
+	e.Must(r.want(2, "✗ deployment/api, deployment/web (4 pods): unprotected", "With label: protected", "use the strategy RollingUpdate", "serve for only 6s",
 		"? deployment/legacy", "✓ deployment/search", "podgate.io/inject=backends on the namespace",
 		"6 workloads: 4 unprotected, 1 unknown, 1 protected. With the label: 1 unprotected, 1 unknown, 4 protected."))
 	if !strings.HasPrefix(r.stdout, "✗ deployment/api") || r.has("queue") {

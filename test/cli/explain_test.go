@@ -80,8 +80,8 @@ func awaitReady(s *site, pod *corev1.Pod) {
 var explainCases = []explainCase{
 	{
 		name: "healthy", after: func(s *site, pod *corev1.Pod) { s.AwaitOpen(pod) },
-		verdict: "Nothing is broken", phrases: []string{"hold: 5s", "✓ health: healthy"},
-		live: []string{"✓ hold: 5s", "checks HTTP /healthz"},
+		verdict: "Nothing is broken", phrases: []string{"hold: 6s", "✓ health: healthy"},
+		live: []string{"✓ hold: 6s", "checks HTTP /healthz"},
 	},
 	{
 		name: "namespace not labelled", unlabelled: true,

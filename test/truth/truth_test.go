@@ -39,8 +39,7 @@ var (
 // The load balancer lags by a third of the hold, as podgate assumes, and a new target is slower than that.
 const (
 	hold     = labtest.Hold
-	lag      = hold / 3
-	healthy  = 2 * time.Second
+	healthy  = labtest.Lag + 500*time.Millisecond
 	rate     = 8
 	patience = 3 * time.Minute
 )
@@ -89,9 +88,7 @@ func TestNoProtectedWorkloadLosesARequest(t *testing.T) {
 
 func setUp(t *testing.T) *world {
 	e := &world{Env: labtest.New(t, labtest.Flags("--companion"), labtest.Stopped(),
-		labtest.AWS(func(c *elbsim.Config) {
-			c.DeregisterLag, c.DrainDelay, c.HealthyMin, c.HealthyMax = lag, 2*lag, healthy, healthy
-		}),
+		labtest.AWS(func(c *elbsim.Config) { c.DrainDelay, c.HealthyMin, c.HealthyMax = 2*labtest.Lag, healthy, healthy }),
 	)}
 	// The limits on calls are sized for a hold of 30 s.
 	e.StartLBC(lbc.StandInOptions{Poll: time.Second, WriteRate: 24, WriteBurst: 120})

@@ -12,9 +12,9 @@
 //
 // # What a test gets
 //
-// [New] gives each test its own simulated AWS account (e.AWS, with elbsim.Fast timings), a namespace
-// that has opted in (e.NS), and its own podgate process (e.Podgate) with --hold=[Hold]. That podgate
-// runs under the generated RBAC and webhook configuration, and sees only the test's namespaces.
+// [New] gives each test its own simulated AWS account (e.AWS, with elbsim.Fast timings and a lag
+// of [Lag]), a namespace that has opted in (e.NS), and its own podgate process (e.Podgate) with --hold=[Hold]. That
+// podgate runs under the generated RBAC and webhook configuration, and sees only the test's namespaces.
 // Cluster-scoped objects are shared, so start the name of an IngressClass with e.Prefix().
 //
 // podgate is built once for each run, with the race detector when the tests have it. PODGATE_BIN

@@ -15,8 +15,13 @@ import (
 	"github.com/podgate/podgate/test/lab/node"
 )
 
-// Hold is podgate's --hold in tests: short, yet far longer than the simulator's lag.
-const Hold = 5 * time.Second
+const (
+	// Lag is how long the simulator goes on sending to a deregistered target.
+	Lag = 2 * time.Second
+	// Hold is podgate's --hold in tests: three times the lag, like its default. What the lag leaves of it
+	// is all the time that a busy machine has to deregister a held pod.
+	Hold = 3 * Lag
+)
 
 // Main runs the tests, ten at a time unless -parallel says otherwise, since they mostly wait.
 // A shared cluster starts when a test first needs it.
@@ -54,6 +59,7 @@ func New(t *testing.T, options ...Option) *Env {
 	t.Parallel()
 	s := settings{aws: elbsim.Fast(), pods: node.Settings{ReadyAfter: 100 * time.Millisecond}}
 	s.podgate.Flags = []string{fmt.Sprint("--hold=", Hold)}
+	Lagging(Lag)(&s)
 	for _, option := range options {
 		option(&s)
 	}

@@ -1,6 +1,8 @@
 package labtest
 
 import (
+	"time"
+
 	"github.com/podgate/podgate/test/lab"
 	"github.com/podgate/podgate/test/lab/controlplane"
 	"github.com/podgate/podgate/test/lab/elbsim"
@@ -29,7 +31,12 @@ func Replicas(n int) Option { return func(s *settings) { s.podgate.Replicas = n 
 // Podgate changes any other setting of the installation.
 func Podgate(edit func(*lab.PodgateOptions)) Option { return func(s *settings) { edit(&s.podgate) } }
 
-// AWS changes the simulator's settings, which start as elbsim.Fast.
+// Lagging sets how long the simulator goes on sending to a deregistered target, and shows it as draining.
+func Lagging(lag time.Duration) Option {
+	return func(s *settings) { s.aws.DeregisterLag, s.aws.DrainDelay = lag, lag }
+}
+
+// AWS changes the simulator's settings, which start as elbsim.Fast with a lag of [Lag].
 func AWS(edit func(*elbsim.Config)) Option { return func(s *settings) { edit(&s.aws) } }
 
 // Pods says how pods start.
