@@ -34,6 +34,17 @@ func TestAutoMode(t *testing.T) {
 		e.NoFailures(e.RolloutUnderLoad(web))
 	})
 
+	e.run("a plain rollout takes no drain", func(e env) {
+		app := lab.App{Namespace: e.NS, Name: "plain", Group: e.NewGroup("plain")}
+		e.Create(lab.Service(e.NS, "plain"), lbc.AutoModeBinding(e.NS, "plain", app.Group))
+		e.awaitInjection(replica(e.NS, "plain"), ungated)
+		e.Create(lab.Deployment(e.NS, "plain", 2, lab.WithGate(lbc.AutoModeGatePrefix+"plain")))
+		e.AwaitServing(app)
+		before := e.metric(drainsStarted)
+		e.NoFailures(e.RolloutUnderLoad(app))
+		e.awaitMetric(before, drainsStarted)
+	})
+
 	e.run("a gate that a pod has anyway opens, and the pod is called unprotected", func(e env) {
 		group := e.NewGroup("first")
 		binding := lbc.AutoModeBinding(e.NS, "first", group)

@@ -19,7 +19,7 @@ import (
 	"github.com/podgate/podgate/test/lab/node"
 )
 
-// DrainingLabel marks a pod that podgate will delete.
+// DrainingLabel marks a pod that is being drained, and an EndpointSlice that has such a pod.
 const DrainingLabel = "podgate.io/draining"
 
 // evictionRetry is how long kubectl drain waits after a 429.

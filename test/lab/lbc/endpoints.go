@@ -57,6 +57,10 @@ func (s *StandIn) registrable(b binding, endpoint discoveryv1.Endpoint) *corev1.
 		return nil
 	}
 	ready, terminating := ptr.Deref(endpoint.Conditions.Ready, true), ptr.Deref(endpoint.Conditions.Terminating, false)
+	if s.options.ReadsEndpoints {
+		terminating = pod.DeletionTimestamp != nil
+		ready = !terminating && statusOf(pod, corev1.PodReady) == corev1.ConditionTrue
+	}
 	gate := corev1.PodReadinessGate{ConditionType: corev1.PodConditionType(AutoModeGatePrefix + b.Name)}
 	early := !s.options.AutoMode || slices.Contains(pod.Spec.ReadinessGates, gate)
 	if ready || early && !terminating && statusOf(pod, corev1.ContainersReady) == corev1.ConditionTrue {

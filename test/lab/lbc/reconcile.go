@@ -89,11 +89,16 @@ func (s *StandIn) registered(ctx context.Context, arn *string) (map[target]elbty
 	}
 	states := map[target]elbtypes.TargetHealthStateEnum{}
 	for _, d := range health.TargetHealthDescriptions {
-		if d.TargetHealth.State != elbtypes.TargetHealthStateEnumDraining {
+		if !isDraining(d.TargetHealth.State) {
 			states[target{ip: ptr.Deref(d.Target.Id, ""), port: ptr.Deref(d.Target.Port, 0)}] = d.TargetHealth.State
 		}
 	}
 	return states, nil
+}
+
+// isDraining is LBC's reading, by which it never deregisters a target that is unhealthy.draining.
+func isDraining(state elbtypes.TargetHealthStateEnum) bool {
+	return state == elbtypes.TargetHealthStateEnumDraining || state == elbtypes.TargetHealthStateEnumUnhealthyDraining
 }
 
 func (s *StandIn) setGates(ctx context.Context, b binding, pods map[target]*corev1.Pod, states map[target]elbtypes.TargetHealthStateEnum) error {

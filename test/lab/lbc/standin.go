@@ -39,6 +39,9 @@ type StandInOptions struct {
 	// AutoMode makes it stand in for EKS Auto Mode, at the worst that may be true of that: it registers
 	// a pod that is not Ready only if the pod has its gate.
 	AutoMode bool
+	// ReadsEndpoints makes it stand in for an LBC that reads Endpoints, as those before v2.14 do by default.
+	// The lab has no Endpoints, so it takes an endpoint's conditions from its pod, as their controller does.
+	ReadsEndpoints bool
 }
 
 // StandIn registers targets for ip-type TargetGroupBindings, with one first-in first-out queue.
