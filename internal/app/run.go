@@ -35,6 +35,7 @@ import (
 	"github.com/podgate/podgate/internal/kube/leader"
 	"github.com/podgate/podgate/internal/kube/ledger"
 	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/kube/webhookserver"
 	"github.com/podgate/podgate/internal/metrics"
 )
 
@@ -47,6 +48,7 @@ type process struct {
 	store    *topology.Store
 	informer *informer.Informer
 	metrics  *metrics.Metrics
+	webhooks *webhookserver.Server
 	lock     *leader.Lock
 	outlook  drain.Outlook
 	refusals access.Refusals
@@ -76,7 +78,21 @@ func Run(ctx context.Context, o *Options) error {
 	if err != nil {
 		return err
 	}
-	return mgr.Start(ctx)
+	return p.serve(ctx, mgr)
+}
+
+// serve stops the webhook server before the manager, so that the last calls are answered from a live cache.
+func (p *process) serve(ctx context.Context, mgr manager.Manager) error {
+	running, stop := context.WithCancel(context.WithoutCancel(ctx))
+	served := make(chan error, 1)
+	go func() {
+		defer stop()
+		served <- p.webhooks.Start(ctx)
+	}()
+	if err := mgr.Start(running); err != nil {
+		return err
+	}
+	return <-served
 }
 
 func (p *process) connect(ctx context.Context) (err error) {

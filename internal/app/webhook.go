@@ -4,17 +4,16 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"io"
 	"net/http"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/webhook"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/drain"
 	"github.com/podgate/podgate/internal/kube/certs"
+	"github.com/podgate/podgate/internal/kube/webhookserver"
 	"github.com/podgate/podgate/internal/source"
 	"github.com/podgate/podgate/webhooks/inject"
 )
@@ -31,19 +30,13 @@ func (p *process) addWebhook(mgr manager.Manager) error {
 		}
 		return time.Time{}
 	})
-	host, port, err := splitAddress(p.opts.WebhookAddress)
-	if err != nil {
-		return err
-	}
-	server := webhook.NewServer(webhook.Options{Host: host, Port: port, TLSOpts: []func(*tls.Config){
-		func(c *tls.Config) { c.GetCertificate, c.MinVersion = certificates.GetCertificate, tls.VersionTLS12 },
-	}})
+	server := webhookserver.New(p.opts.WebhookAddress, certificates.GetCertificate)
+	p.webhooks = server
 	sources := source.NewRegistry(&binding.Scope{Store: p.store, Policy: p.opts.Policy}, nil, nil)
 	server.Register(inject.Path, p.injectHandler(sources))
 	return errors.Join(
 		p.addDrainWebhooks(mgr, server, sources),
 		mgr.Add(everyReplica(certificates.Start)),
-		mgr.Add(server),
 		mgr.AddReadyzCheck("certificate", func(*http.Request) error { return certificates.Ready() }),
 		mgr.AddReadyzCheck("webhook", server.StartedChecker()),
 	)
@@ -63,21 +56,8 @@ func (p *process) injectHandler(sources *binding.Registry) http.Handler {
 		return response
 	})}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body := &timedBody{ReadCloser: r.Body, readAt: time.Now()}
-		r.Body = body
+		start := time.Now() // The server has read the body, so this leaves out the network's time.
 		hook.ServeHTTP(w, r)
-		p.metrics.AdmissionTook(time.Since(body.readAt))
+		p.metrics.AdmissionTook(time.Since(start))
 	})
-}
-
-// timedBody notes when the last of a request arrived. The time before that is the network's.
-type timedBody struct {
-	io.ReadCloser
-	readAt time.Time
-}
-
-func (b *timedBody) Read(into []byte) (int, error) {
-	n, err := b.ReadCloser.Read(into)
-	b.readAt = time.Now()
-	return n, err
 }

@@ -14,7 +14,7 @@ import (
 const frontProbePeriod = time.Second
 
 // front stands in for the Service before several replicas. It sends each connection to a ready one,
-// and cuts the connections of one that stops answering its readiness probe.
+// and cuts the connections of one that stops answering its liveness probe. One that is only unready keeps them.
 type front struct {
 	listener net.Listener
 	replicas []*Replica
@@ -43,7 +43,7 @@ func (f *front) forward(ctx context.Context, conn net.Conn) {
 	defer conn.Close()
 	for _, i := range rand.Perm(len(f.replicas)) {
 		replica := f.replicas[i]
-		if !answersReady(ctx, replica) {
+		if !answers(ctx, replica, "/readyz") {
 			continue
 		}
 		if upstream, err := net.Dial("tcp", replica.WebhookAddress); err == nil {
@@ -59,10 +59,9 @@ func relay(ctx context.Context, conn, upstream net.Conn, replica *Replica) {
 	var copying sync.WaitGroup
 	copying.Go(func() { _, _ = io.Copy(upstream, conn); cancel() })
 	copying.Go(func() { _, _ = io.Copy(conn, upstream); cancel() })
-	// Like the kubelet, it wants several failures in a row, so a replica that is shutting down can
-	// finish the admissions that it has.
+	// Like the kubelet, it wants several failures in a row.
 	for failures := 0; failures < 3 && Sleep(ctx, frontProbePeriod) == nil; {
-		if failures++; answersReady(ctx, replica) {
+		if failures++; answers(ctx, replica, "/healthz") {
 			failures = 0
 		}
 	}
@@ -70,8 +69,8 @@ func relay(ctx context.Context, conn, upstream net.Conn, replica *Replica) {
 	copying.Wait()
 }
 
-func answersReady(ctx context.Context, replica *Replica) bool {
+func answers(ctx context.Context, replica *Replica, path string) bool {
 	ctx, cancel := context.WithTimeout(ctx, frontProbePeriod)
 	defer cancel()
-	return proc.Answers(replica.HealthAddress, "/readyz")(ctx) == nil
+	return proc.Answers(replica.HealthAddress, path)(ctx) == nil
 }
