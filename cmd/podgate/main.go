@@ -63,7 +63,7 @@ func newRootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(newVerifyCommand(), newProbeServerCommand())
+	root.AddCommand(newVerifyCommand(), newProbeServerCommand(), newResumeCommand())
 	root.AddCommand(newRunCommand(), newAuditCommand(), newExplainCommand(), newStatusCommand(), newDoctorCommand(), newReleaseCommand(), &cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -1,0 +1,19 @@
+package resume
+
+import (
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/kube/topology"
+)
+
+// OptsOutByLabel reports whether a pod's or a namespace's labels opt out of the drain in a spelling that
+// the webhooks' selectors know.
+func OptsOutByLabel(set labels.Set) bool {
+	return set[api.LabelInject] == string(api.InjectDisabled) || set[api.AnnotationDrain] == "false"
+}
+
+// Pauses reports whether the pause webhook's selector matches a namespace, which may be nil.
+func Pauses(ns *topology.Namespace) bool {
+	return ns != nil && ns.Labels.Has(api.LabelInject) && !OptsOutByLabel(ns.Labels)
+}
