@@ -66,6 +66,8 @@ const (
 	ReasonCleanupDeferred   Reason = "CleanupDeferred"
 	ReasonSelectorFlipped   Reason = "SelectorFlipped"
 	ReasonZoneEmpty         Reason = "ZoneEmpty"
+	// ReasonDeregistrationStalled reports that the controller of a TargetGroupBinding leaves departed pods registered.
+	ReasonDeregistrationStalled Reason = "DeregistrationStalled"
 	// ReasonForeignLedger reports a ledger record that another cluster or installation wrote.
 	ReasonForeignLedger Reason = "ForeignLedger"
 	// ReasonGroupShared reports an exclusive group in which somebody else registers targets too.

@@ -14,7 +14,10 @@ type Backlog struct {
 	// Failing is set while the account's writes, reads or look-ups fail, whichever group they are for.
 	Failing bool
 	// Late counts, for each tenant, the groups in which a Leaving target's removal is late or refused.
+	// It leaves out those in Unremoved.
 	Late map[string]int
+	// Unremoved are the targets that somebody else is late to remove, in no order.
+	Unremoved []Unremoved
 }
 
 // Backlog counts a removal as late once it has been outstanding for the given time.
@@ -28,13 +31,28 @@ func (m *Manager) Backlog(late time.Duration) Backlog {
 		b.Failing = b.Failing || d.failingSince(later(m.writes.succeededAt, m.reads.succeededAt), now)
 	}
 	for g := range m.pace.behind {
-		if slices.ContainsFunc(g.active, func(e *entry) bool {
-			return e.phase == removing && e.decision == Leaving && (now.Sub(e.removeAt) > late || IsRefusal(g.remover.err) || e.refusal.failures > 0)
-		}) {
-			b.Late[g.tenant.name]++
-		}
+		g.addTo(&b, now, late)
 	}
 	return b
+}
+
+func (g *group) addTo(b *Backlog, now time.Time, late time.Duration) {
+	isLate := false
+	for _, e := range g.active {
+		if e.phase != removing || e.decision != Leaving || g.isLeftToDrain(e) {
+			continue
+		}
+		overdue := now.Sub(e.removeAt) > late
+		switch {
+		case overdue && g.isSeenUnremoved(e, now, late):
+			b.Unremoved = append(b.Unremoved, g.unremoved(e))
+		case overdue, IsRefusal(g.remover.err), e.refusal.failures > 0:
+			isLate = true
+		}
+	}
+	if isLate {
+		b.Late[g.tenant.name]++
+	}
 }
 
 // outcomes is how the calls of one kind have gone lately, for all groups together.
@@ -76,12 +94,15 @@ func (d *Directory) failingSince(since, now time.Time) bool {
 }
 
 // GroupsOf returns the sorted ARNs of the groups that claim an owner, or that it is not yet known to
-// have left. Where somebody else removes it, the Manager stops looking after two minutes.
+// have left. Where somebody else removes it, that leaves out a group in which they never will.
 func (m *Manager) GroupsOf(owner string) (arns []string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for arn, g := range m.groups {
-		if anyValue(g.entries, func(e *entry) bool { return e.owner == owner || e.want != nil && e.want.Owner == owner }) {
+		has := func(e *entry) bool {
+			return e.owner == owner && !g.isLeftToDrain(e) || e.want != nil && e.want.Owner == owner
+		}
+		if anyValue(g.entries, has) {
 			arns = append(arns, arn)
 		}
 	}

@@ -35,6 +35,8 @@ type group struct {
 	// listedAt is when the last complete read began, and zero before the first.
 	listedAt, polledAt, driftAt time.Time
 	missingSince                time.Time
+	// newestObserved is when the latest change was asked for that somebody else has been seen to make.
+	newestObserved time.Time
 	// polling is set while the group counts among those that are polled fast.
 	polling bool
 	zones   zoneWatch

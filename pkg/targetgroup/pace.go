@@ -16,7 +16,7 @@ const (
 	lateRemoval = 5 * time.Second
 	// A removal is stuck, and not just queued, once one that began this much later is done.
 	stuckAfter = 10 * time.Second
-	// backlogLimit is the age at which a removal stops delaying anything. Its owner is gone by
+	// backlogLimit is the age at which a removal stops delaying reservations. Its owner is gone by
 	// then, and a removal that can never succeed must not stop its group for good.
 	backlogLimit = 2 * time.Minute
 )
@@ -29,6 +29,8 @@ type pace struct {
 	lines map[string]line
 	// newestDone is the latest start of any removal that is done.
 	newestDone time.Time
+	// newestObserved is the latest of that field of any group.
+	newestObserved time.Time
 }
 
 // ReserveRemovals reports whether the caller may now do something that makes an old target leave
@@ -112,12 +114,10 @@ func (m *Manager) tenantOf(arn string) string {
 	return ""
 }
 
-// oldestRemoval leaves out a target that already gets no new connections and is not ours to remove:
-// AWS Load Balancer Controller takes it for deregistered, and never removes it.
 func (g *group) oldestRemoval(now time.Time) (since time.Time, outstanding bool) {
 	var oldest earliest
 	for _, e := range g.active {
-		if e.phase == removing && now.Sub(e.removeAt) < backlogLimit && (e.isOursToRemove() || !e.seen.UnhealthyDraining) {
+		if e.phase == removing && now.Sub(e.removeAt) < backlogLimit && !g.isLeftToDrain(e) {
 			oldest.offer(e.removeAt)
 		}
 	}

@@ -122,6 +122,9 @@ func (g *group) observe(e *entry, s Status, at time.Time) {
 	case at.After(e.removeAt) && (!e.ours() || e.refusal.failures > 0):
 		// A read proves that a target of ours is gone only if AWS has refused to remove it: a reply
 		// may be partial, and a call that removes nothing does no harm.
+		if !e.ours() && e.owner != "" && e.present() {
+			g.sawChange(e.removeAt)
+		}
 		g.removed(e, at)
 		e.foundGone(s, at)
 	}
@@ -136,6 +139,9 @@ func (g *group) observePresent(e *entry, s Status, at time.Time) {
 	}
 	if e.owner == "" && s.Zone == allZones {
 		e.zone = allZones
+	}
+	if e.isWanted() && !e.writable && !e.present() && g.polledAt.After(e.since) {
+		g.sawChange(e.since) // It was absent from a read since it was claimed.
 	}
 	if e.foundPresent(s, at, g.info.Check); e.isWanted() {
 		g.timeHealth(e, at)

@@ -99,16 +99,6 @@ func (g *group) hasSuccessor(e *entry) bool {
 	return e.owner == "" || e.requester == "" && g.wanted > 0
 }
 
-// follow tracks a target that somebody else registered for our owner, until they remove it.
-func (g *group) follow(e *entry, now time.Time) {
-	switch {
-	case e.decision != Leaving || now.Sub(e.since) > backlogLimit:
-		e.abandon(now)
-	case e.phase != removing:
-		e.startRemoval(now)
-	}
-}
-
 // isOursToRemove reports whether a deregister call of ours is owed for the entry.
 func (e *entry) isOursToRemove() bool { return e.phase == removing && (e.ours() || e.owner == "") }
 

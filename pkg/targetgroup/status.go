@@ -97,6 +97,7 @@ const (
 	StatusChanged EventKind = iota
 	// Deregistered says that the target of a Leaving Owner is out of the group. Requester last claimed it.
 	// It is not sent for a target from the ledger that a read found gone already.
+	// For a target that somebody else removes, it is sent only once a read has shown it out.
 	Deregistered
 	// Cleaned says that a group that Requester gave up is rid of its targets; see [Manager.Cleaning].
 	Cleaned

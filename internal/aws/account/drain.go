@@ -27,6 +27,7 @@ func (t *Targets) Backlog(late time.Duration) targetgroup.Backlog {
 	for _, manager := range t.managers {
 		one := manager.Backlog(late)
 		all.Failing = all.Failing || one.Failing
+		all.Unremoved = append(all.Unremoved, one.Unremoved...)
 		for tenant, groups := range one.Late {
 			all.Late[tenant] += groups
 		}

@@ -1,0 +1,114 @@
+// Package stall tells when AWS Load Balancer Controller (LBC) or EKS Auto Mode does not deregister the
+// pods that leave. Only the leader sees that, so it publishes it on its Lease.
+package stall
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/problem"
+	"github.com/podgate/podgate/internal/source/tgb"
+	"github.com/podgate/podgate/pkg/targetgroup"
+)
+
+// maxStalls bounds the annotation. More namespaces than that count as all of them.
+const maxStalls = 20
+
+// Stall is a pod that has left its Service, and is still a target because the controller of its
+// TargetGroupBinding has not deregistered it.
+type Stall struct {
+	Namespace string `json:"namespace"`
+	Pod       string `json:"pod"`
+	// Group is the target group's ARN.
+	Group string    `json:"group"`
+	Since time.Time `json:"since"`
+	// AutoMode is set if the controller is EKS Auto Mode and not LBC.
+	AutoMode bool `json:"autoMode,omitempty"`
+	// Draining is set if the pod is not terminating yet. The controller may then work, and only not
+	// heed the drain's mark on the EndpointSlice.
+	Draining bool `json:"draining,omitempty"`
+	// Everywhere is set if the controller may have stopped for every namespace.
+	Everywhere bool `json:"everywhere,omitempty"`
+}
+
+// Find returns one Stall for each namespace that has any: the oldest of a pod that is terminating or
+// gone, or else the oldest.
+func Find(store *topology.Store, unremoved []targetgroup.Unremoved) []Stall {
+	all := make([]Stall, 0, len(unremoved))
+	for _, u := range unremoved {
+		all = append(all, describe(store, u))
+	}
+	slices.SortFunc(all, func(a, b Stall) int {
+		return cmp.Or(cmp.Compare(a.rank(), b.rank()), a.Since.Compare(b.Since), cmp.Compare(a.Pod, b.Pod), cmp.Compare(a.Group, b.Group))
+	})
+	var stalls []Stall
+	for _, s := range all {
+		switch i := slices.IndexFunc(stalls, func(other Stall) bool { return other.Namespace == s.Namespace }); {
+		case i >= 0:
+			stalls[i].Everywhere = stalls[i].Everywhere || s.Everywhere
+		case len(stalls) < maxStalls:
+			stalls = append(stalls, s)
+		default:
+			stalls[0].Everywhere = true
+		}
+	}
+	return stalls
+}
+
+func describe(store *topology.Store, u targetgroup.Unremoved) Stall {
+	key, uid := topology.ParseOwner(u.Owner)
+	pod := store.Pods.Get(key.Namespace, key.Name)
+	draining := pod != nil && pod.UID == uid && pod.Draining() && !pod.Deleting()
+	return Stall{
+		Namespace:  key.Namespace,
+		Pod:        key.Name,
+		Group:      u.ARN,
+		Since:      u.Since.UTC().Truncate(time.Second),
+		AutoMode:   binding.ParseObject(u.Requester).Kind == tgb.AutoModeKind,
+		Draining:   draining,
+		Everywhere: !draining && !u.Overtaken,
+	}
+}
+
+// rank puts the stronger evidence first.
+func (s *Stall) rank() int {
+	if s.Draining {
+		return 1
+	}
+	return 0
+}
+
+// For returns the Stall for which a namespace's pods must wait, or nil.
+func For(stalls []Stall, namespace string) *Stall {
+	var found *Stall
+	for i := range stalls {
+		s := &stalls[i]
+		applies := s.Namespace == namespace || s.Everywhere
+		if applies && (found == nil || s.Namespace == namespace && !s.Draining) {
+			found = s
+		}
+	}
+	return found
+}
+
+// Controller names the program that is late.
+func (s *Stall) Controller() string {
+	return (&binding.Binding{Observed: true, AutoMode: s.AutoMode}).Registrar()
+}
+
+// Problem names the controller, and says how to find out what stops it.
+func (s *Stall) Problem() *problem.Problem {
+	p := problem.New(api.ReasonDeregistrationStalled, "%s has not deregistered pod %s/%s from %s, though it left at %s",
+		s.Controller(), s.Namespace, s.Pod, binding.GroupLabel(s.Group), s.Since.Format(time.RFC3339))
+	switch {
+	case s.AutoMode:
+		return p.WithFix("see the Events of its TargetGroupBinding, and ask AWS Support")
+	case s.Draining:
+		return p.WithFix("check that it runs, and that it reads EndpointSlices: v2.14 or later, or --enable-endpoint-slices")
+	}
+	return p.WithFix("see its log and the Events of the TargetGroupBinding, and restart it if it hangs")
+}
