@@ -1,4 +1,5 @@
-// Package service reconciles one Service that names target groups at a time, from the cache.
+// Package service reconciles one Service that names target groups at a time, from the cache, and
+// marks the Services that are behind a Network Load Balancer.
 package service
 
 import (
@@ -44,6 +45,9 @@ func New(o syncer.Options, client func(namespace string) Services, nodes syncer.
 
 // SetupWithManager says what wakes the controller.
 func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
+	if err := r.setUpNetworkMarks(mgr); err != nil {
+		return err
+	}
 	store := r.Sources.Store
 	all := func() []topology.Key { return bound(store.Services.All()...) }
 	return builder.ControllerManagedBy(mgr).Named("service").WithOptions(r.ControllerOptions()).WatchesRawSource(ctrlutil.Wakes{

@@ -12,6 +12,10 @@ import (
 // Balancers, and lists them. Any other Service that binds a group gets the longer hold.
 const AnnotationBehindALB = "podgate.io/behind-alb"
 
+// AnnotationBehindNLB is written by podgate on a Service that an Ingress or a TargetGroupBinding binds to
+// a group of a Network Load Balancer, if nothing else shows that. It lists those objects as kind/name.
+const AnnotationBehindNLB = "podgate.io/behind-nlb"
+
 // ParseServiceGroups reads AnnotationTargetGroups among the annotations of the named Service. It returns
 // neither entries nor an error for a Service that asks for no group. No entry has a Service.
 func ParseServiceGroups(service string, annotations map[string]string) ([]GroupEntry, error) {

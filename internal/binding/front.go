@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/kube/topology"
 )
 
@@ -53,9 +54,17 @@ func (f *Front) Add(other Front) {
 func (r *Registry) FrontOf(services ...*topology.Service) Front {
 	f := Front{Selected: len(services) > 0}
 	for _, svc := range services {
-		for _, source := range r.sources {
-			f.Add(source.Front(svc))
-		}
+		one := r.frontOfObjects(svc)
+		one.Network = one.Network || one.Backend && svc.Annotations[api.AnnotationBehindNLB] != ""
+		f.Add(one)
+	}
+	return f
+}
+
+// frontOfObjects leaves out what the leader has learned from AWS.
+func (r *Registry) frontOfObjects(svc *topology.Service) (f Front) {
+	for _, source := range r.sources {
+		f.Add(source.Front(svc))
 	}
 	return f
 }

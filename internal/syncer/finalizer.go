@@ -34,15 +34,21 @@ func PatchOf(object *topology.Meta) Patch {
 	return Patch{metadata{UID: object.UID, ResourceVersion: object.ResourceVersion, Annotations: map[string]*string{}}}
 }
 
-// AddFinalizer returns a Patch that also sets some annotations, and removes those with an empty value.
-func AddFinalizer(object *topology.Meta, annotations map[string]string) Patch {
+// Annotate returns a Patch that sets some annotations, and removes those with an empty value.
+func Annotate(object *topology.Meta, annotations map[string]string) Patch {
 	p := PatchOf(object)
-	p.Metadata.AddFinalizers = []string{api.Finalizer}
 	for key, value := range annotations {
 		if p.Metadata.Annotations[key] = nil; value != "" {
 			p.Metadata.Annotations[key] = &value
 		}
 	}
+	return p
+}
+
+// AddFinalizer returns the Patch of [Annotate] that also adds the finalizer.
+func AddFinalizer(object *topology.Meta, annotations map[string]string) Patch {
+	p := Annotate(object, annotations)
+	p.Metadata.AddFinalizers = []string{api.Finalizer}
 	return p
 }
 

@@ -13,7 +13,7 @@ import (
 )
 
 // Groups answers look-ups by name. Any name is a usable group, unless these words are the name:
-// pending, missing, untagged, theirs, lbc, instance, lambda.
+// pending, missing, untagged, theirs, lbc, instance, lambda, tcp.
 type Groups struct{}
 
 // ARN returns the ARN of the group of that name.
@@ -40,6 +40,8 @@ func (Groups) Lookup(ref binding.Ref) (targetgroup.Group, error) {
 		g.Tags[allow] = topologytest.NS + "ping"
 	case "lbc":
 		g.Tags[api.TagLBCCluster] = "prod"
+	case "tcp":
+		g.Protocol = types.ProtocolEnumTcp
 	case "instance", "lambda":
 		g.TargetType = types.TargetTypeEnum(ref.Group)
 	}

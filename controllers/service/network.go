@@ -1,0 +1,78 @@
+package service
+
+import (
+	"context"
+
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/kube/ctrlutil"
+	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/source/ingress"
+	source "github.com/podgate/podgate/internal/source/service"
+	"github.com/podgate/podgate/internal/source/tgb"
+	"github.com/podgate/podgate/internal/syncer"
+)
+
+// setUpNetworkMarks adds the controller that keeps [api.AnnotationBehindNLB], on Services that are
+// bound in any way. Only the leader asks AWS, and the webhooks of every replica need the answer.
+func (r *Reconciler) setUpNetworkMarks(mgr manager.Manager) error {
+	store := r.Sources.Store
+	inNamespace := func(ns *topology.Namespace) []topology.Key { return topology.Keys(store.Services.In(ns.Name)...) }
+	sourceChanged := func(_ context.Context, enqueue func(...topology.Key)) {
+		r.Sources.Watch(func(service topology.Key) { enqueue(service) })
+	}
+	return builder.ControllerManagedBy(mgr).Named("behind-nlb").WithOptions(ctrlutil.Options(1)).WatchesRawSource(ctrlutil.Wakes{
+		Live: []ctrlutil.Watch{
+			ctrlutil.Changes(store.Services, nil, ctrlutil.Own[*topology.Service]),
+			sourceChanged,
+			ctrlutil.News(&r.Groups.Changed, r.servicesOf),
+		},
+		Background: []ctrlutil.Watch{
+			ctrlutil.Changes(store.Namespaces, nil, inNamespace),
+			ctrlutil.Resync(r.SyncPeriod, func() []topology.Key { return topology.Keys(store.Services.All()...) }),
+		},
+	}).Complete(reconcile.Func(r.markNetwork))
+}
+
+// servicesOf returns the Services behind an object whose groups have changed.
+func (r *Reconciler) servicesOf(object binding.Object) (services []topology.Key) {
+	r.Sources.Forget(object.Key) // The object's own controller may hear of the change after this one.
+	store := r.Sources.Store
+	if ing := store.Ingresses.Get(object.Namespace, object.Name); ing != nil {
+		services = append(services, ing.Services()...)
+	}
+	for _, bindings := range []*topology.Table[topology.TargetGroupBinding]{store.Bindings, store.AutoModeBindings} {
+		if b := bindings.Get(object.Namespace, object.Name); b != nil {
+			services = append(services, topology.Key{Namespace: b.Namespace, Name: b.Backend.Service})
+		}
+	}
+	return services
+}
+
+func (r *Reconciler) markNetwork(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	svc := r.Sources.Store.Services.Get(req.Namespace, req.Name)
+	ns := r.Sources.Store.Namespaces.Get("", req.Namespace)
+	if svc == nil || ns == nil || svc.Deleting() || !r.Sources.Covers(ns) {
+		return reconcile.Result{}, nil
+	}
+	mark := ""
+	if api.OptedIn(ns.Labels) {
+		mark = r.Sources.BehindNLB(svc, r.cachedKinds()...)
+	}
+	if mark == svc.Annotations[api.AnnotationBehindNLB] {
+		return reconcile.Result{}, nil
+	}
+	return ctrlutil.Result(r.apply(ctx, svc, syncer.Annotate(&svc.Meta, map[string]string{api.AnnotationBehindNLB: mark})))
+}
+
+func (r *Reconciler) cachedKinds() []binding.Kind {
+	kinds := []binding.Kind{ingress.Kind, source.Kind}
+	if r.Sources.Companion {
+		kinds = append(kinds, tgb.Kind, tgb.AutoModeKind)
+	}
+	return kinds
+}

@@ -1,0 +1,38 @@
+package binding
+
+import (
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/kube/topology"
+)
+
+// BehindNLB returns what a Service's [api.AnnotationBehindNLB] should be, or "" for none. It needs a
+// Registry that looks groups up. An entry stays while its groups are not known, and so does one that
+// is another installation's to judge. kinds are those of the objects that the cache has.
+func (r *Registry) BehindNLB(svc *topology.Service, kinds ...Kind) string {
+	front := r.frontOfObjects(svc)
+	listed := sets.New(strings.Fields(svc.Annotations[api.AnnotationBehindNLB])...)
+	if listed.Len() == 0 && front.Network {
+		return "" // Every replica can see that already.
+	}
+	entries := sets.New[string]()
+	for entry := range listed {
+		kind, name, _ := strings.Cut(entry, "/")
+		object := Object{Kind: Kind(kind), Key: topology.Key{Namespace: svc.Namespace, Name: name}}
+		unseen := r.byKind[object.Kind] != nil && !slices.Contains(kinds, object.Kind)
+		if unseen || slices.Contains(front.Siblings, object) {
+			entries.Insert(entry)
+		}
+	}
+	for _, b := range r.BindingsOf([]*topology.Service{svc}) {
+		entry := b.Object.Short()
+		if b.Group.IsNetwork() && !b.Instance || b.Group.ARN == "" && listed.Has(entry) {
+			entries.Insert(entry)
+		}
+	}
+	return strings.Join(sets.List(entries), " ")
+}
