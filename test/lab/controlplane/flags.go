@@ -59,7 +59,7 @@ func (c *ControlPlane) atLeast(minimum string) bool {
 func (c *ControlPlane) controllerFlags() []string {
 	return []string{
 		"--kubeconfig=" + c.Kubeconfig,
-		"--controllers=deployment,replicaset,statefulset,daemonset,job,endpointslice,disruption,garbagecollector,namespace",
+		"--controllers=deployment,replicaset,statefulset,daemonset,job,endpointslice,disruption,garbagecollector,namespace,resourcequota",
 		// A webhook tells the controllers apart by their accounts, as in a real cluster.
 		"--use-service-account-credentials",
 		"--leader-elect=false",

@@ -55,7 +55,7 @@ type hook struct {
 // readHooks works out when each container exits. All hooks start at once. A container gets SIGTERM
 // when its hook ends, and a native sidecar no sooner than the main containers have exited.
 func (s *sandbox) readHooks(pod *corev1.Pod) {
-	s.exits = map[uint16]time.Duration{}
+	s.exits, s.sigterms = map[uint16]time.Duration{}, map[string]time.Duration{}
 	add := func(c corev1.Container, sigtermAfter time.Duration) {
 		h, found := hookOf(c)
 		if found {
@@ -65,6 +65,7 @@ func (s *sandbox) readHooks(pod *corev1.Pod) {
 		if !h.stops {
 			exit = max(exit, sigtermAfter)
 		}
+		s.sigterms[c.Name] = exit
 		s.longest = max(s.longest, exit)
 		if c.Image == ProxyImage {
 			s.proxies = append(s.proxies, exit)

@@ -120,7 +120,7 @@ func (n *Nodes) advance(pod *corev1.Pod, h host, now time.Time) (*sandbox, repor
 }
 
 func (s *sandbox) status(pod *corev1.Pod, now time.Time) report {
-	want := report{phase: corev1.PodRunning, disrupted: s.disrupted}
+	want := report{phase: corev1.PodRunning, disrupted: s.disrupted, restarts: s.restarts(now)}
 	if s.exited(s.longest, now) {
 		want.phase = corev1.PodSucceeded
 		if s.failed {

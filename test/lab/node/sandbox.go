@@ -10,7 +10,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 )
 
 // sandbox is what the kubelet knows of one pod. Nodes.mu guards it.
@@ -28,6 +27,10 @@ type sandbox struct {
 	longest time.Duration
 	// proxies is the same for each container without which no port is served.
 	proxies []time.Duration
+	// sigterms is the same for each container, by name.
+	sigterms map[string]time.Duration
+	// restartsAt has the time of each restart of the first container, some of them yet to come.
+	restartsAt []time.Time
 
 	startsAt, stopping, deadline            time.Time
 	probeFails, failed, disrupted, released bool
@@ -48,7 +51,7 @@ func (n *Nodes) newSandbox(pod *corev1.Pod, h host, now time.Time) *sandbox {
 		host:     h,
 		settings: settings,
 		ips:      []netip.Addr{n.chooseIP(pod, h, settings)},
-		grace:    time.Duration(ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, 30)) * time.Second,
+		grace:    graceOf(pod),
 		startsAt: now.Add(startDelay(pod, settings)),
 		servers:  map[uint16]*server{},
 		reported: reportOf(pod),
@@ -104,7 +107,7 @@ func (s *sandbox) listens(port uint16, now time.Time) bool {
 
 // nextChange is the next time at which something happens to the pod by itself, or zero.
 func (s *sandbox) nextChange(now time.Time) (next time.Time) {
-	times := []time.Time{s.startsAt, s.readyDue, s.exitAt(s.longest)}
+	times := append([]time.Time{s.startsAt, s.readyDue, s.exitAt(s.longest)}, s.restartsAt...)
 	for _, lasts := range slices.AppendSeq(slices.Clone(s.proxies), maps.Values(s.exits)) {
 		times = append(times, s.exitAt(lasts))
 	}

@@ -14,6 +14,8 @@ import (
 type report struct {
 	phase                             corev1.PodPhase
 	containersReady, ready, disrupted bool
+	// restarts is the first container's.
+	restarts int32
 }
 
 func reportOf(pod *corev1.Pod) report {
@@ -102,5 +104,6 @@ func containerStatuses(pod *corev1.Pod, want report) []corev1.ContainerStatus {
 	for _, c := range pod.Spec.Containers {
 		statuses = append(statuses, corev1.ContainerStatus{Name: c.Name, Image: c.Image, Ready: want.containersReady, State: state})
 	}
+	statuses[0].RestartCount = want.restarts
 	return statuses
 }
