@@ -16,6 +16,7 @@ const (
 	ReasonGateTimeout     Reason = "GateTimeout"
 	ReasonReleased        Reason = "Released"
 	ReasonBindingNotMade  Reason = "BindingNotMade"
+	ReasonNoReadyPod      Reason = "NoReadyPod"
 )
 
 // Why a gate is closed in the normal course of a rollout.

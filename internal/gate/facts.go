@@ -35,6 +35,8 @@ type Facts struct {
 	Skipped []topology.ServicePort
 	// Front is what stands before those Services. Its Expected has only the bindings yet to be made.
 	binding.Front
+	// Forming is set for an unhealthy pod of a StatefulSet in which no other pod serves.
+	Forming bool
 }
 
 // Membership is a pod in one binding.
@@ -49,6 +51,13 @@ type Membership struct {
 
 // Gather collects the facts about a pod.
 func Gather(r *binding.Registry, health Health, p *topology.Pod, now time.Time) *Facts {
+	f := gatherOwn(r, health, p, now)
+	f.Forming = isForming(r, health, f)
+	return f
+}
+
+// gatherOwn leaves out what depends on the health of other pods.
+func gatherOwn(r *binding.Registry, health Health, p *topology.Pod, now time.Time) *Facts {
 	f := &Facts{Now: now, Pod: p, Settings: r.Settings(p), Services: r.Store.ServicesOf(p)}
 	bindings := r.BindingsOf(f.Services)
 	for _, svc := range f.Services {

@@ -46,6 +46,13 @@ func (v Verdict) until(t time.Time) Verdict {
 	return v
 }
 
+func (v Verdict) noLaterThan(t time.Time) Verdict {
+	if v.Until.IsZero() || t.Before(v.Until) {
+		v.Until = t
+	}
+	return v
+}
+
 // Routine reports whether the verdict is one that every rollout goes through.
 func (v Verdict) Routine() bool {
 	return slices.Contains([]api.Reason{
@@ -68,7 +75,7 @@ func Judge(f *Facts, gate string) Verdict {
 	if v.Reason != "" && !topology.IsPodSuitableAsIPTarget(f.Pod) {
 		return closed(api.ReasonContainersNotReady, "the pod is not registered until its containers are ready")
 	}
-	return f.OrTimeout(v)
+	return f.OrTimeout(f.orForming(v))
 }
 
 func judgeAll(f *Facts) Verdict {
@@ -138,10 +145,7 @@ func (f *Facts) OrTimeout(v Verdict) Verdict {
 	if !f.Now.Before(deadline) {
 		return open(api.ReasonGateTimeout, "opened after %s of %s, though %s", api.AnnotationGateTimeout, timeout, v.WithFix("").Message()).withFix("%s", v.Fix)
 	}
-	if v.Until.IsZero() || deadline.Before(v.Until) {
-		v.Until = deadline
-	}
-	return v
+	return v.noLaterThan(deadline)
 }
 
 // MostCauses is how many parts a verdict tells of.
