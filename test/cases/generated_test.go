@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/diff"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
 
 	"github.com/podgate/podgate/test/lab"
 	"github.com/podgate/podgate/test/lab/labtest"
@@ -41,6 +42,9 @@ func TestGeneratedPodsStayValid(t *testing.T) {
 		}
 		if !equality.Semantic.DeepEqual(before.Spec, after.Spec) {
 			changed++
+		}
+		if hasHoldAlready(before) {
+			continue
 		}
 		if want, have := essence(before), essence(withoutAdditions(after, before)); !equality.Semantic.DeepEqual(want, have) {
 			t.Fatalf("seed %d: the webhook did more than add:\n%s", seed, diff.Diff(want, have))
@@ -72,22 +76,49 @@ func withoutAdditions(after, before *corev1.Pod) *corev1.Pod {
 		spec.TerminationGracePeriodSeconds = was.TerminationGracePeriodSeconds
 	}
 	for i := range spec.Containers {
-		switch c, had := &spec.Containers[i], was.Containers[i].Lifecycle; {
-		case had == nil:
-			c.Lifecycle = nil
-		case had.PreStop == nil:
-			c.Lifecycle.PreStop = nil
-		case isLengthened(had.PreStop, c.Lifecycle.PreStop):
-			c.Lifecycle.PreStop = had.PreStop
-		}
+		takeOffSleep(&spec.Containers[i], was.Containers[i].Lifecycle, *was.TerminationGracePeriodSeconds)
+	}
+	for i := range spec.InitContainers {
+		takeOffSleep(&spec.InitContainers[i], was.InitContainers[i].Lifecycle, *was.TerminationGracePeriodSeconds)
 	}
 	return after
 }
 
-// isLengthened reports whether a hook that only slept has become a longer sleep.
-func isLengthened(was, is *corev1.LifecycleHandler) bool {
+// takeOffSleep also takes off the bound of a liveness probe, if that is the pod's own grace period.
+func takeOffSleep(c *corev1.Container, had *corev1.Lifecycle, grace int64) {
+	switch {
+	case had == nil:
+		c.Lifecycle = nil
+	case had.PreStop == nil:
+		c.Lifecycle.PreStop = nil
+	case sleepsNoLess(had.PreStop, c.Lifecycle.PreStop, grace):
+		c.Lifecycle.PreStop = had.PreStop
+	}
+	if probe := c.LivenessProbe; probe != nil && ptr.Deref(probe.TerminationGracePeriodSeconds, 0) == grace {
+		probe.TerminationGracePeriodSeconds = nil
+	}
+}
+
+// sleepsNoLess reports whether a hook that only slept has become a sleep action that is no shorter.
+func sleepsNoLess(was, is *corev1.LifecycleHandler, grace int64) bool {
 	const ofCommand = 5
-	return is.Sleep != nil && (was.Sleep != nil && is.Sleep.Seconds > was.Sleep.Seconds || was.Exec != nil && is.Sleep.Seconds > ofCommand)
+	switch {
+	case is == nil || is.Sleep == nil:
+		return false
+	case was.Sleep != nil:
+		return is.Sleep.Seconds >= was.Sleep.Seconds
+	}
+	return was.Exec != nil && is.Sleep.Seconds >= min(ofCommand, grace)
+}
+
+// hasHoldAlready reports whether a pod has podgate's annotation beside a sleep of that length, as after
+// a first invocation. podgate may take such a hold back.
+func hasHoldAlready(pod *corev1.Pod) bool {
+	recorded := strings.TrimSuffix(pod.Annotations[injectedHold], "s")
+	return slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool {
+		hook := ptr.Deref(c.Lifecycle, corev1.Lifecycle{}).PreStop
+		return hook != nil && hook.Sleep != nil && fmt.Sprint(hook.Sleep.Seconds) == recorded
+	})
 }
 
 func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
@@ -111,7 +142,7 @@ func generatePod(seed uint64, namespace string) *corev1.Pod {
 	for i := range r.IntN(3) {
 		c := generateContainer(r, fmt.Sprint("init", i))
 		if c.RestartPolicy = pick(r, nil, new(corev1.ContainerRestartPolicyAlways)); c.RestartPolicy == nil {
-			c.Lifecycle = nil
+			c.Lifecycle, c.LivenessProbe = nil, nil
 		}
 		spec.InitContainers = append(spec.InitContainers, c)
 	}
@@ -147,7 +178,8 @@ func generateContainer(r *rand.Rand, name string) corev1.Container {
 	}
 	return corev1.Container{
 		Name: name, Image: "example.com/app:1",
-		Ports:     pick(r, nil, []corev1.ContainerPort{{ContainerPort: 80}}, []corev1.ContainerPort{{ContainerPort: 53, Protocol: corev1.ProtocolUDP}}),
-		Lifecycle: pick(r, nil, nil, &corev1.Lifecycle{}, &corev1.Lifecycle{PreStop: hook()}, &corev1.Lifecycle{PostStart: hook(), PreStop: hook()}),
+		Ports:         pick(r, nil, []corev1.ContainerPort{{ContainerPort: 80}}, []corev1.ContainerPort{{ContainerPort: 53, Protocol: corev1.ProtocolUDP}}),
+		Lifecycle:     pick(r, nil, nil, &corev1.Lifecycle{}, &corev1.Lifecycle{PreStop: hook()}, &corev1.Lifecycle{PostStart: hook(), PreStop: hook()}),
+		LivenessProbe: pick(r, nil, &corev1.Probe{ProbeHandler: corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromInt32(80)}}}),
 	}
 }

@@ -165,8 +165,8 @@ func TestOptOutsAndHoldOverrides(t *testing.T) {
 		"grace period 0":              {replica(e.NS, "web", grace(0)), injection{gate: true}},
 		"grace period below the hold": {replica(e.NS, "web", grace(1)), injection{true, holdSeconds, 1 + holdSeconds}},
 		"a longer sleep of its own":   {replica(e.NS, "web", lab.WithSleep(60)), held(60)},
-		"a shorter sleep of its own":  {replica(e.NS, "web", lab.WithSleep(1)), injection{true, holdSeconds, 31 + holdSeconds}},
-		"a shorter sleep in a shell":  {replica(e.NS, "web", lab.ExecHook("sh", "-c", "sleep 1")), protected},
+		"a shorter sleep of its own":  {replica(e.NS, "web", lab.WithSleep(1)), protected},
+		"a shorter sleep in a shell":  {replica(e.NS, "web", lab.ExecHook("sh", "-c", "sleep 1")), injection{true, holdSeconds, 29 + holdSeconds}},
 		"a bare pod":                  {lab.Pod(e.NS, "web"), gated},
 		"a bare pod with a hold":      {lab.Pod(e.NS, "web", hold("45s")), held(45)},
 		"a bare pod with no drain":    {lab.Pod(e.NS, "web", noDrain()), protected},
@@ -175,9 +175,9 @@ func TestOptOutsAndHoldOverrides(t *testing.T) {
 	}
 
 	e.run("with no drain, a hook of its own is kept, with a warning", func(e env) {
-		pod, warnings, err := e.dryRun(replica(e.NS, "web", lab.WithSleep(1), noDrain()))
+		pod, warnings, err := e.dryRun(replica(e.NS, "web", lab.OwnHook(), noDrain()))
 		e.Must(err)
-		e.wantInjection(pod, held(1))
+		e.wantInjection(pod, gated)
 		e.wantWords(warnings, `"app"`, "preStop")
 	})
 	e.run("a Job's pod", func(e env) {

@@ -45,7 +45,12 @@ func TestProxiesAndMeshesRollWithNoFailure(t *testing.T) {
 			t.Errorf("%s: %s", name, result)
 		}
 		// A sidecar that came after podgate's first look has a sleep too, and the grace period has grown once.
-		if mesh := pod.Labels[meshLabel]; mesh != "" && (!hasSidecar(pod) || injectionOf(pod) != protected) {
+		// One whose hook does more than sleep leaves the pod to the drain.
+		want := protected
+		if pod.Labels[meshLabel] == "istio-native" {
+			want = gated
+		}
+		if mesh := pod.Labels[meshLabel]; mesh != "" && (!hasSidecar(pod) || injectionOf(pod) != want) {
 			t.Errorf("%s has %+v and the containers %v", name, injectionOf(pod), pod.Spec.Containers)
 		}
 		if mesh := pod.Labels[meshLabel]; mesh != "" && !strings.HasSuffix(mesh, "native") && pod.Spec.Containers[1].Lifecycle == nil {

@@ -20,7 +20,7 @@ func TestDoctorBeforeInstall(t *testing.T) {
 	e.Deploy("web", 2)
 	e.Create(
 		lab.Pod(e.NS, "worker", func(t *corev1.PodTemplateSpec) { t.Spec.Containers[0].Ports = nil }),
-		lab.Pod(e.NS, "hooked", lab.WithSleep(1)),
+		lab.Pod(e.NS, "hooked", lab.OwnHook()),
 	)
 	e.AwaitPods("web", 2)
 	u := admin(e)

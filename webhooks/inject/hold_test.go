@@ -44,10 +44,10 @@ func TestHoldWithTheDrainOn(t *testing.T) {
 		want            string
 	}{
 		{name: "a Deployment's", kind: "ReplicaSet", controller: one, want: held},
-		{name: "a short sleep", kind: "ReplicaSet", pod: hook(`{"sleep":{"seconds":5}}`), want: held},
-		{name: "a short sleep command", kind: "ReplicaSet", pod: hook(`{"exec":{"command":["/bin/sleep","5"]}}`), want: held},
-		{name: "a short sleep in a shell", kind: "ReplicaSet", pod: hook(`{"exec":{"command":["sh","-c"," sleep 2.5s;"]}}`), want: held},
-		{name: "a long sleep in a shell", kind: "ReplicaSet", pod: hook(`{"exec":{"command":["sh","-c","sleep 30"]}}`), want: none},
+		{name: "a short sleep", kind: "ReplicaSet", pod: hook(`{"sleep":{"seconds":5}}`), want: "sleeps=[30] grace=55"},
+		{name: "a short sleep command", kind: "ReplicaSet", pod: hook(`{"exec":{"command":["/bin/sleep","5"]}}`), want: "sleeps=[30] grace=55"},
+		{name: "a short sleep in a shell", kind: "ReplicaSet", pod: hook(`{"exec":{"command":["sh","-c"," sleep 2s;"]}}`), want: "sleeps=[30] grace=58"},
+		{name: "a long sleep in a shell", kind: "ReplicaSet", pod: hook(`{"exec":{"command":["sh","-c","sleep 30"]}}`), want: "sleeps=[30] grace=30"},
 		{name: "a hook that does more", kind: "ReplicaSet", pod: hook(`{"exec":{"command":["sh","-c","sleep 5 && nginx -s quit"]}}`), want: none},
 		{name: "a program of its own called sleep", kind: "ReplicaSet", pod: hook(`{"exec":{"command":["/app/sleep","5"]}}`), want: none},
 		{name: "Recreate", kind: "ReplicaSet", controller: recreate, backend: true, want: none},

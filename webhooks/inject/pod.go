@@ -37,6 +37,12 @@ type container struct {
 	Ports         []struct{} `json:"ports"`
 	RestartPolicy string     `json:"restartPolicy"`
 	Lifecycle     *lifecycle `json:"lifecycle"`
+	Liveness      *probe     `json:"livenessProbe"`
+	Startup       *probe     `json:"startupProbe"`
+}
+
+type probe struct {
+	Grace *int64 `json:"terminationGracePeriodSeconds"`
 }
 
 type lifecycle struct {
@@ -52,9 +58,7 @@ func (p *pod) isExempt() bool {
 
 func (p *pod) declaresPort() bool {
 	return slices.ContainsFunc(p.Spec.Containers, func(c container) bool { return len(c.Ports) > 0 }) ||
-		slices.ContainsFunc(p.Spec.InitContainers, func(c container) bool {
-			return len(c.Ports) > 0 && c.RestartPolicy == string(corev1.ContainerRestartPolicyAlways)
-		})
+		slices.ContainsFunc(p.Spec.InitContainers, func(c container) bool { return len(c.Ports) > 0 && c.isSidecar() })
 }
 
 func (p *pod) hasGate() bool {
@@ -75,6 +79,11 @@ func (p *pod) volumes() (volumes []corev1.Volume) {
 		}
 	}
 	return volumes
+}
+
+// isSidecar is for an init container.
+func (c *container) isSidecar() bool {
+	return c.RestartPolicy == string(corev1.ContainerRestartPolicyAlways)
 }
 
 // lostSleep holds after a webhook that is older than the sleep action has written the pod back without

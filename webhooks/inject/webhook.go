@@ -119,8 +119,8 @@ func (i *Injector) inject(ctx context.Context, p *pod, ns *topology.Namespace, c
 	if !mode.OptedIn() || !i.Sources.Covers(ns) || p.isExempt() {
 		return
 	}
-	own, err := api.ParseInjectMode(p.Metadata.Labels)
-	if c.warnOfLabel("pod", err); own == api.InjectDisabled {
+	podMode, err := api.ParseInjectMode(p.Metadata.Labels)
+	if c.warnOfLabel("pod", err); podMode == api.InjectDisabled {
 		return
 	}
 	settings, errs := api.ParseSettings(p.Metadata.Annotations, ns.Annotations)
@@ -136,8 +136,12 @@ func (i *Injector) inject(ctx context.Context, p *pod, ns *topology.Namespace, c
 		c.addGate(p)
 	}
 	drained := i.Workloads != nil && !api.OptsOutOfDrain(p.Metadata.Annotations, p.Metadata.Labels, ns.Annotations, ns.Labels)
-	if _, held := p.injectedHold(); !drained || held || settings.Hold != nil || drain.NeedsSleep(i.describe(ctx, p, ns.Name, front)) {
-		c.addHold(p, i.For(settings, front), drained)
+	own, hold := shutdownOf(p), i.For(settings, front)
+	switch {
+	case hold < time.Second, own.grace <= 0, drained && !own.canBeDelayed():
+		c.removeHold(p, own)
+	case !drained, own.held, settings.Hold != nil, drain.NeedsSleep(i.describe(ctx, p, ns.Name, front)):
+		c.addHold(p, own, hold)
 	}
 }
 

@@ -116,8 +116,9 @@ func FuzzAdmission(f *testing.F) {
 		once, _ := admit(t, injector, encode(t, &before))
 		after := decode(t, once)
 		was, is := ptr.Deref(before.Spec.TerminationGracePeriodSeconds, 30), ptr.Deref(after.Spec.TerminationGracePeriodSeconds, 30)
+		_, held := before.Annotations[api.AnnotationInjectedHold]
 		for i, seconds := range sleeps(after) {
-			if seconds != sleeps(&before)[i] && (seconds > is || sleeps(&before)[i] != 0) || is < was {
+			if seconds != sleeps(&before)[i] && seconds > is || is < was && !held {
 				t.Fatalf("%s became %s", raw, once)
 			}
 		}
