@@ -83,7 +83,9 @@ func (f *runFlags) addTiming(flags *pflag.FlagSet) {
 }
 
 func (f *runFlags) addDrain(flags *pflag.FlagSet) {
-	flags.BoolVar(&f.Drain, "drain", f.Drain, "Put off the deletion of a target that its hold does not cover, until it has been deregistered. Drains that have begun are finished either way.")
+	flags.BoolVar(&f.Drain, "drain", f.Drain, "Put off the deletion of a target that its hold does not cover, until it has been deregistered. Turning it off undoes the drains that have begun.")
+	flags.StringSliceVar((*[]string)(&f.Evictors), "drain-evictors", f.Evictors,
+		"Parts of the names of service accounts that do not ask again after HTTP 429. Their evictions succeed at once, and podgate carries them out after the drain.")
 	flags.Var((*holdFlag)(&f.DrainTimeout), "drain-timeout", "The longest that a drain keeps a pod, whatever is wrong. Keep it above the hold and the time that a new pod takes to turn healthy.")
 }
 

@@ -1,14 +1,19 @@
-// Package drain carries out the drains that the webhook starts: it waits for a successor, has the pod
-// deregistered, sees that confirmed, waits out the load balancer's lag, and deletes the pod.
+// Package drain carries out the drains that the webhook records. It admits each against its budget and its
+// owner's pace, has the pod deregistered, waits out the load balancer's lag, and lets the next request pass.
+// If none comes, it puts the pod back into service.
 //
-// Each step is recorded on the pod, so a new leader goes on where the last one stopped.
+// Each phase is a function that returns the next state. That is stored on the pod before anything acts on
+// it, so a new leader goes on where the last one stopped.
 package drain
 
 import (
 	"context"
 	"reflect"
+	"slices"
+	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/cache"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -17,6 +22,7 @@ import (
 	"github.com/podgate/podgate/internal/aws/account"
 	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/drain"
+	"github.com/podgate/podgate/internal/gate"
 	"github.com/podgate/podgate/internal/kube/ctrlutil"
 	"github.com/podgate/podgate/internal/kube/event"
 	"github.com/podgate/podgate/internal/kube/topology"
@@ -38,28 +44,40 @@ type Options struct {
 	// Fresh reports whether the cache has all that happened before the election.
 	Fresh   func() bool
 	Cluster drain.Cluster
+	Gates   func(namespace string) gate.Pods
 	Outlook *drain.Outlook
 	Events  *event.Recorder
 	Metrics *metrics.Metrics
 	// Installation is podgate's own namespace.
 	Installation string
+	// On is false if the drain has been turned off. Every drain then ends as if its pod had opted out.
+	On bool
 	// Timeout also bounds the drains that were started under a longer one.
 	Timeout time.Duration
 	// Hold is the default one, by which a deregistration counts as late.
 	Hold time.Duration
 }
 
-// Reconciler deletes only pods that have a drain.
+// Reconciler is the only one to take a drain out of [api.DrainWaiting].
 type Reconciler struct {
 	Options
-	memory memory
+	memory    memory
+	admission admission
+	health    healthReader
+	// reselected has the namespaces in which a Service's selector has lately changed.
+	reselected *cache.Expiring
+	// marksHeeded is set once another controller has deregistered a pod for its marked endpoints.
+	marksHeeded atomic.Bool
 }
 
 // New returns a Reconciler.
 func New(o Options) *Reconciler {
-	o.Cluster = &sharedPolicies{Cluster: o.Cluster}
-	r := &Reconciler{Options: o, memory: memory{drains: map[topology.Key]*tracked{}}}
+	r := &Reconciler{
+		Options: o, memory: newMemory(), admission: newAdmission(), health: newHealthReader(o.Targets), reselected: cache.NewExpiring(),
+	}
 	o.Targets.Events.Watch(r.noteDeregistration)
+	o.Sources.Store.Slices.Watch(r.noteMissingMarks)
+	o.Sources.Store.Services.Watch(r.noteNewSelector)
 	o.Outlook.Lead(r.lateNamespaces)
 	return r
 }
@@ -72,7 +90,8 @@ func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
 	return builder.ControllerManagedBy(mgr).Named("drain").WithOptions(ctrlutil.Options(workers)).WatchesRawSource(ctrlutil.Wakes{
 		Live: []ctrlutil.Watch{
 			ctrlutil.Changes(store.Pods, hasDrain, ctrlutil.Own[*topology.Pod]),
-			ctrlutil.Changes(store.Pods, turnsHealthy, func(p *topology.Pod) []topology.Key { return topology.Keys(store.DrainingPods(p.Namespace)...) }),
+			ctrlutil.Changes(store.Pods, turnsHealthy, func(p *topology.Pod) []topology.Key { return r.waitingIn(p.Namespace) }),
+			ctrlutil.Changes(store.Budgets, nil, func(b *topology.Budget) []topology.Key { return r.waitingIn(b.Namespace) }),
 			ctrlutil.News(&r.Targets.Events, r.drainingOwner),
 			ctrlutil.AtStart(func() []topology.Key { return topology.Keys(store.AllDrainingPods()...) }),
 		},
@@ -83,57 +102,109 @@ func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
 type pass struct {
 	*Reconciler
 	*tracked
-	// pod is as the cache has it, and next is its drain as the steps leave it.
-	pod  *topology.Pod
-	next api.Drain
-	// bindings are those that send to the pod's own address, or did before its drain.
+	pod *topology.Pod
+	// bindings are those that send to the pod's own address.
 	bindings []binding.Binding
 }
 
-// A step returns how soon to look again if the drain cannot go past it yet, and otherwise zero.
-type step func(context.Context) (wait time.Duration, err error)
+// step is a drain's next state, and how soon to look at it again.
+type step struct {
+	next  api.Drain
+	again time.Duration
+}
 
-// Reconcile takes one drain as far as it can go.
+func moveTo(next api.Drain) step { return step{next, lookAgain} }
+
+// stay is for a drain that waits for something which may send no event.
+func stay(d api.Drain) step { return step{d, lookAgain} }
+
+// Reconcile brings a pod's gate in line with its drain, and takes the drain one step further.
 func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	pod := r.Sources.Store.Pods.Get(req.Namespace, req.Name)
-	t := r.report(req.NamespacedName, pod)
+	t := r.track(req.NamespacedName, pod)
 	if t == nil {
+		if pod.Draining() {
+			return reconcile.Result{RequeueAfter: time.Minute}, nil // Its installation may abandon it.
+		}
 		return reconcile.Result{}, nil
 	}
-	p := r.newPass(pod, t)
-	for _, step := range []step{
-		p.endIfOverdue,
-		p.awaitFreshCache,
-		p.endIfNoTarget,
-		p.countAgainstBudgets,
-		p.awaitHandover,
-		p.awaitSuccessor,
-		p.awaitTurn,
-		p.deregister,
-		p.confirmDeregistration,
-		p.hold,
-		p.delete,
-	} {
-		wait, err := step(ctx)
-		if err == nil && !reflect.DeepEqual(&p.next, pod.Drain) {
-			// The next step begins from the pod as it is stored, so none acts on a state that a crash would lose.
-			wait, err = lookAgain, drain.Write(ctx, r.Cluster, pod, &p.next)
-		}
-		if err != nil || wait > 0 {
-			return ctrlutil.Result(err, wait, max(0, time.Until(p.deadline())))
-		}
+	if t.writtenOver == pod.ResourceVersion {
+		return reconcile.Result{RequeueAfter: lookAgain}, nil
 	}
-	return reconcile.Result{}, nil
+	p := r.newPass(pod, t)
+	if written, err := p.setGate(ctx); written || err != nil {
+		return ctrlutil.Result(err, lookAgain)
+	}
+	s, err := p.advance(ctx, *pod.Drain)
+	if err == nil {
+		err = p.store(ctx, s.next)
+	}
+	return ctrlutil.Result(err, s.again)
+}
+
+func (p *pass) advance(ctx context.Context, d api.Drain) (step, error) {
+	now := time.Now()
+	switch {
+	case d.Phase == api.DrainUndoing:
+		return p.undoing(ctx, d)
+	case p.optedOut() && (d.By != api.ByOwner || !drain.IsParted(p.pod)):
+		return moveTo(drain.Undo(d, now)), nil
+	case d.Phase == api.DrainDone:
+		return p.done(ctx, d)
+	case p.pod.Finished:
+		return moveTo(drain.End(d, api.OutcomeNoTarget, now)), nil
+	case !now.Before(p.deadline(&d)):
+		return moveTo(drain.EndOverdue(d, p.deadline(&d), now)), nil
+	case d.Phase == api.DrainWaiting:
+		return p.waiting(ctx, d), nil
+	case d.Phase == api.DrainDeregistering:
+		return p.deregistering(ctx, d), nil
+	}
+	return p.holding(d), nil
+}
+
+// store writes a state that differs from the pod's. Where the pod may not be parted, it drains in place.
+func (p *pass) store(ctx context.Context, next api.Drain) error {
+	if reflect.DeepEqual(&next, p.pod.Drain) {
+		return nil
+	}
+	err := drain.Write(ctx, p.Cluster, p.pod, &next)
+	if drain.IsRefusal(err) && next.Parted && !p.pod.Drain.Parted {
+		err = drain.Write(ctx, p.Cluster, p.pod, new(drain.Unparted(next)))
+	}
+	if err == nil {
+		p.writtenOver = p.pod.ResourceVersion
+	}
+	return err
+}
+
+// optedOut is false in a namespace that is being deleted, or that the cache has yet to show.
+func (p *pass) optedOut() bool {
+	ns := p.Sources.Store.Namespaces.Get("", p.pod.Namespace)
+	return !p.On || ns != nil && !ns.Deleting() && !drain.Enabled(p.Sources.Scope, p.pod)
+}
+
+func (p *pass) deadline(d *api.Drain) time.Time {
+	return slices.MinFunc([]time.Time{d.Deadline, d.Asked.Add(p.Timeout)}, time.Time.Compare)
 }
 
 func (r *Reconciler) newPass(pod *topology.Pod, t *tracked) *pass {
-	p := &pass{Reconciler: r, tracked: t, pod: pod, next: *pod.Drain}
+	p := &pass{Reconciler: r, tracked: t, pod: pod}
 	for _, b := range r.Sources.BindingsOf(r.Sources.Store.ServicesOf(drain.Before(pod))) {
 		if !b.Instance {
 			p.bindings = append(p.bindings, b)
 		}
 	}
 	return p
+}
+
+func (r *Reconciler) waitingIn(namespace string) (keys []topology.Key) {
+	for _, p := range r.Sources.Store.DrainingPods(namespace) {
+		if p.Drain.Phase == api.DrainWaiting {
+			keys = append(keys, p.Key())
+		}
+	}
+	return keys
 }
 
 func (r *Reconciler) drainingOwner(e targetgroup.Event) []topology.Key {

@@ -17,7 +17,7 @@ const mostWarned = 3
 
 // toldOnPods are the reasons that nothing else warns of. A binding and a gate tell their own problems.
 var toldOnPods = []api.Reason{
-	protection.ReasonShortHold, protection.ReasonNoSafeLabel, protection.ReasonStrategy, protection.ReasonOneReplica, protection.ReasonNoBudget,
+	protection.ReasonShortHold, protection.ReasonNotDeregistered, protection.ReasonStrategy, protection.ReasonOneReplica, protection.ReasonNoBudget,
 	protection.ReasonSelectorFlips, protection.ReasonNodeTargets,
 }
 

@@ -7,7 +7,6 @@ import (
 
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -31,8 +30,6 @@ type rationed struct {
 	reads *rate.Limiter
 
 	workloads int
-	policies  []networkingv1.NetworkPolicy
-	listed    bool
 	putOff    bool
 	waited    time.Duration
 }
@@ -57,13 +54,4 @@ func (c *rationed) Controller(ctx context.Context, namespace string, ref metav1.
 func (c *rationed) Budgets(ctx context.Context, namespace string) ([]policyv1.PodDisruptionBudget, error) {
 	defer c.count(time.Now())
 	return c.Cluster.Budgets(ctx, namespace)
-}
-
-func (c *rationed) NetworkPolicies(ctx context.Context) (_ []networkingv1.NetworkPolicy, err error) {
-	if !c.listed {
-		defer c.count(time.Now())
-		c.policies, err = c.Cluster.NetworkPolicies(ctx)
-		c.listed = err == nil
-	}
-	return c.policies, err
 }

@@ -14,34 +14,37 @@ import (
 	"github.com/podgate/podgate/internal/kube/informer"
 	"github.com/podgate/podgate/internal/kube/secretpath"
 	drainhook "github.com/podgate/podgate/webhooks/drain"
+	"github.com/podgate/podgate/webhooks/slice"
 )
-
-const pausePath = "/pause-rollout"
 
 func allow(context.Context, admission.Request) admission.Response { return admission.Allowed("") }
 
-// addDrainWebhooks serves deletes and evictions, and the webhook that pauses rollouts.
+func serve(handle admission.HandlerFunc) *admission.Webhook {
+	return &admission.Webhook{Handler: handle}
+}
+
+// addDrainWebhooks serves deletes, evictions and marked slices. With the drain off, every request passes.
 func (p *process) addDrainWebhooks(mgr manager.Manager, server webhook.Server, sources *binding.Registry) error {
-	pass := &admission.Webhook{Handler: admission.HandlerFunc(allow)}
-	if server.Register(drainhook.Path, pass); !p.opts.Drain {
-		server.Register(drainhook.Path+"/", pass)
-		server.Register(pausePath, pass)
+	server.Register(slice.Path, serve(slice.Handle))
+	server.Register(drainhook.Path, serve(allow))
+	if !p.opts.Drain {
+		for _, path := range []string{drainhook.Path + "/", drainhook.PausePath, drainhook.DeferPath} {
+			server.Register(path, serve(allow))
+		}
 		return nil
 	}
-	o := drainhook.Options{
-		Sources: sources, Synced: p.informer.Synced, Cluster: drain.NewCluster(p.clients.typed), Outlook: &p.outlook, Metrics: p.metrics,
-		Installation: p.opts.Namespace, Holds: p.opts.Holds, Timeout: p.opts.DrainTimeout, WriteRate: p.opts.Rates.Write,
-	}
-	if p.opts.LeaderElect {
-		o.OtherReplicas = 1
-	}
+
 	p.metrics.DrainEnabled()
-	handler := drainhook.New(o)
+	handler := drainhook.New(drainhook.Options{
+		Sources: sources, Synced: p.informer.Synced, Cluster: drain.NewCluster(p.clients.typed), Outlook: &p.outlook, Metrics: p.metrics,
+		Installation: p.opts.Namespace, Holds: p.opts.Holds, Timeout: p.opts.DrainTimeout, Evictors: p.opts.Evictors, WriteRate: p.opts.Rates.Write,
+	})
 	secret := &secretpath.Keeper{
 		Client: p.clients.typed.AdmissionregistrationV1(), Configuration: p.opts.Certs.WebhookConfiguration, Suffix: api.DrainWebhookSuffix, Path: drainhook.Path,
 	}
-	server.Register(drainhook.Path+"/", secret.Guard(&admission.Webhook{Handler: handler}, pass))
-	server.Register(pausePath, &admission.Webhook{Handler: admission.HandlerFunc(handler.Pause)})
+	server.Register(drainhook.Path+"/", secret.Guard(serve(handler.Handle), serve(allow)))
+	server.Register(drainhook.PausePath, serve(handler.Pause))
+	server.Register(drainhook.DeferPath, serve(handler.Defer))
 	deployments := informer.OfDeployments(p.store, p.clients.typed)
 	return errors.Join(
 		mgr.Add(everyReplica(secret.Start)),

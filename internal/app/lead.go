@@ -20,6 +20,7 @@ import (
 	"github.com/podgate/podgate/controllers/node"
 	"github.com/podgate/podgate/controllers/pod"
 	"github.com/podgate/podgate/controllers/service"
+	"github.com/podgate/podgate/controllers/slice"
 	"github.com/podgate/podgate/controllers/unprotected"
 	"github.com/podgate/podgate/internal/aws/access"
 	"github.com/podgate/podgate/internal/aws/account"
@@ -48,7 +49,7 @@ type World struct {
 	Ingresses  func(namespace string) ingress.Ingresses
 	Services   func(namespace string) service.Services
 	ConfigMaps ledger.ConfigMaps
-	// Drains and Outlook are needed with the drain off too, for the drains that have begun.
+	// Drains and Outlook are needed with the drain off too, to undo the drains that have begun.
 	Drains  drain.Cluster
 	Outlook *drain.Outlook
 	// Dynamic is used in companion mode only.
@@ -109,14 +110,14 @@ func Lead(ctx context.Context, mgr manager.Manager, o *Options, w *World) error 
 
 	drains := draincontroller.New(draincontroller.Options{
 		Sources: sources, Targets: targets, Cluster: w.Drains, Outlook: cmp.Or(w.Outlook, &drain.Outlook{}), Events: w.Events, Metrics: w.Metrics,
-		Fresh: fresh, Installation: o.Namespace, Timeout: o.DrainTimeout, Hold: o.Hold,
+		Gates: w.Pods, On: o.Drain, Fresh: fresh, Installation: o.Namespace, Timeout: o.DrainTimeout, Hold: o.Hold,
 	})
 
 	log.Info("Leading", "groups", len(records))
 	errs := []error{
 		mgr.Add(groups), mgr.Add(targets), provisioner.SetupWithManager(mgr),
 		gates.SetupWithManager(mgr), ingresses.SetupWithManager(mgr), services.SetupWithManager(mgr),
-		companions.SetupWithManager(mgr), drains.SetupWithManager(mgr),
+		companions.SetupWithManager(mgr), drains.SetupWithManager(mgr), slice.New(sources, w.Drains).SetupWithManager(mgr),
 	}
 	if o.Companion {
 		errs = append(errs, automode.New(shared).SetupWithManager(mgr))

@@ -34,6 +34,7 @@ type Options struct {
 	Drain bool
 	// DrainTimeout is the longest that a drain keeps a pod.
 	DrainTimeout time.Duration
+	Evictors     drain.Evictors
 
 	SyncPeriod, DriftInterval, MinSyncInterval time.Duration
 	ConcurrentSyncs                            int
@@ -46,6 +47,7 @@ func Defaults() Options {
 	return Options{
 		WebhookAddress: ":9443", MetricsAddress: ":8080", ProbeAddress: ":8081",
 		Holds: drain.Holds{Hold: 30 * time.Second, NetworkHold: 3 * time.Minute}, Drain: true, DrainTimeout: 10 * time.Minute,
+		Evictors:   drain.DefaultEvictors(),
 		SyncPeriod: 10 * time.Hour, DriftInterval: 5 * time.Minute, MinSyncInterval: 50 * time.Millisecond,
 		ConcurrentSyncs: 8, Rates: throttle.Rates{Read: 10, Write: 4},
 	}

@@ -33,6 +33,8 @@ func (r *Registry) Decide(u targetgroup.Unclaimed, fresh func() bool) targetgrou
 		decision = r.decideAboutNode(u, key.Name)
 	case p == nil || p.UID != uid:
 		decision = targetgroup.Leaving
+	case p.StaysIn(u.ARN):
+		return targetgroup.Keep
 	case p.Leaving():
 		return targetgroup.Leaving
 	default:

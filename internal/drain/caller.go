@@ -17,38 +17,42 @@ const (
 	controllerManager = "system:kube-controller-manager"
 )
 
-// The webhook configuration has the same list of workload controllers.
-var (
-	workloadControllers = []string{"replicaset-controller", "replication-controller", "statefulset-controller", "daemon-set-controller"}
-	systemControllers   = []string{
-		"generic-garbage-collector", "pod-garbage-collector", "namespace-controller", "node-controller",
-		"taint-eviction-controller", "device-taint-eviction-controller", "job-controller",
-	}
-)
-
-// IsClusterAutoscaler goes by the name of the service account, as its manifests and its chart make it.
-func IsClusterAutoscaler(user string) bool {
-	return strings.HasPrefix(user, serviceAccounts) && strings.HasSuffix(user, "cluster-autoscaler")
+// The webhook configuration has the same list, and leaves out the callers that always pass.
+var workloadControllers = []string{
+	kubeSystem + "replicaset-controller", kubeSystem + "replication-controller",
+	kubeSystem + "statefulset-controller", kubeSystem + "daemon-set-controller",
 }
 
 // CallerOf classifies a delete by who sent it.
 func CallerOf(user string, pod *corev1.Pod) api.Caller {
-	controller, isBuiltIn := strings.CutPrefix(user, kubeSystem)
-	owner := metav1.GetControllerOfNoCopy(pod)
-	// Preemption and taint eviction set this first, whichever scheduler does them.
-	disrupted := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.DisruptionTarget && c.Status == corev1.ConditionTrue
-	})
-	isAccount := strings.HasPrefix(user, serviceAccounts)
 	switch {
-	case disrupted, isBuiltIn && slices.Contains(systemControllers, controller), user == "system:kube-scheduler", strings.HasPrefix(user, "system:node:"):
-		return api.BySystem
-	case isAccount && strings.HasSuffix(user, "karpenter"), user == controllerManager && owner == nil:
-		return api.BySystem
-	case isBuiltIn && slices.Contains(workloadControllers, controller), user == controllerManager:
+	case user == kubeSystem+"generic-garbage-collector":
+		return api.ByCollector
+	case user == controllerManager, slices.Contains(workloadControllers, user):
 		return api.ByOwner
-	case isAccount && owner != nil && !slices.Contains([]string{"apps/v1", "v1"}, owner.APIVersion) && owner.Kind != KindRollout:
-		return api.ByOwner // Most likely the pod's operator, whose workers must not be kept waiting either.
+	case strings.HasPrefix(user, serviceAccounts) && hasOperator(pod):
+		return api.ByOwner // Most likely that operator, whose workers must not be told to sleep.
 	}
 	return api.ByClient
+}
+
+func hasOperator(pod *corev1.Pod) bool {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	return owner != nil && owner.APIVersion != "apps/v1" && owner.APIVersion != "v1" && owner.Kind != KindRollout
+}
+
+// Evictors name the programs that take 429 for "try the next pod", or that give up. podgate tells them that
+// an eviction succeeded, and carries it out later. Each is a part of a service account's name.
+type Evictors []string
+
+// DefaultEvictors fit the accounts that those programs' manifests, charts and Terraform modules make.
+func DefaultEvictors() Evictors {
+	return Evictors{"cluster-autoscaler", "descheduler", "argo-rollouts", "vpa-updater", "vertical-pod-autoscaler"}
+}
+
+// Has reports whether a user is one of the evictors.
+func (e Evictors) Has(user string) bool {
+	qualified, isAccount := strings.CutPrefix(user, serviceAccounts)
+	_, name, _ := strings.Cut(qualified, ":")
+	return isAccount && slices.ContainsFunc(e, func(part string) bool { return part != "" && strings.Contains(name, part) })
 }

@@ -6,41 +6,38 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/kube/topology"
 )
 
-// +kubebuilder:rbac:groups="",resources=pods,verbs=get;patch;delete
+// +kubebuilder:rbac:groups="",resources=pods,verbs=get;patch
+// +kubebuilder:rbac:groups="",resources=pods/eviction,verbs=create
 // +kubebuilder:rbac:groups="",resources=nodes;persistentvolumeclaims,verbs=get
+// +kubebuilder:rbac:groups=discovery.k8s.io,resources=endpointslices,verbs=patch
 // +kubebuilder:rbac:groups=apps,resources=deployments,verbs=get;list;watch
 // +kubebuilder:rbac:groups=apps,resources=daemonsets;replicasets;statefulsets,verbs=get
 // +kubebuilder:rbac:groups=argoproj.io,resources=rollouts,verbs=get
 // +kubebuilder:rbac:groups=karpenter.sh,resources=nodeclaims,verbs=get
-// +kubebuilder:rbac:groups=networking.k8s.io,resources=networkpolicies,verbs=list
-// +kubebuilder:rbac:groups=policy,resources=poddisruptionbudgets,verbs=list
-// +kubebuilder:rbac:groups=policy,resources=poddisruptionbudgets/status,verbs=update
+// +kubebuilder:rbac:groups=policy,resources=poddisruptionbudgets,verbs=list;watch
 
-// Cluster is every call to the API server that a drain makes.
+// Cluster is every call to the API server that a drain makes. None deletes a pod.
 type Cluster interface {
 	Claims
 	Controllers
+	Nodes
 	Pod(context.Context, topology.Key) (*corev1.Pod, error)
-	// PatchPod takes a JSON merge patch.
+	// PatchPod and PatchSlice take a strategic merge patch.
 	PatchPod(ctx context.Context, key topology.Key, patch []byte, options metav1.PatchOptions) error
-	DeletePod(context.Context, topology.Key, metav1.DeleteOptions) error
-	Node(ctx context.Context, name string) (*corev1.Node, error)
-	// NodeClaimConditions reads Karpenter's record of a node.
-	NodeClaimConditions(ctx context.Context, name string) ([]metav1.Condition, error)
+	PatchSlice(ctx context.Context, key topology.Key, patch []byte) error
+	// Evict asks once, and returns a refusal as it is.
+	Evict(context.Context, topology.Key, metav1.DeleteOptions) error
+	// Budgets is for the verdict. A drain reads them from the cache.
 	Budgets(ctx context.Context, namespace string) ([]policyv1.PodDisruptionBudget, error)
-	// UpdateBudget writes the status.
-	UpdateBudget(context.Context, *policyv1.PodDisruptionBudget) error
-	// NetworkPolicies returns those of all namespaces.
-	NetworkPolicies(context.Context) ([]networkingv1.NetworkPolicy, error)
 }
 
 // NewCluster returns the Cluster behind a client.
@@ -53,31 +50,35 @@ func (c cluster) Pod(ctx context.Context, key topology.Key) (*corev1.Pod, error)
 }
 
 func (c cluster) PatchPod(ctx context.Context, key topology.Key, patch []byte, options metav1.PatchOptions) error {
-	_, err := c.client.CoreV1().Pods(key.Namespace).Patch(ctx, key.Name, types.MergePatchType, patch, options)
+	_, err := c.client.CoreV1().Pods(key.Namespace).Patch(ctx, key.Name, types.StrategicMergePatchType, patch, options)
 	return err
 }
 
-func (c cluster) DeletePod(ctx context.Context, key topology.Key, options metav1.DeleteOptions) error {
-	return c.client.CoreV1().Pods(key.Namespace).Delete(ctx, key.Name, options)
+func (c cluster) PatchSlice(ctx context.Context, key topology.Key, patch []byte) error {
+	slices := c.client.DiscoveryV1().EndpointSlices(key.Namespace)
+	_, err := slices.Patch(ctx, key.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{FieldManager: api.Name})
+	return err
+}
+
+func (c cluster) Evict(ctx context.Context, key topology.Key, options metav1.DeleteOptions) error {
+	eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}, DeleteOptions: &options}
+	request := c.client.PolicyV1().RESTClient().Post().AbsPath("/api/v1").
+		Namespace(key.Namespace).Resource("pods").Name(key.Name).SubResource("eviction")
+	return request.Body(eviction).MaxRetries(0).Do(ctx).Error()
 }
 
 func (c cluster) Node(ctx context.Context, name string) (*corev1.Node, error) {
 	return c.client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 }
 
-func (c cluster) NodeClaimConditions(ctx context.Context, name string) ([]metav1.Condition, error) {
+func (c cluster) NodeClaim(ctx context.Context, name string) (*NodeClaim, error) {
 	text, err := c.client.AppsV1().RESTClient().Get().AbsPath("/apis", karpenterAPI).Resource("nodeclaims").Name(name).
 		SetHeader("Accept", "application/json").DoRaw(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var claim struct {
-		Status struct {
-			Conditions []metav1.Condition `json:"conditions"`
-		} `json:"status"`
-	}
-	err = json.Unmarshal(text, &claim)
-	return claim.Status.Conditions, err
+	claim := &NodeClaim{}
+	return claim, json.Unmarshal(text, claim)
 }
 
 func (c cluster) Claim(ctx context.Context, key topology.Key) (*corev1.PersistentVolumeClaim, error) {
@@ -86,19 +87,6 @@ func (c cluster) Claim(ctx context.Context, key topology.Key) (*corev1.Persisten
 
 func (c cluster) Budgets(ctx context.Context, namespace string) ([]policyv1.PodDisruptionBudget, error) {
 	list, err := c.client.PolicyV1().PodDisruptionBudgets(namespace).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, err
-	}
-	return list.Items, nil
-}
-
-func (c cluster) UpdateBudget(ctx context.Context, budget *policyv1.PodDisruptionBudget) error {
-	_, err := c.client.PolicyV1().PodDisruptionBudgets(budget.Namespace).UpdateStatus(ctx, budget, metav1.UpdateOptions{})
-	return err
-}
-
-func (c cluster) NetworkPolicies(ctx context.Context) ([]networkingv1.NetworkPolicy, error) {
-	list, err := c.client.NetworkingV1().NetworkPolicies("").List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err
 	}

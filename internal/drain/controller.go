@@ -5,7 +5,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
@@ -26,11 +25,8 @@ type Controller struct {
 	Replicas int
 	// MinAvailable is how many pods a rollout keeps available.
 	MinAvailable int
-	// Short is set for a ReplicaSet that has fewer pods than it wants.
-	Short bool
-	// Selector is set for the kinds that own pods themselves, and Owner for a ReplicaSet that has a controller.
-	Selector labels.Selector
-	Owner    *metav1.OwnerReference
+	// Owner is set for a ReplicaSet that has a controller.
+	Owner *metav1.OwnerReference
 	// Recreate, Surges, AtOnce and Flips mean what they do in [Workload].
 	Recreate, Surges bool
 	AtOnce           int
@@ -54,13 +50,13 @@ func OfDeployment(in *appsv1.Deployment) *Controller {
 
 // OfReplicaSet reads a ReplicaSet.
 func OfReplicaSet(in *appsv1.ReplicaSet) *Controller {
-	wants := ptr.Deref(in.Spec.Replicas, 1)
-	return &Controller{UID: in.UID, Replicas: int(wants), Short: in.Status.Replicas < wants, Selector: selectorOf(in.Spec.Selector), Owner: metav1.GetControllerOf(in)}
+	wants := int(ptr.Deref(in.Spec.Replicas, 1))
+	return &Controller{UID: in.UID, Replicas: wants, MinAvailable: wants, Owner: metav1.GetControllerOf(in)}
 }
 
 // OfStatefulSet reads a StatefulSet.
 func OfStatefulSet(in *appsv1.StatefulSet) *Controller {
-	c, atOnce := &Controller{Replicas: int(ptr.Deref(in.Spec.Replicas, 1)), Selector: selectorOf(in.Spec.Selector)}, 1
+	c, atOnce := &Controller{Replicas: int(ptr.Deref(in.Spec.Replicas, 1))}, 1
 	if rolling := in.Spec.UpdateStrategy.RollingUpdate; rolling != nil {
 		atOnce = max(1, scaled(rolling.MaxUnavailable, c.Replicas))
 	}
@@ -70,7 +66,7 @@ func OfStatefulSet(in *appsv1.StatefulSet) *Controller {
 
 // OfDaemonSet reads a DaemonSet.
 func OfDaemonSet(in *appsv1.DaemonSet) *Controller {
-	c := &Controller{Replicas: int(in.Status.DesiredNumberScheduled), Selector: selectorOf(in.Spec.Selector), AtOnce: 1}
+	c := &Controller{Replicas: int(in.Status.DesiredNumberScheduled), AtOnce: 1}
 	if rolling := in.Spec.UpdateStrategy.RollingUpdate; rolling != nil {
 		c.AtOnce = max(1, scaled(rolling.MaxUnavailable, c.Replicas), scaled(rolling.MaxSurge, c.Replicas))
 	}

@@ -14,11 +14,11 @@ type Action int
 const (
 	// Pass lets the request go ahead at once.
 	Pass Action = iota
-	// Start puts it off, and marks the pod.
+	// Start records the request on the pod, and has the caller ask again.
 	Start
-	// Join puts it off, for a pod that is marked already.
+	// Join has the caller ask again, for a pod that has a record already.
 	Join
-	// Refuse tells the pod's controller to ask again, and starts nothing.
+	// Refuse has the caller ask again, and records nothing: the pod's owner or its budget cannot spare it yet.
 	Refuse
 )
 
@@ -27,6 +27,11 @@ type Verdict struct {
 	Action Action
 	// Why is set for a Pass.
 	Why Why
+	// ReliesOn has the pods that must stay for a Pass to be safe, where no owner keeps count. Oldest is set if
+	// their requests may rely on this pod in turn, so that those which came with this one must be seen first.
+	ReliesOn []*topology.Pod
+	Oldest   bool
+
 	// The rest is set for a Start, and means what it does in [api.Drain].
 	Cause                     api.DrainCause
 	Wait                      time.Duration
@@ -52,14 +57,27 @@ func Decide(f *Facts) Verdict {
 	switch {
 	case f.mustNotWait():
 		return Verdict{Why: Urgent}
-	case f.Pod.Drain != nil && (f.Pod.Drain.Phase == api.DrainDone || !f.Now.Before(f.Pod.Drain.Deadline)):
+	case !f.Enabled || f.Hold == 0:
+		return Verdict{Why: OptedOut}
+	case f.drainIsOver():
 		return Verdict{Why: Finished}
 	case f.By == api.ByOwner && f.Workload.Recreate && f.Workload.Emptied:
 		return Verdict{Why: Recreating}
-	case f.Pod.Drain != nil:
+	case f.joinsDrain():
 		return Verdict{Action: Join}
-	case !f.Enabled || f.Hold == 0:
-		return Verdict{Why: OptedOut}
+	case f.Shortfall != nil:
+		return Verdict{Action: Refuse}
+	}
+	v := f.decideForPod()
+	if v.Action == Pass && f.SharesBudget {
+		return f.start(api.CauseSharedBudget)
+	}
+	return v
+}
+
+// decideForPod is for a pod that has no drain, and that a budget can spare.
+func (f *Facts) decideForPod() Verdict {
+	switch {
 	case f.mayAwaitHandover():
 		return f.handover()
 	case !f.isLiveTarget():
@@ -68,36 +86,51 @@ func Decide(f *Facts) Verdict {
 		return Verdict{Action: Refuse}
 	case !f.successorCanComeFirst() && f.isAlone():
 		return Verdict{Why: NoSuccessor}
+	case f.sleep() < f.Hold:
+		return f.start(api.CauseShortHold)
 	}
-	v := Verdict{Action: Start, Wait: max(0, f.Hold-f.sleep()), Part: f.mayPart(), Successor: f.successorCanComeFirst()}
-	switch {
-	case v.Wait > 0:
-		v.Cause = api.CauseShortHold
-	case v.Successor && slices.ContainsFunc(f.Backends, f.mayBeLastIn):
-		v.Cause = api.CauseLastTarget
-	case f.Late || f.Queue > f.sleep()-f.Hold+Slack(f.Hold):
-		v.Cause = api.CauseBacklog
-	default:
-		return Verdict{Why: Covered}
+	v := f.passIfTargetsRemain()
+	if v.Action == Pass && (f.Late || f.Queue > f.sleep()-f.Hold+Slack(f.Hold)) {
+		return f.start(api.CauseBacklog)
+	}
+	return v
+}
+
+func (f *Facts) start(cause api.DrainCause) Verdict {
+	v := Verdict{Action: Start, Cause: cause, Part: f.mayPart(), Successor: f.successorCanComeFirst()}
+	if f.isLiveTarget() {
+		v.Wait = max(0, f.Hold-f.sleep())
 	}
 	return v
 }
 
 // Slack is how much of a hold a deregistration may spend waiting. The load balancer's lag takes as
-// much again, and the rest is for a failover, or for what other replicas admit at the same moment.
+// much again, and the rest is for a failover.
 func Slack(hold time.Duration) time.Duration { return hold / 3 }
 
+// mustNotWait has only what the webhook configuration cannot tell, since an eviction does not bring its pod.
 func (f *Facts) mustNotWait() bool {
-	forced := f.Grace != nil && *f.Grace <= 0
 	kind := f.Workload.Kind
-	return f.By == api.BySystem || f.DryRun || forced || f.Pinned || f.Pod.Deleting() || f.Pod.Finished || f.NodeGone || kind == "Job" || kind == "Node"
+	return f.DryRun || f.Pinned || f.Pod.Deleting() || f.Pod.Finished || f.Node.Lost || kind == "Job" || kind == "Node"
+}
+
+func (f *Facts) drainIsOver() bool {
+	d := f.Pod.Drain
+	return d != nil && d.Phase != api.DrainUndoing && (d.Phase == api.DrainDone || !f.Now.Before(d.Deadline))
+}
+
+// joinsDrain is false for a delete of a pod whose eviction waits for its budget, since no budget delays a delete.
+func (f *Facts) joinsDrain() bool {
+	d := f.Pod.Drain
+	return d.IsAsked() && (d.Out || d.By != api.ByEviction || f.By == api.ByEviction)
 }
 
 // isLiveTarget does not go by Ready alone, which follows the first request by a read of AWS, the
 // gate's pacing and the kubelet's next look.
 func (f *Facts) isLiveTarget() bool {
 	serves := f.Pod.Ready || !f.Pod.WasReady && SeenHealthy(f.Pod) || f.mayJustHaveJoined()
-	return serves && (len(f.Backends) > 0 || f.mayStillBeRegistered()) && topology.IsPodSuitableAsIPTarget(f.Pod) && !gateSays(f.Pod, api.ReasonRoleNotAllowed)
+	isBackend := len(f.Backends) > 0 || f.mayStillBeRegistered()
+	return serves && isBackend && topology.IsPodSuitableAsIPTarget(f.Pod) && !gateSays(f.Pod, api.ReasonRoleNotAllowed)
 }
 
 // mayJustHaveJoined is for a new pod with too short a sleep, in a group that serves. It may have turned
@@ -113,39 +146,29 @@ func mayServe(p *topology.Pod) bool { return SeenHealthy(p) || MayBeHealthy(p) }
 // mayStillBeRegistered is for a pod that a release has just taken out of its Service, or whose binding
 // is mistyped. Only the leader can tell, which is worth asking if the pod has too short a sleep.
 func (f *Facts) mayStillBeRegistered() bool {
-	return SeenHealthy(f.Pod) && f.sleep() < f.Hold && f.mayPart() && len(f.Front.Siblings) == 0
+	return SeenHealthy(f.Pod) && f.sleep() < f.Hold && len(f.Front.Siblings) == 0
 }
 
 // sleep is how long the pod would go on serving if it were deleted now.
 func (f *Facts) sleep() time.Duration {
 	if f.Grace != nil && *f.Grace < int64(f.Pod.Sleep/time.Second) {
-		return time.Duration(*f.Grace) * time.Second
+		return time.Duration(max(0, *f.Grace)) * time.Second
 	}
 	return f.Pod.Sleep
 }
 
-// exceedsOwnersPace holds while a controller counts a draining pod as available, and so asks for
-// more than it means to. A DaemonSet even picks another pod at each retry.
+// exceedsOwnersPace also holds while a DaemonSet has yet to see that its pods are leaving, since until
+// then it picks another at each retry.
 func (f *Facts) exceedsOwnersPace() bool {
-	if f.By != api.ByOwner || len(f.Draining) == 0 {
-		return false
-	}
-	if f.Workload.Kind != KindDaemonSet {
-		return slices.ContainsFunc(f.Draining, func(p *topology.Pod) bool { return p.Drain.By != api.ByOwner })
-	}
-	starting := 0
-	for _, b := range f.Backends {
-		starting = max(starting, b.Others(topology.All, func(p *topology.Pod) bool { return p.Controller == f.Pod.Controller && !p.Ready }))
-	}
-	return len(f.Draining)+starting >= f.Workload.AtOnce
+	picksAnother := f.Workload.Kind == KindDaemonSet && f.Siblings.OutButReady >= max(1, f.Workload.AtOnce)
+	return picksAnother || f.Siblings.ExceedPace(f.Workload.Keeps)
 }
 
 // mayPart reports whether the pod may be taken out of its ReplicaSet, which then goes on as if the
-// pod were terminating. The other controller deregisters only a pod that has lost a selector label,
-// and a ReplicaSet would disown that one anyway.
+// pod were terminating.
 func (f *Facts) mayPart() bool {
 	w := &f.Workload
-	return w.Heir != nil && !w.Recreate && (f.By == api.ByOwner || !w.SingleWriter && (w.Surges || f.Front.Observed))
+	return w.Heir != nil && !w.Recreate && (f.By == api.ByOwner || !w.SingleWriter)
 }
 
 // successorCanComeFirst holds only where the owner already accepts one more pod.
@@ -159,59 +182,29 @@ func (f *Facts) successorCanComeFirst() bool {
 	return f.By != api.ByOwner || rolls && w.Replicas > 0 || f.anyOther(func(p *topology.Pod) bool { return p.Controller != f.Pod.Controller })
 }
 
-// isAlone reports whether all the pod's groups end empty, whatever becomes of this request.
+// isAlone reports whether all the pod's groups end empty, whatever becomes of this request. Beside a pod
+// with a drain, which may be undone, that is for the leader to say.
 func (f *Facts) isAlone() bool {
-	return len(f.Backends) > 0 && !f.anyOther(func(p *topology.Pod) bool {
+	if len(f.Backends) == 0 || slices.ContainsFunc(f.Backends, func(b Backend) bool { return b.Draining }) {
+		return false
+	}
+	return !f.anyOther(func(p *topology.Pod) bool {
 		return mayServe(p) && (!f.Workload.Emptied || p.Controller != f.Pod.Controller)
 	})
 }
 
-// mayBeLastIn reports whether no target is sure to remain. A controller keeps count of its own
-// deletes. Other requests may reach several replicas at once, so each leaves the others their share.
-func (f *Facts) mayBeLastIn(b Backend) bool {
-	allDue := f.mayBeEmptied(b)
-	mayRace := f.OtherReplicas > 0 && allDue && f.mayGoDownToNone(b)
-	atMostRemain := func(n int) bool {
-		return n >= b.Others(n+1, func(p *topology.Pod) bool {
-			return (!allDue || f.outlastsController(p, mayRace)) && f.staysHealthy(p)
-		})
-	}
-	if f.By != api.ByOwner {
-		share := func(admitted int) int { return f.OtherReplicas * (1 + admitted) }
-		// The first test spares a large Service the search for its admitted pods.
-		return atMostRemain(share(len(f.Admitted))) &&
-			atMostRemain(share(b.Others(len(f.Admitted), func(p *topology.Pod) bool { return f.Admitted.Has(p.UID) })))
-	}
-	return atMostRemain(0)
-}
-
-// outlastsController reports whether p can be counted on while the pod's controller asks for all its pods.
-// A rollout that may go down to none can empty two ReplicaSets at once, and two replicas of podgate would
-// each count on the pods that the other lets go. So only a younger pod counts then, and the youngest stays.
-func (f *Facts) outlastsController(p *topology.Pod, mayRace bool) bool {
-	return p.Controller != f.Pod.Controller && (!mayRace || p.Created.After(f.Pod.Created))
-}
-
-// mayBeEmptied reports whether the ReplicaSet may be asking for all its pods at once while no other
-// is healthy. A rollout does that if it may go down to none, or if it has counted pods with no gate.
-func (f *Facts) mayBeEmptied(b Backend) bool {
-	if w := &f.Workload; w.Confirmed || f.By != api.ByOwner {
-		return w.Emptied
-	}
-	return f.Workload.FromRollout || f.Workload.CountsUngated || f.mayGoDownToNone(b)
-}
-
-// mayGoDownToNone reports whether a rollout of the pod's Deployment may leave no pod available. The cache
-// may lack a scale-down that allows this, and a delete that leaves fewer pods than it has replicas may
-// be the first sign. A lone replica of podgate knows all the pods that it has let go, and need not guess.
-func (f *Facts) mayGoDownToNone(b Backend) bool {
-	w := &f.Workload
-	mayBeScaledDown := f.OtherReplicas > 0 && w.NoneAtOneReplica && b.Others(w.Replicas, f.staysHealthy) < w.Replicas
-	return w.FromDeployment && w.MinAvailable == 0 || mayBeScaledDown
-}
-
-func (f *Facts) staysHealthy(p *topology.Pod) bool { return SeenHealthy(p) && !f.Admitted.Has(p.UID) }
-
 func (f *Facts) anyOther(is func(*topology.Pod) bool) bool {
 	return slices.ContainsFunc(f.Backends, func(b Backend) bool { return b.Others.Any(is) })
+}
+
+// OwedEviction is for a request that would pass, but has been turned into a dry run. Its caller takes
+// the pod for evicted, so podgate has to see to that.
+func OwedEviction(f *Facts, pass Verdict) Verdict {
+	switch {
+	case pass.Why == OptedOut || f.Pod.Deleting():
+		return pass
+	case f.Pod.Drain.IsAsked():
+		return Verdict{Action: Join}
+	}
+	return f.start(api.CauseLastTarget)
 }

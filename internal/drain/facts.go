@@ -1,5 +1,5 @@
-// Package drain decides when a pod's deletion is put off, so that it is deregistered first and
-// deleted afterwards.
+// Package drain decides when a request to remove a pod is told "not yet", so that the pod is out of its
+// groups before it stops, and keeps the record of that on the pod. It deletes no pod.
 //
 // [Gather] collects the facts from the cache, and [Decide] is a pure function of them. Only a
 // verdict other than [Pass] is worth API calls: [Facts.Confirm] then replaces the cache's guesses,
@@ -36,11 +36,14 @@ func (h Holds) For(settings api.Settings, front binding.Front) time.Duration {
 
 // Request is a delete or an eviction.
 type Request struct {
-	By api.Caller
+	By   api.Caller
+	User string
+	// Deferred is set for an eviction that podgate is to carry out itself; see [Evictors].
+	Deferred bool
 	// Grace is the caller's grace period in seconds, if it gave one.
 	Grace  *int64
 	DryRun bool
-	// Pinned is set for a delete of one version of the pod, which marking the pod would make fail.
+	// Pinned is set for a request about one version of the pod, which a record on the pod would make fail.
 	Pinned bool
 }
 
@@ -56,26 +59,26 @@ type Facts struct {
 	// Backends are the pod's Services that lead to a load balancer.
 	Backends []Backend
 	Workload Workload
-	// Draining are the other pods of the same controller that are being drained.
-	Draining []*topology.Pod
-	// NodeGone and NodeEnd are known only after Confirm. NodeEnd is zero unless the end is announced.
-	NodeGone bool
-	NodeEnd  time.Time
-	// NodeMargin is how much later than NodeEnd the node is likely to end.
-	NodeMargin time.Duration
+	// Siblings are counted only for the owner's request.
+	Siblings Siblings
+	// SharesBudget is set for an eviction if a pod with a drain is under the same budget. Shortfall is then
+	// set if that budget cannot spare this pod too.
+	SharesBudget bool
+	Shortfall    *Shortfall
 	// Turned is set if Argo Rollouts has turned a Service that podgate binds to another revision of the pod.
 	Turned bool
 
 	// The rest is for the caller of Gather to fill in.
 
+	Node NodeFacts
 	// Late is set if the leader says that deregistrations are late or failing.
 	Late bool
 	// Queue is about how long a deregistration would wait for its turn.
 	Queue time.Duration
 	// Admitted are the pods whose leaving this replica has just agreed to, which the cache may not show.
 	Admitted sets.Set[types.UID]
-	// OtherReplicas is how many more may be answering requests at this moment.
-	OtherReplicas int
+	// PeerLeft is set if a pod in [Verdict.ReliesOn] was found to be leaving too.
+	PeerLeft bool
 }
 
 // Backend is one Service, with its pods other than the one that leaves.
@@ -89,23 +92,25 @@ type Backend struct {
 	Draining bool
 }
 
-// Others counts, up to a limit, the pods that pass a test. Most requests are decided by the first
+// Others returns, up to a limit, the pods that pass a test. Most requests are decided by the first
 // few, so none copies a large Service's pods.
-type Others func(limit int, is func(*topology.Pod) bool) int
+type Others func(limit int, is func(*topology.Pod) bool) []*topology.Pod
 
 // Any reports whether one of the pods passes a test.
-func (o Others) Any(is func(*topology.Pod) bool) bool { return o(1, is) > 0 }
+func (o Others) Any(is func(*topology.Pod) bool) bool { return len(o(1, is)) > 0 }
 
 func othersBehind(store *topology.Store, svc *topology.Service, p *topology.Pod) Others {
-	return func(limit int, is func(*topology.Pod) bool) int {
-		return len(store.PodsBehind(svc, limit, func(other *topology.Pod) bool { return is(other) && StaysBeside(other, p, svc) }))
+	return func(limit int, is func(*topology.Pod) bool) []*topology.Pod {
+		return store.PodsBehind(svc, limit, func(other *topology.Pod) bool {
+			return is(other) && !other.Drain.IsAsked() && IsBeside(other, p, svc)
+		})
 	}
 }
 
 // Gather collects what the cache knows about a pod that is asked to leave.
 func Gather(sources *binding.Registry, holds Holds, p *topology.Pod, request Request, now time.Time) *Facts {
 	store := sources.Store
-	f := &Facts{Request: request, Now: now, Pod: p, Enabled: Enabled(sources.Scope, p), Workload: workloadOf(store, p)}
+	f := &Facts{Request: request, Now: now, Pod: p, Enabled: Enabled(sources.Scope, p), Workload: workloadOf(store, p, request.By)}
 	draining := slices.DeleteFunc(store.DrainingPods(p.Namespace), func(other *topology.Pod) bool { return other.UID == p.UID })
 	for _, svc := range store.ServicesOf(p) {
 		front := sources.FrontOf(svc)
@@ -121,13 +126,38 @@ func Gather(sources *binding.Registry, holds Holds, p *topology.Pod, request Req
 	}
 	f.noteOtherRevisions(sources)
 	f.Hold = holds.For(sources.Settings(p), f.Front)
-	f.Draining = slices.DeleteFunc(draining, func(other *topology.Pod) bool { return other.Controller != p.Controller })
+	switch {
+	case len(draining) == 0:
+	case f.By == api.ByOwner:
+		f.Siblings = SiblingsOf(store, p, f.goesFirst)
+	case f.By == api.ByEviction && p.Ready:
+		f.noteBudget(store, draining)
+	}
 	return f
 }
 
-// StaysBeside holds for a pod that is not p, that can be a target of a Service, and that nobody has asked to leave.
-func StaysBeside(other, p *topology.Pod, svc *topology.Service) bool {
-	return other.UID != p.UID && !other.Leaving() && other.Drain == nil && HasPortFor(other, svc)
+// goesFirst holds for a pod that is out, or whose request of the same kind is ahead of this one.
+func (f *Facts) goesFirst(other *topology.Pod) bool {
+	return other.Drain.IsOut() || other.Drain.IsAsked() && other.Drain.By == f.By
+}
+
+func (f *Facts) noteBudget(store *topology.Store, draining []*topology.Pod) {
+	budgets := store.BudgetsOf(f.Pod)
+	if len(budgets) != 1 {
+		return // The API server refuses the eviction of a pod under several.
+	}
+	selector := budgets[0].Selector()
+	f.SharesBudget = slices.ContainsFunc(draining, func(other *topology.Pod) bool {
+		return other.Drain.IsAsked() && selector.Matches(other.Labels)
+	})
+	if f.SharesBudget {
+		f.Shortfall = BudgetShortfall(store, budgets[0], f.Pod, f.goesFirst)
+	}
+}
+
+// IsBeside holds for a pod that is not p, that is not leaving, and that can be a target of a Service.
+func IsBeside(other, p *topology.Pod, svc *topology.Service) bool {
+	return other.UID != p.UID && !other.Leaving() && HasPortFor(other, svc)
 }
 
 // HasPortFor is false for a pod that only shares a Service's selector, such as a worker.
@@ -161,9 +191,11 @@ func gateSays(p *topology.Pod, reasons ...api.Reason) bool {
 	return slices.ContainsFunc(p.Gates, func(g topology.Gate) bool { return slices.Contains(reasons, g.Reason) })
 }
 
-// SeenHealthy reports whether a pod's gate shows that the load balancer uses it.
+// SeenHealthy reports whether a pod's gate shows that the load balancer uses it. Behind EKS Auto Mode that
+// is Auto Mode's own gate.
 func SeenHealthy(p *topology.Pod) bool {
-	return topology.IsPodSuitableAsIPTarget(p) && p.ClosedByOther == "" && gateSays(p, api.ReasonTargetHealthy, api.ReasonDeregistrationBehind)
+	byOther := p.OtherGatesOpen && !p.Waiting()
+	return topology.IsPodSuitableAsIPTarget(p) && (byOther || gateSays(p, api.ReasonTargetHealthy, api.ReasonDeregistrationBehind))
 }
 
 // MayBeHealthy reports whether only AWS can tell if the load balancer uses a pod, as when it has no gate.

@@ -1,85 +1,219 @@
 package drain
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/podgate/podgate/internal/api"
 )
 
 const (
-	// spotNotice is what is left of EC2's two minutes by the time that a handler acts on them.
-	spotNotice = 110 * time.Second
-	// spotMargin is the rest of them, less a second for the delete.
+	// spotNotice is the time from EC2's notice to the end of a Spot instance.
+	spotNotice = 2 * time.Minute
+	// spotReaction is set aside for a handler to act on the notice.
+	spotReaction = 10 * time.Second
+	// spotMargin is the part of spotReaction that a short drain may use.
 	spotMargin = 9 * time.Second
+	// nodeGroupLimit is how long EKS tries to empty a node of a managed node group in an upgrade.
+	nodeGroupLimit = 15 * time.Minute
 
 	karpenterAPI = "karpenter.sh/v1"
-	// karpenterChose is a NodeClaim's condition in a consolidation or a drift, and not in an interruption.
-	karpenterChose    = "DisruptionReason"
-	autoscalerTaint   = "ToBeDeletedByClusterAutoscaler"
-	karpenterTaint    = "karpenter.sh/disrupted"
-	karpenterDeadline = "karpenter.sh/nodeclaim-termination-timestamp"
-	spotTaint         = "aws-node-termination-handler/spot-itn"
+	// karpenterDisruption is a NodeClaim's condition in a consolidation or a drift.
+	karpenterDisruption = "DisruptionReason"
+	karpenterDeadline   = "karpenter.sh/nodeclaim-termination-timestamp"
+	karpenterTaint      = "karpenter.sh/disrupted"
+	autoscalerTaint     = "ToBeDeletedByClusterAutoscaler"
+	spotTaint           = "aws-node-termination-handler/spot-itn"
+	// nodeGroupKey labels each node of a managed node group, and taints those that an upgrade replaces.
+	nodeGroupKey = "eks.amazonaws.com/nodegroup"
 )
 
-// spotLabels are Karpenter's, a managed node group's and eksctl's.
-var spotLabels = []string{"karpenter.sh/capacity-type", "eks.amazonaws.com/capacityType", "node.kubernetes.io/lifecycle"}
+var (
+	// spotLabels are those of Karpenter, managed node groups, eksctl and self-managed groups.
+	spotLabels = []string{
+		"karpenter.sh/capacity-type",
+		"eks.amazonaws.com/capacityType",
+		"node-lifecycle",
+		"node.kubernetes.io/lifecycle",
+	}
+	// plannedTaints name a reason to empty a node that is not a Spot notice.
+	plannedTaints = []string{
+		autoscalerTaint,
+		nodeGroupKey,
+		"aws-node-termination-handler/rebalance-recommendation",
+		"aws-node-termination-handler/scheduled-maintenance",
+		"aws-node-termination-handler/asg-lifecycle-termination",
+	}
+)
 
-func taint(node *corev1.Node, key string) *corev1.Taint {
-	if i := slices.IndexFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key }); i >= 0 {
-		return &node.Spec.Taints[i]
+// NodeFacts is what a pod's node means for the pod's drain.
+type NodeFacts struct {
+	// Lost is set if the node is gone or unreachable, so that a drain would save nothing.
+	Lost bool
+	// End is when the node's pods must have stopped, or zero.
+	End time.Time
+	// Margin is how much later than End the node is likely to end.
+	Margin time.Duration
+	// Karpenter is set while Karpenter terminates the node.
+	Karpenter bool
+}
+
+// Nodes reads a node, and Karpenter's record of it.
+type Nodes interface {
+	Node(ctx context.Context, name string) (*corev1.Node, error)
+	NodeClaim(ctx context.Context, name string) (*NodeClaim, error)
+}
+
+// NodeClaim is the part of Karpenter's NodeClaim that says why a node goes, and when.
+type NodeClaim struct {
+	metav1.ObjectMeta `json:"metadata"`
+
+	Spec struct {
+		// ExpireAfter is a duration, or "Never".
+		ExpireAfter            string           `json:"expireAfter"`
+		TerminationGracePeriod *metav1.Duration `json:"terminationGracePeriod"`
+	} `json:"spec"`
+	Status struct {
+		Conditions []metav1.Condition `json:"conditions"`
+	} `json:"status"`
+}
+
+// ReadNode returns the facts of a node. firstAsked is when the earliest drain that is still recorded on
+// the node was asked for, or now.
+func ReadNode(ctx context.Context, nodes Nodes, name string, firstAsked time.Time) (NodeFacts, error) {
+	node, err := nodes.Node(ctx, name)
+	if apierrors.IsNotFound(err) {
+		return NodeFacts{Lost: true}, nil
+	}
+	if err != nil {
+		return NodeFacts{}, fmt.Errorf("reading node %s: %w", name, err)
+	}
+	facts := NodeFacts{
+		Lost:      hasTaint(node, corev1.TaintNodeOutOfService, corev1.TaintNodeUnreachable),
+		Karpenter: node.DeletionTimestamp != nil && hasTaint(node, karpenterTaint),
+	}
+	if !isBeingEmptied(node) {
+		return facts, nil
+	}
+	claim, err := readNodeClaim(ctx, nodes, node)
+	if err != nil {
+		return NodeFacts{}, err
+	}
+
+	now := time.Now()
+	facts.endBy(claim.deadline(node), 0)
+	if hasSpotNotice(node, claim, now) {
+		facts.endBy(spotNoticeTime(node, firstAsked, now).Add(spotNotice-spotReaction), spotMargin)
+	}
+	// A node that has outlived the limit is not being emptied by EKS.
+	if isEmptiedByNodeGroup(node) && now.Sub(firstAsked) < nodeGroupLimit {
+		facts.endBy(firstAsked.Add(nodeGroupLimit), 0)
+	}
+	return facts, nil
+}
+
+// endBy adds one more limit, unless that is zero. The margin reaches past none of the limits.
+func (f *NodeFacts) endBy(end time.Time, margin time.Duration) {
+	switch {
+	case end.IsZero():
+	case f.End.IsZero():
+		f.End, f.Margin = end, margin
+	case end.Before(f.End):
+		f.End, f.Margin = end, min(margin, f.End.Sub(end)+f.Margin)
+	default:
+		f.Margin = min(f.Margin, end.Sub(f.End)+margin)
+	}
+}
+
+// readNodeClaim returns an empty NodeClaim for a node that has none, or whose own podgate may not read.
+func readNodeClaim(ctx context.Context, nodes Nodes, node *corev1.Node) (*NodeClaim, error) {
+	i := slices.IndexFunc(node.OwnerReferences, func(owner metav1.OwnerReference) bool {
+		return owner.APIVersion == karpenterAPI && owner.Kind == "NodeClaim"
+	})
+	if i < 0 {
+		return &NodeClaim{}, nil
+	}
+	claim, err := nodes.NodeClaim(ctx, node.OwnerReferences[i].Name)
+	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+		return &NodeClaim{}, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading the NodeClaim of node %s: %w", node.Name, err)
+	}
+	return claim, nil
+}
+
+// deadline returns when Karpenter ends the node whatever still runs on it, or zero.
+func (c *NodeClaim) deadline(node *corev1.Node) time.Time {
+	if deadline, err := time.Parse(time.RFC3339, c.Annotations[karpenterDeadline]); err == nil {
+		return deadline
+	}
+	// If it was the Node that was deleted, the first eviction can come before the annotation.
+	if node.DeletionTimestamp != nil && c.Spec.TerminationGracePeriod != nil {
+		return node.DeletionTimestamp.Add(c.Spec.TerminationGracePeriod.Duration)
+	}
+	return time.Time{}
+}
+
+// isPlanned reports whether Karpenter chose to end the node. Expiry sets no condition.
+func (c *NodeClaim) isPlanned(now time.Time) bool {
+	lifetime, err := time.ParseDuration(c.Spec.ExpireAfter)
+	expired := err == nil && !now.Before(c.CreationTimestamp.Add(lifetime))
+	return expired || meta.IsStatusConditionTrue(c.Status.Conditions, karpenterDisruption)
+}
+
+func isBeingEmptied(node *corev1.Node) bool {
+	return node.Spec.Unschedulable || node.DeletionTimestamp != nil ||
+		hasTaint(node, karpenterTaint, spotTaint, nodeGroupKey)
+}
+
+// isEmptiedByNodeGroup is also true for a cordon by hand, which looks the same.
+func isEmptiedByNodeGroup(node *corev1.Node) bool {
+	return node.Labels[nodeGroupKey] != "" && !hasTaint(node, autoscalerTaint)
+}
+
+// hasSpotNotice judges a node that is being emptied. A notice may leave no mark of its own, so a Spot
+// node has had one unless another reason is known.
+func hasSpotNotice(node *corev1.Node, claim *NodeClaim, now time.Time) bool {
+	isSpot := slices.ContainsFunc(spotLabels, func(key string) bool {
+		return strings.EqualFold(node.Labels[key], "spot")
+	})
+	return hasTaint(node, spotTaint) || isSpot && !hasTaint(node, plannedTaints...) && !claim.isPlanned(now)
+}
+
+// spotNoticeTime returns when a handler acted on the notice, which is the same for every pod of the node.
+// A sign that the node has outlived was no notice, though one may come at any moment.
+func spotNoticeTime(node *corev1.Node, firstAsked, now time.Time) time.Time {
+	signs := []*metav1.Time{
+		node.DeletionTimestamp,
+		taintTime(node, corev1.TaintNodeUnschedulable),
+		{Time: firstAsked},
+	}
+	for _, sign := range signs {
+		if sign != nil && now.Sub(sign.Time) < spotNotice {
+			return sign.Time
+		}
+	}
+	return now
+}
+
+func hasTaint(node *corev1.Node, keys ...string) bool {
+	return slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
+		return slices.Contains(keys, taint.Key)
+	})
+}
+
+func taintTime(node *corev1.Node, key string) *metav1.Time {
+	for _, taint := range node.Spec.Taints {
+		if taint.Key == key {
+			return taint.TimeAdded
+		}
 	}
 	return nil
-}
-
-// isLost reports whether a node has no time left for a drain. Karpenter evicts while there is, and
-// deletes only at the node's deadline.
-func isLost(node *corev1.Node, by api.Caller) bool {
-	atDeadline := by == api.ByClient && node.DeletionTimestamp != nil && taint(node, karpenterTaint) != nil
-	return atDeadline || taint(node, corev1.TaintNodeOutOfService) != nil || taint(node, corev1.TaintNodeUnreachable) != nil
-}
-
-// announcedEnd returns when a node will be taken away, or zero, and the margin that is in that time. An
-// interruption may leave no mark, so a Spot node that is being emptied is taken to have had its notice,
-// unless an autoscaler is known to have chosen it.
-func announcedEnd(ctx context.Context, cluster Cluster, node *corev1.Node, now time.Time) (end time.Time, margin time.Duration) {
-	end, _ = time.Parse(time.RFC3339, node.Annotations[karpenterDeadline])
-	notice := taint(node, spotTaint)
-	isSpot := slices.ContainsFunc(spotLabels, func(key string) bool { return strings.EqualFold(node.Labels[key], "spot") })
-	isEmptied := node.Spec.Unschedulable || node.DeletionTimestamp != nil || taint(node, karpenterTaint) != nil
-	if notice == nil && (!isSpot || !isEmptied || isChosen(ctx, cluster, node)) {
-		return end, 0
-	}
-	since := node.DeletionTimestamp
-	if notice != nil {
-		since = cmp.Or(notice.TimeAdded, since)
-	}
-	// A node that has outlived the notice was not interrupted then, but may be at any moment.
-	if since != nil && now.Sub(since.Time) < 2*time.Minute {
-		now = since.Time
-	}
-	switch interrupted := now.Add(spotNotice); {
-	case end.IsZero():
-		return interrupted, spotMargin
-	case interrupted.Before(end):
-		return interrupted, min(spotMargin, end.Sub(interrupted))
-	}
-	return end, 0
-}
-
-// isChosen reports whether an autoscaler empties the node of its own accord. A NodeClaim that cannot be read says no.
-func isChosen(ctx context.Context, cluster Cluster, node *corev1.Node) bool {
-	i := slices.IndexFunc(node.OwnerReferences, func(o metav1.OwnerReference) bool { return o.APIVersion == karpenterAPI && o.Kind == "NodeClaim" })
-	if i < 0 {
-		return taint(node, autoscalerTaint) != nil
-	}
-	conditions, err := cluster.NodeClaimConditions(ctx, node.OwnerReferences[i].Name)
-	return err == nil && meta.IsStatusConditionTrue(conditions, karpenterChose)
 }

@@ -1,7 +1,6 @@
 package drain
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -11,15 +10,11 @@ import (
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/kube/topology"
-	"github.com/podgate/podgate/internal/problem"
 )
 
 const (
-	// ClientWait is how long a client's delete is kept waiting. A webhook has 30 s.
-	ClientWait = 27 * time.Second
-	// clientTurn is left to a waiting client to delete the pod itself. If podgate came first, the
-	// client's request could find no pod, or a new one of the same name.
-	clientTurn = 2 * time.Second
+	// UndoAfter is how long a drain waits for its caller to ask again.
+	UndoAfter = 2 * time.Minute
 
 	// CreationPatience is how long a successor has to be created. One that is not, as under a quota, is
 	// likely to be waiting for the draining pod itself.
@@ -32,7 +27,7 @@ const (
 // conflicts are the scheduler's words for a pod that other pods keep off a node.
 var conflicts = []string{"anti-affinity", "free ports", "topology spread"}
 
-// Before returns the pod as it was before its drain took labels off it.
+// Before returns the pod as it was before release 0.2.0 took labels off it.
 func Before(p *topology.Pod) *topology.Pod {
 	if p.Drain == nil || len(p.Drain.Removed) == 0 {
 		return p
@@ -57,22 +52,36 @@ func SuccessorBlocked(d *api.Drain, candidates []*topology.Pod, now time.Time) b
 	})
 }
 
+// Enter returns a drain at the start of a phase.
+func Enter(d api.Drain, phase api.DrainPhase, now time.Time) api.Drain {
+	d.Phase = phase
+	d.Since = now.UTC()
+	return d
+}
+
 // End returns the drain as done.
 func End(d api.Drain, outcome api.DrainOutcome, now time.Time) api.Drain {
 	if outcome == api.OutcomeTimedOut {
 		d.Unfinished = d.Phase
 	}
-	d.Phase, d.DeleteAt, d.Outcome = api.DrainDone, now.UTC(), outcome
-	if now.Sub(d.Awaited) < ClientWait+clientTurn {
-		d.DeleteAt = d.DeleteAt.Add(clientTurn)
-	}
-	return d
+	d.Outcome = outcome
+	d.Out = true
+	return Enter(d, api.DrainDone, now)
+}
+
+// Undo returns a drain whose pod goes back into service.
+func Undo(d api.Drain, now time.Time) api.Drain {
+	d.Outcome = api.OutcomeUndone
+	d.Withdrawn = false
+	d.StaysIn, d.Unmarked, d.Removed = nil, nil, nil
+	d.Rank = ""
+	return Enter(d, api.DrainUndoing, now)
 }
 
 // EndEarly is End for a drain that cannot be waited for. It has done its work if the pod has been
 // out of its groups for all of the hold but the slack, which is there for a late deregistration.
 func EndEarly(d api.Drain, now time.Time) api.Drain {
-	if d.Phase == api.DrainHolding && d.DeleteAt.Sub(now) <= Slack(d.Wait()) {
+	if d.Phase == api.DrainHolding && d.HoldUntil.Sub(now) <= Slack(d.Wait()) {
 		return End(d, api.OutcomeDrained, now)
 	}
 	return End(d, api.OutcomeCutShort, now)
@@ -89,68 +98,13 @@ func EndOverdue(d api.Drain, deadline, now time.Time) api.Drain {
 }
 
 // Abandoned reports whether a drain is so far past its end that no controller can be at work on it.
-func Abandoned(d *api.Drain, now time.Time) bool { return now.Sub(d.Deadline) > time.Minute/2 }
+func Abandoned(d *api.Drain, now time.Time) bool {
+	return now.Sub(d.Deadline) > time.Minute/2 && now.Sub(d.Since) > UndoAfter+time.Minute/2
+}
 
 // BelongsTo reports whether it is for the installation in a namespace to finish a pod's drain. Another
 // knows nothing of the pod's groups. No webhook is called for kube-system or for podgate's own pods.
 func BelongsTo(p *topology.Pod, installation string, now time.Time) bool {
 	d := p.Drain
 	return p.Namespace != metav1.NamespaceSystem && p.Namespace != installation && (d.Installation == "" || d.Installation == installation || Abandoned(d, now))
-}
-
-// Because says why a pod is drained.
-func Because(d *api.Drain) string {
-	switch d.Cause {
-	case api.CauseLastTarget:
-		return "it may be the last healthy target of its group"
-	case api.CauseBacklog:
-		return "deregistrations are queued or failing, so its hold could run out first"
-	case api.CauseShortHold:
-	}
-	return fmt.Sprintf("it would stop serving %s too soon for its load balancer", d.Wait())
-}
-
-// WaitsFor says what a drain waits for in a phase.
-func WaitsFor(d *api.Drain, phase api.DrainPhase) string {
-	switch {
-	case phase == api.DrainWaiting && (d.Successor || d.Handover):
-		return "another healthy target, and its turn to be deregistered"
-	case phase == api.DrainWaiting:
-		return "its turn to be deregistered"
-	case phase == api.DrainDeregistering && len(d.Removed) > 0:
-		return "the controller of its TargetGroupBinding to deregister it"
-	case phase == api.DrainDeregistering:
-		return "AWS to confirm its deregistration"
-	case phase == api.DrainHolding:
-		return "the load balancer to stop sending to it"
-	}
-	return "its deletion"
-}
-
-// Result tells how a drain ended. Requests may have failed unless the reason is [api.ReasonDrained].
-func Result(d *api.Drain) *problem.Problem {
-	const lost = "requests may have failed, because the pod was deleted "
-	switch d.Outcome {
-	case api.OutcomeDrained:
-		return problem.New(api.ReasonDrained, "the pod is out of its target groups, and may now stop")
-	case api.OutcomeNoTarget:
-		return problem.New(api.ReasonDrained, "the pod is in no target group, and may now stop")
-	case api.OutcomeHeld:
-		return problem.New(api.ReasonDrained, "the pod's own hold now covers it")
-	case api.OutcomeTimedOut:
-		return problem.New(api.ReasonDrainTimedOut, lost+"at its deadline, after %s, while it waited for %s", d.Deadline.Sub(d.Asked).Round(time.Second), WaitsFor(d, d.Unfinished)).
-			WithFix("look for an outage of AWS or a successor that does not turn healthy, or raise --drain-timeout")
-	case api.OutcomeNoSuccessor:
-		return problem.New(api.ReasonDrainIncomplete, lost+"as its group's last healthy target, and no successor could be created or scheduled beside it").
-			WithFix("leave room for one more pod in quotas and anti-affinity rules, or run a second replica")
-	case api.OutcomeUnprotected:
-		return problem.Wrap(api.ReasonDrainIncomplete, &NoSafeLabel, lost+"unprotected")
-	case api.OutcomeCutShort:
-	}
-	if d.NodeEnds {
-		return problem.New(api.ReasonDrainIncomplete, lost+"before its drain was over, to leave it its grace period before its node ends").
-			WithFix("shorten terminationGracePeriodSeconds, run more replicas, or keep the pod off Spot nodes")
-	}
-	return problem.New(api.ReasonDrainIncomplete, lost+"before its drain was over").
-		WithFix("evict pods that need longer than the %s for which a delete can wait, and do not force a delete", ClientWait)
 }

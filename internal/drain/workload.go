@@ -6,7 +6,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/kube/topology"
@@ -19,6 +18,8 @@ const (
 	KindReplicaSet  = "ReplicaSet"
 	KindStatefulSet = "StatefulSet"
 	KindDaemonSet   = "DaemonSet"
+
+	kindReplicationController = "ReplicationController"
 )
 
 // Workload is how a pod's controller replaces it. Until it is Confirmed, what the cache lacks is
@@ -39,24 +40,31 @@ type Workload struct {
 	CountsUngated bool
 	// SingleWriter is set if the pod has a volume that a successor could not mount beside it.
 	SingleWriter bool
-	// Emptied is set if the pod's ReplicaSet is scaled to zero.
+	// Emptied is set if all the pods of the pod's controller are due to leave.
 	Emptied bool
+	// Keeps is how many pods the workload keeps available, if that is known.
+	Keeps *int
 	// AtOnce is how many pods a DaemonSet replaces at a time.
 	AtOnce int
 	// Flips names the Service whose selector a Rollout turns to each revision that it promotes.
 	Flips string
 }
 
-func workloadOf(store *topology.Store, p *topology.Pod) Workload {
-	var w Workload
-	if w.Kind, _ = p.WorkloadName(); w.Kind == KindReplicaSet {
-		w.Heir, w.Surges = &metav1.OwnerReference{}, true
-		if w.FromRollout = p.Labels.Has(RolloutHash); w.FromRollout {
-			w.Replicas = 1
-		}
+func workloadOf(store *topology.Store, p *topology.Pod, by api.Caller) Workload {
+	w := Workload{Emptied: by == api.ByCollector}
+	w.Kind, _ = p.WorkloadName()
+	if w.Kind == KindReplicaSet && by != api.ByCollector {
+		w.Heir = &metav1.OwnerReference{}
+		w.Surges = true
+		w.FromRollout = p.Labels.Has(RolloutHash)
+	}
+	if w.FromRollout {
+		w.Replicas = 1
 	}
 	if d := store.Deployments.Get(p.Namespace, DeploymentOf(p)); d != nil {
-		w.FromDeployment, w.Replicas, w.MinAvailable, w.Recreate, w.Surges = true, d.Replicas, d.MinAvailable, d.Recreate, d.Surges
+		w.FromDeployment = true
+		w.Replicas, w.MinAvailable = d.Replicas, d.MinAvailable
+		w.Recreate, w.Surges = d.Recreate, d.Surges
 		w.NoneAtOneReplica = d.NoneAtOneReplica
 	}
 	w.CountsUngated = len(store.ReadyWithoutHealth(p.Namespace, p.Workload, func(other *topology.Pod) bool {
@@ -65,53 +73,48 @@ func workloadOf(store *topology.Store, p *topology.Pod) Workload {
 	return w
 }
 
-// Confirm reads the pod's controller, volumes and node from the API server.
+// Confirm reads the pod's controller and volumes from the API server. If that fails, the facts are
+// those of a pod that cannot be parted.
 func (f *Facts) Confirm(ctx context.Context, cluster Cluster, pod *corev1.Pod) error {
 	w := &f.Workload
-	w.Confirmed, w.Heir = true, nil
-	if err := f.confirmController(ctx, cluster, pod); err != nil {
+	w.Confirmed = true
+	w.Heir = nil
+	ref := metav1.GetControllerOf(pod)
+	if ref == nil || f.By == api.ByCollector || ref.Kind != KindReplicaSet && f.By != api.ByOwner {
+		return nil
+	}
+	owner, err := cluster.Controller(ctx, pod.Namespace, *ref)
+	if owner == nil {
 		return err
 	}
-	if f.By == api.ByOwner && w.Heir == nil {
+	w.Emptied = ref.Kind == KindReplicaSet && owner.Replicas == 0
+	w.AtOnce = owner.AtOnce
+	if owner.Owner == nil {
+		w.Keeps = &owner.MinAvailable
 		return nil
+	}
+	if err := w.confirmHeir(ctx, cluster, pod.Namespace, *owner.Owner); err != nil {
+		return err
 	}
 	w.SingleWriter = w.Heir != nil && HasSingleWriterVolume(ctx, cluster, pod.Namespace, pod.Spec.Volumes)
-	if f.By == api.ByOwner {
-		return nil
-	}
-	node, err := cluster.Node(ctx, pod.Spec.NodeName)
-	if err != nil {
-		f.NodeGone = client.IgnoreNotFound(err) == nil
-		return client.IgnoreNotFound(err)
-	}
-	f.NodeGone = isLost(node, f.By)
-	f.NodeEnd, f.NodeMargin = announcedEnd(ctx, cluster, node, f.Now)
 	return nil
 }
 
-func (f *Facts) confirmController(ctx context.Context, cluster Cluster, pod *corev1.Pod) error {
-	w, ref := &f.Workload, metav1.GetControllerOf(pod)
-	if ref == nil || ref.Kind != KindReplicaSet && (ref.Kind != KindDaemonSet || len(f.Draining) == 0) {
-		return nil
-	}
-	set, err := cluster.Controller(ctx, pod.Namespace, *ref)
-	if set == nil {
-		return err
-	}
-	w.Emptied, w.AtOnce = ref.Kind == KindReplicaSet && set.Replicas == 0, set.AtOnce
-	if ref.Kind != KindReplicaSet || set.Owner == nil {
-		return nil
-	}
-	if set.Owner.Kind != KindDeployment || !w.FromDeployment {
-		top, err := cluster.Controller(ctx, pod.Namespace, *set.Owner)
+// confirmHeir is given the controller of the pod's ReplicaSet. The cache has it if it is a Deployment.
+func (w *Workload) confirmHeir(ctx context.Context, controllers Controllers, namespace string, heir metav1.OwnerReference) error {
+	w.Keeps = new(w.MinAvailable)
+	if heir.Kind != KindDeployment || !w.FromDeployment {
+		top, err := controllers.Controller(ctx, namespace, heir)
 		if top == nil {
+			w.Keeps = nil
 			return err
 		}
-		w.FromDeployment, w.Replicas, w.Recreate, w.Surges = set.Owner.Kind == KindDeployment, top.Replicas, top.Recreate, top.Surges
-		w.Flips = top.Flips
+		w.FromDeployment = heir.Kind == KindDeployment
+		w.Replicas, w.Keeps = top.Replicas, &top.MinAvailable
+		w.Recreate, w.Surges, w.Flips = top.Recreate, top.Surges, top.Flips
 	}
-	// Blocking the heir's deletion would take a right to its finalizers.
-	w.Heir, set.Owner.BlockOwnerDeletion = set.Owner, nil
+	heir.BlockOwnerDeletion = nil // Blocking its deletion would take a right to its finalizers.
+	w.Heir = &heir
 	return nil
 }
 

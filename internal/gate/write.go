@@ -37,7 +37,7 @@ func Write(ctx context.Context, pods Pods, p *topology.Pod, changes []Change) er
 	for _, change := range changes {
 		c := coreapply.PodCondition().WithType(corev1.PodConditionType(change.Gate.Type)).
 			WithStatus(corev1.ConditionTrue).WithReason(string(change.Reason)).WithMessage(change.Message())
-		if change.Open || change.Gate.Reason == "" {
+		if change.Open != change.Gate.Open || change.Gate.Reason == "" {
 			c.WithLastTransitionTime(metav1.Now())
 		}
 		if !change.Open {

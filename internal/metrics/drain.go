@@ -38,13 +38,16 @@ func newDrains(f promauto.Factory) *drains {
 			Name: "podgate_drain_admission_duration_seconds", Help: "Time in the handler for a delete or an eviction that passes at once.", Buckets: fastBuckets,
 		}),
 	}
-	for _, cause := range []api.DrainCause{api.CauseShortHold, api.CauseBacklog, api.CauseLastTarget} {
+	for _, cause := range []api.DrainCause{api.CauseShortHold, api.CauseBacklog, api.CauseLastTarget, api.CauseSharedBudget} {
 		d.started.WithLabelValues(string(cause))
 	}
-	for _, outcome := range []api.DrainOutcome{api.OutcomeDrained, api.OutcomeTimedOut, api.OutcomeCutShort, api.OutcomeNoSuccessor, api.OutcomeUnprotected} {
+	for _, outcome := range []api.DrainOutcome{
+		api.OutcomeDrained, api.OutcomeUndone, api.OutcomeTimedOut, api.OutcomeCutShort,
+		api.OutcomeNoSuccessor, api.OutcomeUnconfirmed, api.OutcomeNotDeregistered,
+	} {
 		d.ended.WithLabelValues(string(outcome))
 	}
-	for _, phase := range []api.DrainPhase{api.DrainWaiting, api.DrainDeregistering, api.DrainHolding, api.DrainDone} {
+	for _, phase := range api.DrainPhases {
 		f.NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "podgate_draining_pods", Help: "Pods that are being drained, by phase.", ConstLabels: prometheus.Labels{"phase": string(phase)},
 		}, func() (n float64) {

@@ -59,8 +59,11 @@ type Sample struct {
 	ToPods, ToNodes, Local bool
 	// Outside is how many pods of the same controller one of the sample's Services does not select.
 	Outside int
-	Owner   Owner
-	Budget  Budget
+	// HandMade is set if another controller registers the pods from EndpointSlices that podgate cannot mark,
+	// and PublishesUnready if it does so from a Service that keeps terminating pods ready.
+	HandMade, PublishesUnready bool
+	Owner                      Owner
+	Budget                     Budget
 }
 
 // Owner is what the pods' controller and their spec say of how they are replaced.
@@ -74,10 +77,6 @@ type Owner struct {
 	Keeps int
 	// Unshared is set if a pod may not share a node or a zone with its successor.
 	Unshared bool
-	// Stuck has the callers for which another controller could not be made to deregister the pod before it
-	// stops. PoliciesUnread is why that is not known, if it is not.
-	Stuck          []api.Caller
-	PoliciesUnread error
 }
 
 // Budget is what disruption budgets do for the pods.

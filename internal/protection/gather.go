@@ -121,6 +121,8 @@ func (g *Gatherer) sample(podgate *Podgate, p *topology.Pod, services []*topolog
 }
 
 func (s *Sample) addService(svc *topology.Service, front binding.Front) {
+	s.HandMade = s.HandMade || front.Observed && len(svc.Selector) == 0
+	s.PublishesUnready = s.PublishesUnready || front.Observed && svc.PublishesUnready
 	bound := false
 	add := func(instance bool) {
 		s.ToPods, s.ToNodes, s.Local = s.ToPods || !instance, s.ToNodes || instance, s.Local || instance && svc.LocalTraffic

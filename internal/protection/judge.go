@@ -33,6 +33,7 @@ func (j judgement) answer(way Way) Answer {
 		j.newPodsAwaitHealth(way),
 		j.aTargetRemains(way),
 		j.servesUntilDeregistered(way),
+		j.leavesObservedGroups(),
 		j.podsServe(),
 	)
 }

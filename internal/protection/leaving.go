@@ -28,16 +28,18 @@ func (s *Sample) decide(way Way, last bool) drain.Verdict {
 	f, pod := s.Leaving, *s.Leaving.Pod
 	pod.Ready, pod.ReadySince, pod.IPs, pod.ClosedByOther = true, time.Unix(1, 0), []string{"any"}, ""
 	pod.Gates = []topology.Gate{{Type: api.Gate, Open: true, Reason: api.ReasonTargetHealthy}}
-	f.Pod, f.By, f.Draining, f.Backends = &pod, s.caller(way), nil, slices.Clone(f.Backends)
+	f.Pod, f.By, f.Backends = &pod, s.caller(way), slices.Clone(f.Backends)
+	f.SharesBudget, f.Shortfall = false, nil
 	f.Workload.Confirmed, f.Workload.Emptied = true, f.By == api.ByOwner && last
 	peer := pod
 	peer.UID += "-peer"
 	for i := range f.Backends {
-		f.Backends[i].Others = func(limit int, is func(*topology.Pod) bool) int {
-			if last || !is(&peer) {
-				return 0
+		f.Backends[i].Draining = false
+		f.Backends[i].Others = func(limit int, is func(*topology.Pod) bool) []*topology.Pod {
+			if last || limit == 0 || !is(&peer) {
+				return nil
 			}
-			return min(1, limit)
+			return []*topology.Pod{&peer}
 		}
 	}
 	return drain.Decide(&f)
@@ -60,12 +62,6 @@ func (j judgement) servesUntilDeregistered(way Way) Answer {
 		return safe
 	case drained && v.Wait >= j.Podgate.DrainTimeout:
 		return No(problem.New(ReasonShortHold, "its drain needs over %s, and --drain-timeout is %s", v.Wait, j.Podgate.DrainTimeout).WithFix("raise --drain-timeout"))
-	case drained && slices.Contains(j.Owner.Stuck, j.caller(way)):
-		stuck := drain.NoSafeLabel
-		stuck.Reason, stuck.Cause = ReasonNoSafeLabel, "a pod stops too soon, and cannot be drained: "+stuck.Cause
-		return No(&stuck)
-	case drained && j.Leaving.Front.Observed && cmp.Or(j.Owner.Unread, j.Owner.PoliciesUnread) != nil:
-		return worst(j.heldFor(j.Leaving.Hold, needed), unread("what its pods' labels are needed for", cmp.Or(j.Owner.Unread, j.Owner.PoliciesUnread)))
 	case drained:
 		return j.heldFor(j.Leaving.Hold, needed)
 	case sleep > 0 && sleep >= j.Leaving.Hold:
@@ -76,6 +72,27 @@ func (j judgement) servesUntilDeregistered(way Way) Answer {
 		return CannotTell(p.WithFix("allow the reading of its namespace, whose label says whether the drain covers the rest"))
 	}
 	return No(p.WithFix("%s", j.drainIt(needed)))
+}
+
+// leavesObservedGroups asks whether another controller deregisters a pod in time. It does so only for an
+// endpoint that is terminating and not ready, which podgate brings about where Kubernetes does not.
+func (j judgement) leavesObservedGroups() Answer {
+	f := &j.Leaving
+	needsMark := f.Front.Observed && (j.PublishesUnready || f.Enabled && f.Pod.Sleep < f.Hold)
+	switch {
+	case j.HandMade:
+		return CannotTell(problem.New(ReasonNotDeregistered, "its Service has no selector, so a pod is deregistered only when something takes it out of the EndpointSlices").
+			WithFix("give the Service a selector"))
+	case !needsMark:
+		return safe
+	case !f.Enabled:
+		return No(problem.New(ReasonNotDeregistered, "its Service has publishNotReadyAddresses, so a pod stays registered until it has stopped").
+			WithFix("%s", cmp.Or(j.optIn(), "turn the drain on for it, or remove publishNotReadyAddresses")))
+	case f.Front.AutoMode:
+		return CannotTell(problem.New(ReasonNotDeregistered, "it needs EKS Auto Mode to deregister a running pod whose endpoints are marked as terminating, which is not known to work").
+			WithFix("try it with podgate verify"))
+	}
+	return safe
 }
 
 // neededHold goes by the kind of load balancer, whatever hold the pod asks for.

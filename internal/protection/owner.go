@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/drain"
 	"github.com/podgate/podgate/internal/kube/topology"
 )
@@ -41,30 +40,21 @@ func (g *Gatherer) ownerOf(ctx context.Context, s *Sample, size int) Owner {
 	if g.Owners == nil {
 		return g.readOwner(ctx, *d, size)
 	}
-	key := fmt.Sprint(d.Pod.Namespace, d.Pod.Controller, NameOf(d.Pod), size, d.Pod.Sleep, d.Hold, cached.Replicas, cached.Keeps, d.Workload.Surges, observedSelectors(d))
+	key := fmt.Sprint(d.Pod.Namespace, d.Pod.Controller, NameOf(d.Pod), size, d.Pod.Sleep, d.Hold, cached.Replicas, cached.Keeps, d.Workload.Surges)
 	known, _ := g.Owners.Get(key)
 	owner, found := known.(Owner)
 	if !found {
-		if owner = g.readOwner(ctx, *d, size); owner.Unread == nil && owner.PoliciesUnread == nil {
+		if owner = g.readOwner(ctx, *d, size); owner.Unread == nil {
 			g.Owners.Set(key, owner, wait.Jitter(ownerAge, 1))
 		}
 	}
 	return owner
 }
 
-func observedSelectors(d *drain.Facts) (selectors []string) {
-	for _, b := range d.Backends {
-		if b.Observed {
-			selectors = append(selectors, b.Selector.String())
-		}
-	}
-	return selectors
-}
-
 // fewestPeers is for a bare pod, whose peers are whatever else serves behind each of its Services.
 func fewestPeers(d *drain.Facts) (fewest int) {
 	for i, b := range d.Backends {
-		ready := b.Others(topology.All, func(p *topology.Pod) bool { return p.Ready })
+		ready := len(b.Others(topology.All, func(p *topology.Pod) bool { return p.Ready }))
 		if i == 0 || ready < fewest {
 			fewest = ready
 		}
@@ -73,7 +63,7 @@ func fewestPeers(d *drain.Facts) (fewest int) {
 }
 
 func (g *Gatherer) readOwner(ctx context.Context, d drain.Facts, size int) Owner {
-	cluster := &anyNode{Cluster: g.Cluster}
+	cluster := &claimReader{Cluster: g.Cluster}
 	pod, err := cluster.Pod(ctx, d.Pod.Key())
 	if err == nil {
 		err = d.Confirm(ctx, cluster, pod)
@@ -86,17 +76,6 @@ func (g *Gatherer) readOwner(ctx context.Context, d drain.Facts, size int) Owner
 		return o
 	}
 	o.Unshared = needsOwnPlace(&pod.Spec)
-	if !d.Enabled || !d.Front.Observed || d.Pod.Sleep >= d.Hold {
-		return o
-	}
-	for _, d.By = range []api.Caller{api.ByOwner, api.ByEviction} {
-		possible, err := drain.CanLeaveServices(ctx, cluster, g.Sources.Store, &d, pod)
-		if o.PoliciesUnread = err; err != nil {
-			break
-		} else if !possible {
-			o.Stuck = append(o.Stuck, d.By)
-		}
-	}
 	return o
 }
 
@@ -132,16 +111,13 @@ func needsOwnPlace(spec *corev1.PodSpec) bool {
 	return apart || slices.ContainsFunc(spec.Containers, hasHostPort)
 }
 
-// anyNode reads no node, since a verdict is about no particular one. It keeps the error of a claim,
-// which the drain takes for a single-writer volume.
-type anyNode struct {
+// claimReader keeps the error of a claim, which the drain takes for a single-writer volume.
+type claimReader struct {
 	drain.Cluster
 	claimsUnread error
 }
 
-func (*anyNode) Node(context.Context, string) (*corev1.Node, error) { return &corev1.Node{}, nil }
-
-func (c *anyNode) Claim(ctx context.Context, key topology.Key) (*corev1.PersistentVolumeClaim, error) {
+func (c *claimReader) Claim(ctx context.Context, key topology.Key) (*corev1.PersistentVolumeClaim, error) {
 	claim, err := c.Cluster.Claim(ctx, key)
 	if err != nil {
 		c.claimsUnread = err

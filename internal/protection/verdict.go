@@ -42,17 +42,17 @@ var Ways = []Way{Rollout, ScaleDown, Eviction}
 
 // Why a workload is not known to be protected. A binding's or a gate's problem keeps its own reason.
 const (
-	ReasonNoGate         problem.Reason = "NoGate"
-	ReasonShortHold      problem.Reason = "ShortHold"
-	ReasonNoSafeLabel    problem.Reason = "NoSafeLabel"
-	ReasonStrategy       problem.Reason = "Strategy"
-	ReasonOneReplica     problem.Reason = "OneReplica"
-	ReasonNoBudget       problem.Reason = "NoBudget"
-	ReasonNodeTargets    problem.Reason = "NodeTargets"
-	ReasonSelectorFlips  problem.Reason = "SelectorFlips"
-	ReasonNotServing     problem.Reason = "NotServing"
-	ReasonPodgateDown    problem.Reason = "PodgateDown"
-	ReasonCannotBeJudged problem.Reason = "CannotBeJudged"
+	ReasonNoGate          problem.Reason = "NoGate"
+	ReasonShortHold       problem.Reason = "ShortHold"
+	ReasonNotDeregistered problem.Reason = "NotDeregistered"
+	ReasonStrategy        problem.Reason = "Strategy"
+	ReasonOneReplica      problem.Reason = "OneReplica"
+	ReasonNoBudget        problem.Reason = "NoBudget"
+	ReasonNodeTargets     problem.Reason = "NodeTargets"
+	ReasonSelectorFlips   problem.Reason = "SelectorFlips"
+	ReasonNotServing      problem.Reason = "NotServing"
+	ReasonPodgateDown     problem.Reason = "PodgateDown"
+	ReasonCannotBeJudged  problem.Reason = "CannotBeJudged"
 )
 
 // Answer is for one way of leaving.

@@ -2,63 +2,69 @@ package drain
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/drain"
+	"github.com/podgate/podgate/internal/kube/topology"
 )
 
-const (
-	// pausePatience is how long a pod is refused for want of a drain, before it is let go without.
-	pausePatience = 15 * time.Second
-	// pauseMemory outlasts a controller's longest wait between two tries.
-	pauseMemory = 20 * time.Minute
-	// mostRefused bounds what requests from anybody can make podgate remember.
-	mostRefused = 10_000
-)
-
-// Pause answers the webhook that fails closed, and so stops rollouts for as long as no replica
+// Pause is the validating webhook that fails closed, and so stops rollouts for as long as no replica
 // answers. It changes nothing in the cluster, so anybody may call it.
 //
-// It is asked after Handle. A pod that gets here and still needs a drain was missed, as when that
-// call went to a replica that had just died, so its controller is told to ask again.
-func (h *Handler) Pause(_ context.Context, req admission.Request) admission.Response {
+// The API server calls it beside Handle, and passes on whichever refusal comes first. So it gives the
+// same answer, which also keeps a pod whose call to Handle was lost.
+func (h *Handler) Pause(ctx context.Context, req admission.Request) admission.Response {
 	r, p := h.read(&req)
-	if p == nil {
+	if p == nil || r.pod == nil {
 		return admission.Allowed("")
 	}
 	if !h.Synced() {
-		return tryAgain(starting)
+		return r.tryAgain(starting)
 	}
-	f := h.gather(r, p)
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	// The replica that was asked first may have found the ReplicaSet scaled to zero, or a volume with a
-	// single writer. And its queue is not ours.
-	f.Workload.SingleWriter = r.pod != nil && slices.ContainsFunc(r.pod.Spec.Volumes, func(v corev1.Volume) bool {
-		return v.PersistentVolumeClaim != nil || v.AWSElasticBlockStore != nil
-	})
-	f.Workload.Emptied = f.Workload.Kind == drain.KindReplicaSet
-	if f.Workload.FromRollout {
-		f.Workload.Replicas = 0 // The cache has no Rollouts, and this one may be scaled to zero.
-	}
-	v := drain.Decide(f)
-	if missed := v.Action == drain.Join || v.Cause == api.CauseShortHold; !missed || !h.isPatient(p.UID, f.Now) {
+	f := h.gatherAlone(r, p)
+	if drain.Decide(f).Action == drain.Pass {
 		return admission.Allowed("")
 	}
-	return tryAgain("the pod needs a drain, and the call that starts one did not reach podgate")
+
+	ctx, cancel := context.WithTimeout(ctx, answerWithin)
+	defer cancel()
+	if err := h.confirm(ctx, f, r.pod); err != nil {
+		return r.tryAgain("could not read the pod's controller: %v", err)
+	}
+	switch drain.Decide(f).Action {
+	case drain.Start:
+		return h.expectRecord(ctx, r, f)
+	case drain.Join:
+		return r.notYet(p.Drain, f.Now)
+	case drain.Refuse:
+		return r.notYourTurn(f)
+	case drain.Pass:
+	}
+	return admission.Allowed("")
 }
 
-func (h *Handler) isPatient(uid types.UID, now time.Time) bool {
-	maps.DeleteFunc(h.refused, func(_ types.UID, at time.Time) bool { return now.Sub(at) > pauseMemory })
-	if _, known := h.refused[uid]; !known && len(h.refused) < mostRefused {
-		h.refused[uid] = now
+// gatherAlone leaves out what differs from one replica to the next, such as the queue of deregistrations.
+func (h *Handler) gatherAlone(r *request, p *topology.Pod) *drain.Facts {
+	return drain.Gather(h.Sources, h.Holds, p, r.Request, time.Now())
+}
+
+// expectRecord is for a pod that needs a drain, which Handle should be recording at this moment.
+func (h *Handler) expectRecord(ctx context.Context, r *request, confirmed *drain.Facts) admission.Response {
+	if d := h.awaitRecord(ctx, confirmed.Pod); d != nil {
+		return r.notYet(d, time.Now())
 	}
-	return now.Sub(h.refused[uid]) < pausePatience
+	f := h.gatherAlone(r, confirmed.Pod) // Handle may have seen a successor that this cache lacked.
+	f.Workload = confirmed.Workload
+	v := drain.Decide(f)
+	if v.Action == drain.Pass {
+		return admission.Allowed("")
+	}
+	d := drain.Unparted(drain.New(f, v, r.pod, h.Timeout))
+	if drain.IsRefusal(drain.Write(ctx, h.Cluster, f.Pod, &d, metav1.DryRunAll)) {
+		return admission.Allowed("") // No retry would get the pod a drain.
+	}
+	return r.tryAgain("the pod needs a drain, and the call that starts one did not reach podgate; if this lasts, run podgate doctor")
 }

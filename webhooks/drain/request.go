@@ -20,41 +20,60 @@ import (
 type request struct {
 	drain.Request
 	key     topology.Key
-	user    string
 	options metav1.DeleteOptions
 	// pod is the one that a delete is for. An eviction names its pod and does not bring it.
 	pod *corev1.Pod
-	// reserved is set once a try has taken a disruption from the pod's budget.
-	reserved bool
+	// annotated is set for an eviction that has annotations.
+	annotated bool
+	// peerLeft is [drain.Facts.PeerLeft].
+	peerLeft bool
 }
 
-// read returns no pod for a request that is none of podgate's business. That includes the delete of
-// a collection, which has no name: its pods go one after another within the time of one request.
+// read returns no pod for a request that it cannot read, or whose pod the cache lacks.
 func (h *Handler) read(req *admission.Request) (*request, *topology.Pod) {
-	r := &request{key: topology.Key{Namespace: req.Namespace, Name: req.Name}, user: req.UserInfo.Username}
+	r := &request{key: topology.Key{Namespace: req.Namespace, Name: req.Name}}
+	r.User = req.UserInfo.Username
 	var p *topology.Pod
 	switch {
-	case req.Name == "":
 	case req.Operation == admissionv1.Create && req.SubResource == "eviction":
-		var eviction policyv1.Eviction
-		if json.Unmarshal(req.Object.Raw, &eviction) == nil {
-			r.By, r.options, p = api.ByEviction, ptr.Deref(eviction.DeleteOptions, r.options), h.Sources.Store.Pods.Get(req.Namespace, req.Name)
-		}
+		p = h.readEviction(req, r)
 	case req.Operation == admissionv1.Delete && req.SubResource == "":
-		r.pod = &corev1.Pod{}
-		if json.Unmarshal(req.OldObject.Raw, r.pod) == nil && (len(req.Options.Raw) == 0 || json.Unmarshal(req.Options.Raw, &r.options) == nil) {
-			r.By, p = drain.CallerOf(r.user, r.pod), topology.TrimPod(r.pod)
-			r.Pinned = r.options.Preconditions != nil && r.options.Preconditions.ResourceVersion != nil
-		}
+		p = readDelete(req, r)
 	}
+	r.Grace = r.options.GracePeriodSeconds
+	r.Pinned = r.options.Preconditions != nil && r.options.Preconditions.ResourceVersion != nil
 	// An eviction's own dry run does not show in the request's.
-	r.Grace, r.DryRun = r.options.GracePeriodSeconds, ptr.Deref(req.DryRun, false) || len(r.options.DryRun) > 0
+	r.DryRun = ptr.Deref(req.DryRun, false) || len(r.options.DryRun) > 0 && !r.Deferred
+	r.Deferred = r.Deferred && !r.DryRun
 	return r, p
 }
 
-// isFor reports whether the request is about this version of the pod, by its own preconditions.
-func (r *request) isFor(pod *corev1.Pod) bool {
+func (h *Handler) readEviction(req *admission.Request, r *request) *topology.Pod {
+	var eviction policyv1.Eviction
+	if json.Unmarshal(req.Object.Raw, &eviction) != nil {
+		return nil
+	}
+	r.By = api.ByEviction
+	r.options = ptr.Deref(eviction.DeleteOptions, r.options)
+	r.annotated = len(eviction.Annotations) > 0
+	r.Deferred = metav1.HasAnnotation(eviction.ObjectMeta, api.AnnotationDeferred) && h.Evictors.Has(r.User)
+	return h.Sources.Store.Pods.Get(req.Namespace, req.Name)
+}
+
+func readDelete(req *admission.Request, r *request) *topology.Pod {
+	r.pod = &corev1.Pod{}
+	if json.Unmarshal(req.OldObject.Raw, r.pod) != nil {
+		return nil
+	}
+	if len(req.Options.Raw) > 0 && json.Unmarshal(req.Options.Raw, &r.options) != nil {
+		return nil
+	}
+	r.By = drain.CallerOf(r.User, r.pod)
+	return topology.TrimPod(r.pod)
+}
+
+// isFor reports whether the request is about this pod, and not an earlier one of its name.
+func (r *request) isFor(uid types.UID) bool {
 	wants := ptr.Deref(r.options.Preconditions, metav1.Preconditions{})
-	is := func(uid types.UID) bool { return uid == pod.UID }
-	return (r.pod == nil || is(r.pod.UID)) && is(ptr.Deref(wants.UID, pod.UID)) && ptr.Deref(wants.ResourceVersion, pod.ResourceVersion) == pod.ResourceVersion
+	return (r.pod == nil || r.pod.UID == uid) && ptr.Deref(wants.UID, uid) == uid
 }

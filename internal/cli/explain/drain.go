@@ -12,26 +12,37 @@ import (
 	"github.com/podgate/podgate/internal/protection"
 )
 
-// draining says what a pod that podgate will delete is waiting for.
+// draining says what a pod with a drain is waiting for.
 func (e *explainer) draining(p *topology.Pod) *Link {
 	d := p.Drain
 	link := &Link{Kind: "drain", Detail: fmt.Sprintf("%s, asked for %s ago by %s", d.Phase, e.Ago(d.Asked), api.Quote(d.User))}
-	end, when := d.Deadline, "within %s at the latest"
-	if d.DeleteAt.After(e.Now) && d.DeleteAt.Before(end) {
-		end, when = d.DeleteAt, "in %s"
-	}
 	why := fmt.Sprintf("the pod is being drained, because %s; it waits for %s", drain.Because(d), drain.WaitsFor(d, d.Phase))
-	if left := end.Sub(e.Now); !drain.Abandoned(d, e.Now) {
-		link.mark(output.Waiting, Problem{
-			Reason: api.ReasonDrainStarted, Cause: why, Fix: fmt.Sprintf("nothing: podgate deletes it "+when, max(0, left).Round(time.Second)),
+	if drain.Abandoned(d, e.Now) {
+		link.mark(output.Broken, Problem{
+			Reason: api.ReasonDrainTimedOut, Cause: why + ", and its drain should have ended " + e.Ago(d.Deadline) + " ago",
+			Fix:     "start podgate again, or end its drains without it",
+			Command: output.Command("podgate", "release", "--drains-only", "--controller-namespace="+e.Installation.Namespace),
 		})
 	} else {
-		link.mark(output.Broken, Problem{
-			Reason: api.ReasonDrainTimedOut, Cause: why + ", and should have been deleted " + e.Ago(d.Deadline) + " ago",
-			Fix: "start podgate again, or finish its drains without it", Command: output.Command("podgate", "release", "--drains-only", "--controller-namespace="+e.Installation.Namespace),
-		})
+		link.mark(output.Waiting, Problem{Reason: api.ReasonDrainStarted, Cause: why, Fix: "nothing: " + e.outlook(d)})
 	}
 	return ok("pod", p.Name, "draining").add(link)
+}
+
+// outlook says what becomes of a drain, and when.
+func (e *explainer) outlook(d *api.Drain) string {
+	until := func(t time.Time) time.Duration { return max(0, t.Sub(e.Now)).Round(time.Second) }
+	switch {
+	case d.Phase == api.DrainUndoing:
+		return "the pod is going back into service"
+	case d.Phase == api.DrainDone && d.Final:
+		return "podgate evicts it as soon as its budget allows"
+	case d.Phase == api.DrainDone:
+		return fmt.Sprintf("the pod may go now, and goes back into service if it is still there in %s", until(d.Since.Add(drain.UndoAfter)))
+	case d.Phase == api.DrainHolding && d.HoldUntil.Before(d.Deadline):
+		return fmt.Sprintf("the pod may go in %s", until(d.HoldUntil))
+	}
+	return fmt.Sprintf("the pod may go within %s at the latest", until(d.Deadline))
 }
 
 // drained completes the link of a pod's hold if the drain is on for it, and otherwise returns nil. What is

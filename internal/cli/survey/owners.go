@@ -8,12 +8,10 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -34,7 +32,6 @@ type owners struct {
 	controllers map[string]func() (map[topology.Key]*drain.Controller, error)
 	claims      func() (map[topology.Key]*corev1.PersistentVolumeClaim, error)
 	budgets     func() (map[string][]policyv1.PodDisruptionBudget, error)
-	policies    func() ([]networkingv1.NetworkPolicy, error)
 }
 
 const deployments = "apps/v1 " + drain.KindDeployment
@@ -47,7 +44,6 @@ func newOwners(ctx context.Context, s *Survey, namespace string) *owners {
 			s.Store.Deployments.Put(topology.TrimDeployment(in))
 			c := drain.OfDeployment(in)
 			c.UID = in.UID
-			c.Selector, _ = metav1.LabelSelectorAsSelector(in.Spec.Selector) // The API server has validated it.
 			return c
 		}),
 		"apps/v1 " + drain.KindReplicaSet:  listOnce(ctx, "replicasets", apps.ReplicaSets(namespace).List, drain.OfReplicaSet),
@@ -68,10 +64,6 @@ func newOwners(ctx context.Context, s *Survey, namespace string) *owners {
 			all[in.Namespace] = append(all[in.Namespace], *in)
 		})
 		return all, unlisted("poddisruptionbudgets", err)
-	})
-	o.policies = sync.OnceValues(func() ([]networkingv1.NetworkPolicy, error) {
-		all, err := o.Cluster.NetworkPolicies(ctx)
-		return all, unlisted("the networkpolicies of all namespaces", err)
 	})
 	return o
 }
@@ -117,10 +109,8 @@ func setOf(d *drain.Controller, name string, p *topology.Pod) *drain.Controller 
 	if d == nil {
 		return nil
 	}
-	const hash = appsv1.DefaultDeploymentUniqueLabelKey
-	ofRevision, _ := labels.Set{hash: p.Labels[hash]}.AsSelectorPreValidated().Requirements()
 	return &drain.Controller{
-		UID: p.Controller, Replicas: d.Replicas, Selector: d.Selector.Add(ofRevision...),
+		UID: p.Controller, Replicas: d.Replicas,
 		Owner: &metav1.OwnerReference{APIVersion: "apps/v1", Kind: drain.KindDeployment, Name: name, UID: d.UID},
 	}
 }
@@ -136,8 +126,4 @@ func (o *owners) Claim(_ context.Context, key topology.Key) (*corev1.PersistentV
 func (o *owners) Budgets(_ context.Context, namespace string) ([]policyv1.PodDisruptionBudget, error) {
 	all, err := o.budgets()
 	return all[namespace], err
-}
-
-func (o *owners) NetworkPolicies(context.Context) ([]networkingv1.NetworkPolicy, error) {
-	return o.policies()
 }

@@ -129,7 +129,7 @@ func (w *workload) refusal(evict bool) error {
 	return nil
 }
 
-// owns goes by owners and not by labels: selectors may overlap, and a drained pod may lose its labels.
+// owns goes by owners and not by labels: selectors may overlap.
 func (w *workload) owns(pod *corev1.Pod) bool {
 	for _, owner := range pod.OwnerReferences {
 		hash := map[kube.Kind]string{kube.Deployment: appsv1.DefaultDeploymentUniqueLabelKey, kube.Rollout: "rollouts-pod-template-hash"}[w.kind]

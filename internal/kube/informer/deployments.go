@@ -7,7 +7,7 @@ import (
 )
 
 // OfDeployments returns an Informer of Deployments alone. It is apart from the other so that nothing
-// waits for it: its rights come and go with the drain, and a Deployment that it lacks is read when needed.
+// waits for it: a Deployment that it lacks is read when needed.
 func OfDeployments(store *topology.Store, client kubernetes.Interface) *Informer {
 	i := &Informer{feeds: []feed{newKind("deployments", client.AppsV1().Deployments(""), store.Deployments, topology.TrimDeployment)}}
 	return i.join(store, nil)

@@ -35,6 +35,7 @@ type Options struct {
 	// Metadata, if set, watches for those CRDs, so that nothing is asked while they are missing.
 	Metadata metadata.Interface
 	Nodes    bool
+	Budgets  bool
 	// Namespace limits the namespaced kinds to one namespace.
 	Namespace string
 	// Serves, if set, has Run leave out the pods and EndpointSlices of namespaces that it refuses, and of
@@ -84,6 +85,10 @@ func New(store *topology.Store, o Options) *Informer {
 	}
 	if o.Nodes {
 		i.feeds = append(i.feeds, newKind("nodes", core.Nodes(), store.Nodes, topology.TrimNode))
+	}
+	if o.Budgets {
+		budgets := o.Client.PolicyV1().PodDisruptionBudgets(o.Namespace)
+		i.feeds = append(i.feeds, newKind("poddisruptionbudgets", budgets, store.Budgets, topology.TrimBudget))
 	}
 	return i.join(store, o.Serves)
 }

@@ -22,8 +22,13 @@ type Lifecycle struct {
 	Controller types.UID
 	// Sleep is how long the pod surely goes on serving once it is deleted.
 	Sleep time.Duration
-	// Drain is nil unless podgate has put off a request to delete the pod.
+	// Drain is nil unless podgate has put off a request to remove the pod.
 	Drain *api.Drain
+	// Node is empty until the pod is scheduled, and Running is set while that is its phase.
+	Node    string
+	Running bool
+	// OtherGatesOpen is set if the pod has gates of AWS Load Balancer Controller or EKS Auto Mode, and all are open.
+	OtherGatesOpen bool
 	// Unschedulable is the scheduler's message, for as long as it finds no node.
 	Unschedulable string
 	// Ready is the pod's condition, which includes every gate.
@@ -32,7 +37,8 @@ type Lifecycle struct {
 
 func lifecycleOf(in *corev1.Pod) Lifecycle {
 	l := Lifecycle{
-		Sleep: ShortestSleep(&in.Spec), Drain: api.ParseDrain(in.Annotations, in.UID),
+		Sleep: ShortestSleep(&in.Spec), Drain: drainOf(in),
+		Node: in.Spec.NodeName, Running: in.Status.Phase == corev1.PodRunning, OtherGatesOpen: otherGatesOpen(in),
 		Ready: condition(&in.Status, corev1.PodReady).Status == corev1.ConditionTrue,
 	}
 	if owner := metav1.GetControllerOfNoCopy(in); owner != nil {
@@ -42,6 +48,21 @@ func lifecycleOf(in *corev1.Pod) Lifecycle {
 		l.Unschedulable = c.Reason + ": " + c.Message
 	}
 	return l
+}
+
+// drainOf takes no record that was written through pods/status. Many may write there who may not remove
+// the pod, and the API server does not let them choose the managed fields that show it.
+func drainOf(in *corev1.Pod) *api.Drain {
+	d := api.ParseDrain(in.Annotations, in.UID)
+	if d == nil {
+		return nil
+	}
+	for _, entry := range in.ManagedFields {
+		if entry.Subresource != "" && entry.FieldsV1 != nil && strings.Contains(entry.FieldsV1.String(), api.AnnotationDrainState) {
+			return nil
+		}
+	}
+	return d
 }
 
 // ShortestSleep goes by the container that stops first, since any may be a proxy in the path of
@@ -100,7 +121,7 @@ func SleepOf(hook *corev1.LifecycleHandler) (seconds int64, onlySleeps bool) {
 	return int64(n * unit), true
 }
 
-// Draining reports whether podgate has yet to delete a pod whose deletion it put off.
+// Draining reports whether a pod has a drain, and has not begun to terminate.
 func (p *Pod) Draining() bool { return p != nil && p.Drain != nil && !p.Deleting() }
 
 // DrainingPods returns the pods of a namespace for which [Pod.Draining] is true.

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/podgate/podgate/internal/api"
 )
 
 // balancerGatePrefixes start the gates that report on a load balancer. They follow registration,
@@ -13,6 +15,20 @@ var balancerGatePrefixes = []string{"target-health.", "application-networking.k8
 
 func isBalancerGate(name string) bool {
 	return slices.ContainsFunc(balancerGatePrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
+
+func otherGatesOpen(in *corev1.Pod) (open bool) {
+	for _, gate := range in.Spec.ReadinessGates {
+		name := string(gate.ConditionType)
+		if !strings.HasPrefix(name, api.LBCGatePrefix) && !strings.HasPrefix(name, api.AutoModeGatePrefix) {
+			continue
+		}
+		if condition(&in.Status, gate.ConditionType).Status != corev1.ConditionTrue {
+			return false
+		}
+		open = true
+	}
+	return open
 }
 
 // closedByOther returns a gate that another controller keeps closed. That counts only on a pod that was

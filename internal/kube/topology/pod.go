@@ -59,8 +59,13 @@ func IsPodSuitableAsIPTarget(p *Pod) bool {
 	return p != nil && !p.ReadySince.IsZero() && len(p.IPs) > 0 && !p.Leaving() && p.ClosedByOther == ""
 }
 
-// Leaving reports whether the pod will never be a target again.
-func (p *Pod) Leaving() bool { return p.Deleting() || p.Finished || p.Drain.Withdrawn() }
+// Leaving reports whether the pod must be out of its groups. Only a drain that is undone makes it a target again.
+func (p *Pod) Leaving() bool { return p.Deleting() || p.Finished || p.Drain.IsWithdrawn() }
+
+// StaysIn reports whether a drain leaves the pod in a group, as its last target, until the pod goes.
+func (p *Pod) StaysIn(arn string) bool {
+	return p.Draining() && !p.Finished && slices.Contains(p.Drain.StaysIn, arn)
+}
 
 // Waiting reports whether the pod stays and has a closed gate of ours.
 func (p *Pod) Waiting() bool {

@@ -29,6 +29,8 @@ type Service struct {
 	IPv6 bool
 	// LocalTraffic is set if a node passes outside traffic only to its own pods.
 	LocalTraffic bool
+	// PublishesUnready is set if its endpoints are ready whatever their pods are, even while they terminate.
+	PublishesUnready bool
 	// Groups and GroupsErr are the result of [api.ParseServiceGroups].
 	Groups    []api.GroupEntry
 	GroupsErr error
@@ -62,6 +64,7 @@ func TrimService(in *corev1.Service) *Service {
 		LocalTraffic: in.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal,
 		Finalized:    slices.Contains(in.Finalizers, api.Finalizer),
 	}
+	s.PublishesUnready = in.Spec.PublishNotReadyAddresses
 	s.Groups, s.GroupsErr = api.ParseServiceGroups(in.Name, in.Annotations)
 	if s.Type != corev1.ServiceTypeExternalName {
 		s.Selector = in.Spec.Selector

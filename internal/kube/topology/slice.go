@@ -22,6 +22,7 @@ type Slice struct {
 	Ports    []NamedPort
 	// Endpoints are sorted by Pod, which is empty for one that refers to no pod of the namespace.
 	Endpoints []SliceEndpoint
+	Marks     Marks
 }
 
 // SliceEndpoint is one address of a Slice.
@@ -36,7 +37,7 @@ func TrimSlice(in *discoveryv1.EndpointSlice) *Slice {
 	s := &Slice{
 		Meta: metaOf(&in.ObjectMeta), Service: in.Labels[discoveryv1.LabelServiceName],
 		IPv6: in.AddressType == discoveryv1.AddressTypeIPv6, HandMade: in.Labels[discoveryv1.LabelManagedBy] != sliceController,
-		Endpoints: make([]SliceEndpoint, 0, len(in.Endpoints)),
+		Endpoints: make([]SliceEndpoint, 0, len(in.Endpoints)), Marks: marksOf(in),
 	}
 	for _, p := range in.Ports {
 		if p.Port != nil {

@@ -31,7 +31,8 @@ type Store struct {
 	ClassParams      *Table[ClassParams]
 	AutoModeBindings *Table[TargetGroupBinding]
 	HTTPRoutes       *Table[HTTPRoute]
-	// Deployments is filled only with the drain on.
+	// Deployments and Budgets are filled only with the drain on.
+	Budgets     *Table[Budget]
 	Deployments *Table[Deployment]
 }
 
@@ -47,6 +48,7 @@ func NewStore() *Store {
 		Bindings:    newTable(indexers[TargetGroupBinding]{byService: (*TargetGroupBinding).serviceTerms}),
 		Nodes:       newTable[Node](nil),
 		ClassParams: newTable[ClassParams](nil),
+		Budgets:     newTable[Budget](nil),
 		Deployments: newTable[Deployment](nil),
 
 		HTTPRoutes:       newTable(indexers[HTTPRoute]{byService: (*HTTPRoute).serviceTerms}),

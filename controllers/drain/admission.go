@@ -1,0 +1,107 @@
+package drain
+
+import (
+	"maps"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/util/flowcontrol"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/drain"
+	"github.com/podgate/podgate/internal/kube/topology"
+)
+
+// A caller whose drain was undone after it was done may be one that something else refuses each time.
+const (
+	firstBackoff   = time.Minute
+	longestBackoff = 30 * time.Minute
+)
+
+// admission decides, for one pod at a time, which may be out.
+type admission struct {
+	mu *sync.Mutex
+	// admitted has the pods that were let in, which the cache may not show yet.
+	admitted sets.Set[types.UID]
+	backoff  *flowcontrol.Backoff
+}
+
+func newAdmission() admission {
+	return admission{mu: &sync.Mutex{}, admitted: sets.New[types.UID](), backoff: flowcontrol.NewBackOff(firstBackoff, longestBackoff)}
+}
+
+func (a *admission) forget(uid types.UID) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.admitted.Delete(uid)
+}
+
+// isOut returns a test for the pods that count as out, whatever their gates say.
+func (a *admission) isOut() func(*topology.Pod) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return isOutOr(maps.Clone(a.admitted))
+}
+
+func isOutOr(admitted sets.Set[types.UID]) func(*topology.Pod) bool {
+	return func(p *topology.Pod) bool { return p.Drain.IsOut() || admitted.Has(p.UID) }
+}
+
+func backoffKey(d *api.Drain) string { return string(d.UID) + " " + d.User }
+
+func (a *admission) backOff(d *api.Drain) {
+	a.backoff.GC()
+	a.backoff.Next(backoffKey(d), time.Now())
+}
+
+// turn is what becomes of a request that has yet to be admitted.
+type turn int
+
+const (
+	admitted turn = iota
+	// notYet keeps the request waiting.
+	notYet
+	// askAgain drops it. Its owner decides afresh once the other pods are back.
+	askAgain
+)
+
+// admit counts the pod as out, if its budget and its owner can spare it.
+func (a *admission) admit(store *topology.Store, p *topology.Pod, d *api.Drain) turn {
+	if a.backoff.IsInBackOffSinceUpdate(backoffKey(d), time.Now()) {
+		return notYet
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.admitted.Has(p.UID) {
+		return admitted
+	}
+	t := turnOf(store, p, d, isOutOr(a.admitted))
+	if t == admitted {
+		a.admitted.Insert(p.UID)
+	}
+	return t
+}
+
+func turnOf(store *topology.Store, p *topology.Pod, d *api.Drain, isOut func(*topology.Pod) bool) turn {
+	switch d.By {
+	case api.ByOwner:
+		if drain.SiblingsOf(store, p, isOut).ExceedPace(d.OwnerKeeps) {
+			return askAgain
+		}
+	case api.ByClient:
+		// It may be an operator, which goes by what looks Ready. A ReplicaSet's pods have none.
+		if d.Set == nil && drain.SiblingsOf(store, p, isOut).OutButReady > 0 {
+			return notYet
+		}
+	case api.ByEviction:
+		for _, budget := range store.BudgetsOf(p) {
+			if p.Ready && drain.BudgetShortfall(store, budget, p, isOut) != nil {
+				return notYet
+			}
+		}
+	case api.ByCollector:
+	}
+	return admitted
+}

@@ -1,0 +1,102 @@
+package drain
+
+import (
+	"context"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/drain"
+)
+
+const (
+	// handBackPatience is how long a ReplicaSet has to delete a pod that it was handed.
+	handBackPatience = 10 * time.Second
+	// evictEvery is how often an eviction that was refused is asked for again.
+	evictEvery = 2 * time.Second
+)
+
+// done sees to it that somebody asks for the pod, and undoes the drain if the pod stays all the same.
+func (p *pass) done(ctx context.Context, d api.Drain) (step, error) {
+	now := time.Now()
+	if d.Outcome == api.OutcomeDrained && d.Withdrawn && p.lostMark() && now.Before(p.deadline(&d)) {
+		return moveTo(drain.Enter(d, api.DrainDeregistering, now)), nil
+	}
+	if p.doneAt.IsZero() {
+		p.doneAt = now
+	}
+	switch handedBack := d.By == api.ByOwner && d.Set != nil; {
+	case !d.Final && now.Sub(p.doneAt) >= drain.UndoAfter && now.Sub(d.Since) >= drain.UndoAfter:
+		p.admission.backOff(&d)
+		return moveTo(drain.Undo(d, now)), nil
+	case drain.IsParted(p.pod):
+		return p.endParted(ctx, d)
+	case d.Evict, handedBack && now.Sub(d.Since) >= handBackPatience:
+		refused, err := p.evict(ctx, &d)
+		if refused && d.By == api.ByOwner {
+			err = drain.Wake(ctx, p.Cluster, p.pod.Key()) // No budget limits the owner's own delete.
+		}
+		return step{d, evictEvery}, err
+	}
+	return stay(d), nil // Its caller asks again. The change of phase has woken an owner.
+}
+
+// endParted hands a pod back to its ReplicaSet where that helps, and evicts it where nobody else will.
+func (p *pass) endParted(ctx context.Context, d api.Drain) (step, error) {
+	now := time.Now()
+	set, err := drain.ReadSet(ctx, p.Cluster, p.pod.Namespace, &d)
+	if err != nil {
+		return step{}, err
+	}
+	owed := d.By == api.ByOwner || d.Evict
+	if set == nil && owed && d.Set.UID != "" || p.optedOut() {
+		return moveTo(drain.HandBack(d, api.RankFirst, now)), nil
+	}
+	var standing drain.Standing
+	if set != nil {
+		standing = drain.StandingIn(p.Sources.Store, set, p.pod)
+	}
+	switch {
+	case standing.Wanted:
+		// It could not replace the pod, as under a quota, and only the end of a pod of its own wakes it.
+		d.Evict = owed
+		return moveTo(drain.HandBack(d, "", now)), nil
+	case standing.First && d.By == api.ByOwner && !p.pod.Ready:
+		// A Deployment would count a Ready one as available, and stop one pod too many.
+		return moveTo(drain.HandBack(d, api.RankFirst, now)), nil
+	}
+
+	var refused bool
+	if owed {
+		refused, err = p.evict(ctx, &d)
+	}
+	if standing.First && (refused && d.By == api.ByOwner || p.partingBlocksBudget(ctx, &d)) {
+		return moveTo(drain.HandBack(d, api.RankFirst, now)), nil
+	}
+	return step{d, evictEvery}, err
+}
+
+// partingBlocksBudget is for the evicted pod of an Argo Rollout. A budget that goes by the number of replicas
+// counts those of the Rollout and of its ReplicaSet while the pod is parted, and so would never let it go.
+func (p *pass) partingBlocksBudget(ctx context.Context, d *api.Drain) bool {
+	kind, _ := p.pod.WorkloadName()
+	if d.By != api.ByEviction || kind != drain.KindRollout {
+		return false
+	}
+	return apierrors.IsTooManyRequests(drain.Evict(ctx, p.Cluster, p.pod.Key(), d, metav1.DryRunAll))
+}
+
+// evict reports whether a budget or a policy refused.
+func (p *pass) evict(ctx context.Context, d *api.Drain) (refused bool, err error) {
+	if time.Since(p.evictedAt) < evictEvery/2 {
+		return false, nil
+	}
+	p.evictedAt = time.Now()
+	err = drain.Evict(ctx, p.Cluster, p.pod.Key(), d)
+	if apierrors.IsTooManyRequests(err) || drain.IsRefusal(err) || apierrors.IsInternalError(err) {
+		return true, nil
+	}
+	return false, err
+}

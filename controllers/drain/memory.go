@@ -1,0 +1,96 @@
+package drain
+
+import (
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/keyed"
+	"github.com/podgate/podgate/internal/kube/topology"
+)
+
+// tracked is what spares a drain calls and repeated Events. Losing it only makes the drain longer. Only the
+// pod's own pass uses it.
+type tracked struct {
+	meta topology.Meta
+	// seen is the drain as of the last pass, and reported the last outcome that had an Event.
+	seen     api.Drain
+	reported api.DrainOutcome
+	// writtenOver is the version of the pod that the last write was made for.
+	writtenOver string
+
+	// since is when this leader first saw the drain.
+	since, queuedAt, awaitedSince, confirmedAt, doneAt, evictedAt time.Time
+
+	// These are by the ARN of a group.
+	servesIn sets.Set[string]
+	awaited  map[string]sets.Set[types.UID]
+	seenOut  map[string]sightings
+}
+
+func newTracked(p *topology.Pod) *tracked {
+	return &tracked{
+		meta: p.Meta, seen: *p.Drain, since: time.Now(),
+		servesIn: sets.New[string](), awaited: map[string]sets.Set[types.UID]{}, seenOut: map[string]sightings{},
+	}
+}
+
+// memory has the tracked drains, and what the watches have seen of their pods.
+type memory struct {
+	drains *keyed.Map[topology.Key, *tracked]
+
+	mu           *sync.Mutex
+	missingMarks map[types.UID]time.Time
+	deregistered map[types.UID]map[string]time.Time
+}
+
+func newMemory() memory {
+	return memory{
+		drains: &keyed.Map[topology.Key, *tracked]{}, mu: &sync.Mutex{},
+		missingMarks: map[types.UID]time.Time{}, deregistered: map[types.UID]map[string]time.Time{},
+	}
+}
+
+func (m memory) forget(uid types.UID) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.missingMarks, uid)
+	delete(m.deregistered, uid)
+}
+
+func (m memory) noteMissingMark(p *topology.Pod) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.missingMarks[p.UID] = time.Now()
+}
+
+func (m memory) markMissingAt(uid types.UID) time.Time {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.missingMarks[uid]
+}
+
+func (m memory) noteDeregistered(p *topology.Pod, arn string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.deregistered[p.UID] == nil {
+		m.deregistered[p.UID] = map[string]time.Time{}
+	}
+	m.deregistered[p.UID][arn] = time.Now()
+}
+
+func (m memory) deregisteredAt(uid types.UID, arn string) time.Time {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.deregistered[uid][arn]
+}
+
+// wasDeregistered takes any group for a binding that names none which exists.
+func (m memory) wasDeregistered(uid types.UID, arn string) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return !m.deregistered[uid][arn].IsZero() || arn == "" && len(m.deregistered[uid]) > 0
+}

@@ -1,0 +1,106 @@
+package drain
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/drain"
+	"github.com/podgate/podgate/internal/kube/topology"
+)
+
+// groupsWithNoOtherTarget returns the bindings whose groups the pod would leave with no healthy target,
+// and whether a successor is on its way to one of them.
+func (p *pass) groupsWithNoOtherTarget(ctx context.Context, d *api.Drain) (last []*binding.Binding, successorComing bool) {
+	if p.pod.ReadySince.IsZero() {
+		return nil, false
+	}
+	for i := range p.bindings {
+		b := &p.bindings[i]
+		others := p.othersBehind(b, d)
+		if !p.isLastIn(ctx, b, d, others) {
+			continue
+		}
+		if d.Successor && !p.successorBlocked(b, d, others) {
+			last, successorComing = append(last, b), true
+			continue
+		}
+		// The group may have targets that are not this cluster's, so AWS has the last word.
+		h, answered := p.health.read(ctx, b, successorReadEvery)
+		switch {
+		case answered && h.hasHealthyBesides(p.notStaying(d)):
+		case !answered && d.Successor && (b.Problem == nil || awaitsAWS(b)):
+			last, successorComing = append(last, b), true
+		default:
+			last = append(last, b)
+		}
+	}
+	return last, successorComing
+}
+
+// othersBehind returns the pods that stay behind a binding's Service, whether or not they have started.
+func (p *pass) othersBehind(b *binding.Binding, d *api.Drain) []*topology.Pod {
+	store := p.Sources.Store
+	svc := store.Services.Get(p.pod.Namespace, b.Backend.Service)
+	if svc == nil {
+		return nil
+	}
+	isOut := p.admission.isOut()
+	return slices.DeleteFunc(store.PodsOf(svc), func(other *topology.Pod) bool {
+		return !drain.IsBeside(other, p.pod, svc) || isOut(other) || isEmptied(d, other)
+	})
+}
+
+func isEmptied(d *api.Drain, p *topology.Pod) bool {
+	return d.Emptied != "" && p.Controller == d.Emptied
+}
+
+// notStaying returns the pod, and those of its namespace that are leaving or due to leave.
+func (p *pass) notStaying(d *api.Drain) []*topology.Pod {
+	isOut := p.admission.isOut()
+	return slices.DeleteFunc(p.Sources.Store.Pods.In(p.pod.Namespace), func(other *topology.Pod) bool {
+		return other.UID != p.pod.UID && !other.Leaving() && !isOut(other) && !isEmptied(d, other)
+	})
+}
+
+// isLastIn goes by gates where they tell. AWS is asked about pods that have none, and once about the pod
+// itself, which may not be healthy either.
+func (p *pass) isLastIn(ctx context.Context, b *binding.Binding, d *api.Drain, others []*topology.Pod) bool {
+	ungated := slices.ContainsFunc(others, drain.MayBeHealthy)
+	switch {
+	case slices.ContainsFunc(others, drain.SeenHealthy), ungated && !d.Successor:
+		return false
+	case !ungated && p.servesIn.Has(b.Group.ARN):
+		return true
+	}
+	h, answered := p.health.read(ctx, b, successorReadEvery)
+	if !answered {
+		return true
+	}
+	// A pod whose gate opened is taken to be healthy still, since a reply may leave it out by mistake.
+	idle := !h.has(p.pod, isHealthy) && (h.has(p.pod, isRegistered) || !drain.SeenHealthy(p.pod))
+	if !idle {
+		p.servesIn.Insert(b.Group.ARN)
+	}
+	replaced := slices.ContainsFunc(others, func(other *topology.Pod) bool { return drain.MayBeHealthy(other) && h.has(other, isHealthy) })
+	return !idle && !replaced
+}
+
+// successorBlocked gives a successor that leaves as long to be replaced as the first had to be created.
+func (p *pass) successorBlocked(b *binding.Binding, d *api.Drain, others []*topology.Pod) bool {
+	now := time.Now()
+	awaited := sets.New[types.UID]()
+	for _, other := range others {
+		awaited.Insert(other.UID)
+	}
+	if earlier, looked := p.awaited[b.Group.ARN]; !looked || !awaited.IsSuperset(earlier) {
+		p.awaitedSince = now
+	}
+	p.awaited[b.Group.ARN] = awaited
+	return now.Sub(p.awaitedSince) >= drain.CreationPatience && drain.SuccessorBlocked(d, others, now)
+}

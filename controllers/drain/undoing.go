@@ -1,0 +1,47 @@
+package drain
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/drain"
+)
+
+// scaleDownTime is how long a pod that was handed back keeps the highest deletion cost, so that its
+// ReplicaSet removes the successor.
+const scaleDownTime = 5 * time.Second
+
+// undoing counts the pod as out until it serves again, hands it back, and erases its record. The pod is no
+// longer withdrawn, so it is registered and gated as a new one is.
+func (p *pass) undoing(ctx context.Context, d api.Drain) (step, error) {
+	now := time.Now()
+	if d.Out && now.Sub(d.Since) < p.Timeout && !p.servesAgain(ctx) {
+		return stay(d), nil
+	}
+	d.Out = false
+	if drain.IsParted(p.pod) {
+		if _, err := drain.ReadSet(ctx, p.Cluster, p.pod.Namespace, &d); err != nil {
+			return step{}, err
+		}
+		return moveTo(drain.HandBack(d, api.RankLast, now)), nil
+	}
+	if left := scaleDownTime - now.Sub(d.Since); d.Rank != "" && left > 0 {
+		return step{d, left}, nil
+	}
+	d.Rank = ""
+	return stay(*p.pod.Drain), drain.Erase(ctx, p.Cluster, p.pod, &d)
+}
+
+// servesAgain also holds for a pod that fails its probes, which Kubernetes can see for itself.
+func (p *pass) servesAgain(ctx context.Context) bool {
+	if p.pod.ReadySince.IsZero() || p.pod.Finished {
+		return true
+	}
+	return p.pod.Ready && !p.pod.Waiting() && !slices.ContainsFunc(p.usable(), func(b *binding.Binding) bool {
+		h, answered := p.health.read(ctx, b, successorReadEvery)
+		return !answered || !h.has(p.pod, isHealthy)
+	})
+}

@@ -1,0 +1,121 @@
+// Package slice keeps, on each EndpointSlice, the list of the pods that the slice webhook is to show as
+// terminating. The pods of one slice share a write.
+package slice
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/cache"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/drain"
+	"github.com/podgate/podgate/internal/kube/ctrlutil"
+	"github.com/podgate/podgate/internal/kube/topology"
+)
+
+const (
+	workers = 8
+	// repeatAfter is the least time between two writes of the same list. While the slice webhook does not
+	// answer, the slice controller undoes each of them.
+	repeatAfter = time.Second
+)
+
+// Reconciler writes only podgate's own label and annotation.
+type Reconciler struct {
+	sources *binding.Registry
+	cluster drain.Cluster
+	// written has the list that each slice was given a moment ago.
+	written *cache.Expiring
+}
+
+// New returns a Reconciler.
+func New(sources *binding.Registry, cluster drain.Cluster) *Reconciler {
+	return &Reconciler{sources: sources, cluster: cluster, written: cache.NewExpiring()}
+}
+
+// SetupWithManager says what wakes the controller.
+func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
+	store := r.sources.Store
+	return builder.ControllerManagedBy(mgr).Named("slice").WithOptions(ctrlutil.Options(workers)).WatchesRawSource(ctrlutil.Wakes{
+		Live: []ctrlutil.Watch{
+			ctrlutil.Changes(store.Pods, startsOrStopsLeaving, r.slicesOf),
+			ctrlutil.Changes(store.Slices, nil, r.ifConcerned),
+			ctrlutil.AtStart(func() (keys []topology.Key) {
+				for _, slice := range store.Slices.All() {
+					keys = append(keys, r.ifConcerned(slice)...)
+				}
+				return keys
+			}),
+		},
+	}).Complete(r)
+}
+
+// Reconcile marks the endpoints that need it, and clears the rest.
+func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	slice := r.sources.Store.Slices.Get(req.Namespace, req.Name)
+	if slice == nil || !r.sources.Serves(req.Namespace) {
+		return reconcile.Result{}, nil
+	}
+	pods := r.podsToMark(slice)
+	marks := slice.Marks
+	if slices.Equal(marks.Asked, pods) && slices.Equal(marks.Shown, pods) && marks.Labelled == (len(pods) > 0) {
+		return reconcile.Result{}, nil
+	}
+	last, _ := r.written.Get(req.NamespacedName)
+	if last, recent := last.([]types.UID); !recent || !slices.Equal(last, pods) {
+		if err := drain.Mark(ctx, r.cluster, req.NamespacedName, pods); err != nil {
+			return ctrlutil.Result(err)
+		}
+		r.written.Set(req.NamespacedName, pods, repeatAfter)
+	}
+	return reconcile.Result{RequeueAfter: repeatAfter}, nil
+}
+
+// podsToMark keeps the mark of a pod that has begun to terminate until its endpoint has gone.
+func (r *Reconciler) podsToMark(slice *topology.Slice) (pods []types.UID) {
+	store := r.sources.Store
+	svc := store.Services.Get(slice.Namespace, slice.Service)
+	if svc == nil || slice.HandMade {
+		return nil
+	}
+	for _, e := range slice.Endpoints {
+		p := store.Pods.Get(slice.Namespace, e.Pod)
+		present := p != nil && p.UID == e.UID
+		wasMarked := slices.Contains(slice.Marks.Asked, e.UID)
+		if wasMarked && (!present || p.Deleting()) || present && drain.NeedsMark(r.sources, svc, p) {
+			pods = append(pods, e.UID)
+		}
+	}
+	return slices.Compact(pods)
+}
+
+func startsOrStopsLeaving(before, after *topology.Pod) bool {
+	return before != nil && after != nil && (before.Leaving() != after.Leaving() || before.Deleting() != after.Deleting())
+}
+
+func (r *Reconciler) slicesOf(p *topology.Pod) (keys []topology.Key) {
+	store := r.sources.Store
+	for _, svc := range store.ServicesOf(p) {
+		if p.Drain != nil || svc.PublishesUnready {
+			keys = append(keys, topology.Keys(store.SlicesOf(svc)...)...)
+		}
+	}
+	return keys
+}
+
+// ifConcerned leaves out the many slices that neither have a mark nor can need one.
+func (r *Reconciler) ifConcerned(slice *topology.Slice) []topology.Key {
+	store := r.sources.Store
+	svc := store.Services.Get(slice.Namespace, slice.Service)
+	concerned := len(slice.Marks.Asked) > 0 || slice.Marks.Labelled || svc != nil && svc.PublishesUnready
+	if concerned || slices.ContainsFunc(store.DrainingPods(slice.Namespace), slice.Lists) {
+		return topology.Keys(slice)
+	}
+	return nil
+}

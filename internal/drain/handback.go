@@ -1,0 +1,64 @@
+package drain
+
+import (
+	"context"
+	"time"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/kube/topology"
+)
+
+// IsParted reports whether a pod really has the owner that its record says it has.
+func IsParted(p *topology.Pod) bool {
+	kind, _ := p.WorkloadName()
+	return p.Drain != nil && p.Drain.Parted && p.Drain.Set != nil && (kind == KindDeployment || kind == KindRollout)
+}
+
+// isHandedBack holds for a pod that is back in its ReplicaSet only to be deleted.
+func isHandedBack(p *topology.Pod) bool {
+	return p.Drain != nil && p.Drain.Set != nil && p.Drain.Rank == api.RankFirst
+}
+
+// HandBack returns a drain whose pod is its ReplicaSet's again. If that is gone, the garbage collector deletes
+// the pod, as it would have with no drain.
+func HandBack(d api.Drain, rank api.Rank, now time.Time) api.Drain {
+	d.Parted = false
+	d.Rank = rank
+	d.Since = now.UTC()
+	return d
+}
+
+// ReadSet returns the ReplicaSet of a parted pod's drain, or nil if it is gone. A record of release 0.2.0 has
+// only its name, so this fills in its UID.
+func ReadSet(ctx context.Context, controllers Controllers, namespace string, d *api.Drain) (*Controller, error) {
+	set, err := controllers.Controller(ctx, namespace, *d.Set)
+	if set == nil {
+		return nil, err
+	}
+	ref := *d.Set
+	ref.UID = set.UID
+	d.Set = &ref
+	return set, nil
+}
+
+// Standing is what a ReplicaSet would do with a parted pod that came back with the lowest deletion cost.
+type Standing struct {
+	// Wanted is set if it lacks pods, and so would keep this one.
+	Wanted bool
+	// First is set if it would delete this one. It ranks unscheduled, Pending and unready pods before cost.
+	First bool
+}
+
+// StandingIn returns the standing of a pod in a ReplicaSet.
+func StandingIn(store *topology.Store, set *Controller, p *topology.Pod) Standing {
+	isMember := func(other *topology.Pod) bool {
+		return other.Controller == set.UID && !other.Deleting() && !other.Finished && !isHandedBack(other)
+	}
+	if store.CountPods(p.Namespace, isMember) < set.Replicas {
+		return Standing{Wanted: true}
+	}
+	outranked := store.Pods.Any(p.Namespace, func(other *topology.Pod) bool {
+		return isMember(other) && (!other.Running || p.Ready && !other.Ready)
+	})
+	return Standing{First: !outranked || set.Replicas == 0}
+}

@@ -1,0 +1,23 @@
+package drain
+
+import (
+	"slices"
+
+	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/kube/topology"
+)
+
+// NeedsMark reports whether podgate must show a pod's endpoints in a Service as terminating. Kubernetes
+// does that for a deleted pod, except that it keeps one ready under publishNotReadyAddresses. AWS Load
+// Balancer Controller would then leave it registered until it had stopped.
+func NeedsMark(sources *binding.Registry, svc *topology.Service, p *topology.Pod) bool {
+	if p.Deleting() {
+		return svc.PublishesUnready && sources.FrontOf(svc).Observed && Enabled(sources.Scope, p)
+	}
+	return p.Drain.IsWithdrawn() && !slices.Contains(p.Drain.Unmarked, svc.Name)
+}
+
+// LacksMark reports whether a slice lists a pod and does not show it as terminating.
+func LacksMark(slice *topology.Slice, p *topology.Pod) bool {
+	return slice != nil && !slice.HandMade && slice.Lists(p) && !slices.Contains(slice.Marks.Shown, p.UID)
+}

@@ -1,0 +1,61 @@
+package drain
+
+import (
+	"context"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/kube/topology"
+)
+
+// Release ends a pod's drain for when no controller will. It takes the record off, hands a parted pod back,
+// and asks once for an eviction that podgate owed. It leaves the pod's gate and its slices as they are.
+func Release(ctx context.Context, cluster Cluster, key topology.Key) error {
+	return client.IgnoreNotFound(retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		pod, err := cluster.Pod(ctx, key)
+		if err != nil {
+			return err
+		}
+		p := topology.TrimPod(pod)
+		if !p.Draining() {
+			return nil
+		}
+		last, err := released(ctx, cluster, p)
+		if err != nil {
+			return err
+		}
+		if err := Erase(ctx, cluster, p, &last); err != nil || !last.Evict {
+			return err
+		}
+		if err := Evict(ctx, cluster, key, &last); !IsRefusal(err) && !apierrors.IsTooManyRequests(err) {
+			return err
+		}
+		return nil
+	}))
+}
+
+// released ranks a pod first for deletion if its ReplicaSet asked for it, or if it has left its groups:
+// nobody is there to register it again.
+func released(ctx context.Context, controllers Controllers, p *topology.Pod) (api.Drain, error) {
+	d := *p.Drain
+	d.Removed = nil
+	d.Evict = d.Evict && d.Phase != api.DrainUndoing
+	if !IsParted(p) {
+		if !isHandedBack(p) {
+			d.Rank = ""
+		}
+		return d, nil
+	}
+	if _, err := ReadSet(ctx, controllers, p.Namespace, &d); err != nil && !apierrors.IsForbidden(err) {
+		return d, err
+	}
+	var rank api.Rank
+	if d.By == api.ByOwner || d.Withdrawn || d.Evict {
+		rank = api.RankFirst
+	}
+	return HandBack(d, rank, time.Now()), nil
+}

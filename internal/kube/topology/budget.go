@@ -1,0 +1,53 @@
+package topology
+
+import (
+	"slices"
+
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// Budget is a trimmed PodDisruptionBudget.
+type Budget struct {
+	Meta
+	LabelSelector  *metav1.LabelSelector
+	DesiredHealthy int
+	// Allows is set if the status is current, and allows a disruption.
+	Allows bool
+}
+
+// TrimBudget keeps what podgate needs of a PodDisruptionBudget.
+func TrimBudget(in *policyv1.PodDisruptionBudget) *Budget {
+	return &Budget{
+		Meta:           metaOf(&in.ObjectMeta),
+		LabelSelector:  in.Spec.Selector,
+		DesiredHealthy: int(in.Status.DesiredHealthy),
+		Allows:         in.Status.DisruptionsAllowed > 0 && in.Status.ObservedGeneration >= in.Generation,
+	}
+}
+
+// Selector returns the selector of the budget's pods.
+func (b *Budget) Selector() labels.Selector {
+	selector, err := metav1.LabelSelectorAsSelector(b.LabelSelector)
+	if err != nil {
+		return labels.Nothing() // As the API server reads it.
+	}
+	return selector
+}
+
+// BudgetsOf returns the budgets that select a pod.
+func (s *Store) BudgetsOf(p *Pod) []*Budget {
+	return slices.DeleteFunc(s.Budgets.In(p.Namespace), func(b *Budget) bool { return !b.Selector().Matches(p.Labels) })
+}
+
+// CountPods returns how many pods of a namespace pass a test, which must not use the Store.
+func (s *Store) CountPods(namespace string, test func(*Pod) bool) (n int) {
+	s.Pods.Any(namespace, func(p *Pod) bool {
+		if test(p) {
+			n++
+		}
+		return false
+	})
+	return n
+}

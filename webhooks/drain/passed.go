@@ -1,0 +1,95 @@
+package drain
+
+import (
+	"maps"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/drain"
+	"github.com/podgate/podgate/internal/kube/topology"
+)
+
+// passMemory is how long a pod that was let go counts as leaving without the cache showing it.
+// The API server may have refused the request after all.
+const passMemory = 3 * time.Second
+
+// passed has the pods that this replica has just let go, and the deregistrations that are due.
+type passed struct {
+	sources *binding.Registry
+	queue   drain.Queue
+
+	mu   sync.Mutex
+	pods map[types.UID]pass
+}
+
+type pass struct {
+	at time.Time
+	// services are set until the queue has counted the pod.
+	services []topology.Key
+}
+
+func newPassed(sources *binding.Registry, writeRate float64) *passed {
+	p := &passed{sources: sources, queue: drain.Queue{Rate: writeRate}, pods: map[types.UID]pass{}}
+	sources.Store.Pods.Watch(p.countDeparture)
+	sources.Store.Pods.Watch(p.countArrival)
+	return p
+}
+
+// decide judges and counts in one step, so that requests which come at once see each other.
+func (p *passed) decide(f *drain.Facts) drain.Verdict {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	maps.DeleteFunc(p.pods, func(_ types.UID, earlier pass) bool { return f.Now.Sub(earlier.at) >= passMemory })
+	f.Admitted = sets.KeySet(p.pods)
+	// The API server asks twice about some requests, and a pod must not queue behind itself.
+	if !f.Admitted.Has(f.Pod.UID) {
+		about := sets.New[topology.Key]()
+		for _, earlier := range p.pods {
+			about.Insert(earlier.services...)
+		}
+		f.Queue = p.queue.Wait(f.Now, about, f.Front.Observed)
+	}
+	v := drain.Decide(f)
+	if v.Why == drain.Covered {
+		this := pass{at: f.Now}
+		for _, b := range f.Backends {
+			this.services = append(this.services, b.Service)
+		}
+		p.pods[f.Pod.UID] = this
+	}
+	return v
+}
+
+// countDeparture queues each pod that begins to leave, whichever replica let it go.
+func (p *passed) countDeparture(before, after *topology.Pod) {
+	if !topology.IsPodSuitableAsIPTarget(before) || after != nil && after.UID == before.UID && !after.Leaving() {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if earlier, found := p.pods[before.UID]; found {
+		p.pods[before.UID] = pass{at: earlier.at} // A request may have read the cache just before.
+	}
+	for _, svc := range p.sources.Store.ServicesOf(before) {
+		if p.sources.FrontOf(svc).Backend {
+			p.queue.Add(drain.Call{Service: svc.Key()}, time.Now())
+		}
+	}
+}
+
+// countArrival queues each pod that another controller will register. Unlike podgate, that one puts
+// no deregistration first.
+func (p *passed) countArrival(before, after *topology.Pod) {
+	if before == nil || topology.IsPodSuitableAsIPTarget(before) || !topology.IsPodSuitableAsIPTarget(after) {
+		return
+	}
+	for _, svc := range p.sources.Store.ServicesOf(after) {
+		if p.sources.FrontOf(svc).Observed {
+			p.queue.Add(drain.Call{Service: svc.Key(), Register: true}, time.Now())
+		}
+	}
+}

@@ -1,0 +1,183 @@
+package drain
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"strings"
+	"time"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/drain"
+	"github.com/podgate/podgate/internal/kube/topology"
+)
+
+// cacheLag is the longest that a request waits for the cache to show its record.
+const cacheLag = 500 * time.Millisecond
+
+// putOff is for a request that the cache alone could not let pass. A fault that may go away by itself has
+// the caller ask again. Only a lasting refusal of podgate's own calls lets the pod go with no drain.
+func (h *Handler) putOff(ctx context.Context, r *request) admission.Response {
+	var response admission.Response
+	pod := r.pod
+	err := retry.RetryOnConflict(retry.DefaultRetry, func() (err error) {
+		if pod == nil {
+			if pod, err = h.Cluster.Pod(ctx, r.key); err != nil {
+				return err
+			}
+		}
+		response, err = h.record(ctx, r, pod)
+		pod = nil
+		return err
+	})
+	switch {
+	case err == nil:
+		return response
+	case apierrors.IsNotFound(err):
+		return admission.Allowed("")
+	case !drain.IsRefusal(err):
+		return r.tryAgain("could not record the request to remove the pod: %v", err)
+	case r.Deferred:
+		return admission.Denied(err.Error()) // It is a dry run by now, and passing it would report a false success.
+	}
+	logr.FromContextOrDiscard(ctx).Error(err, "Cannot start a drain, so the request passes without one", "pod", r.key)
+	h.Metrics.DrainFailed()
+	return admission.Allowed("").WithWarnings(api.Name + ": pod " + r.key.Name + " gets no drain, so requests may fail: " + err.Error())
+}
+
+// record decides by the live pod, and starts or joins its drain.
+func (h *Handler) record(ctx context.Context, r *request, pod *corev1.Pod) (admission.Response, error) {
+	if !r.isFor(pod.UID) {
+		return admission.Allowed(""), nil // The API server refuses it.
+	}
+	f := h.gather(r, topology.TrimPod(pod))
+	if err := h.confirm(ctx, f, pod); err != nil {
+		return admission.Response{}, err
+	}
+	v := h.passed.decide(f)
+	if v.Action == drain.Pass && r.Deferred {
+		v = drain.OwedEviction(f, v)
+	}
+	switch v.Action {
+	case drain.Start:
+		return h.start(ctx, r, f, v, pod)
+	case drain.Join:
+		return h.join(ctx, r, f, pod)
+	case drain.Refuse:
+		return r.notYourTurn(f), nil
+	case drain.Pass:
+	}
+	return admission.Allowed(""), nil
+}
+
+// confirm reads what the cache lacks. A drain can do without what podgate may not read, and without its node.
+func (h *Handler) confirm(ctx context.Context, f *drain.Facts, pod *corev1.Pod) error {
+	if d := f.Pod.Drain; !d.IsOut() || f.Workload.Recreate {
+		if err := f.Confirm(ctx, h.Cluster, pod); err != nil && !drain.IsRefusal(err) {
+			return err
+		}
+	}
+	if f.By == api.ByEviction || f.By == api.ByClient {
+		f.Node, _ = drain.ReadNode(ctx, h.Cluster, f.Pod.Node, h.firstAskedOn(f.Pod.Node, f.Now))
+	}
+	return ctx.Err()
+}
+
+func (h *Handler) firstAskedOn(node string, now time.Time) time.Time {
+	first := now
+	for _, p := range h.Sources.Store.AllDrainingPods() {
+		if p.Node == node && p.Drain.By != api.ByOwner && p.Drain.Asked.Before(first) {
+			first = p.Drain.Asked
+		}
+	}
+	return first
+}
+
+func (h *Handler) start(ctx context.Context, r *request, f *drain.Facts, v drain.Verdict, pod *corev1.Pod) (admission.Response, error) {
+	d := drain.New(f, v, pod, h.Timeout)
+	d.Installation = h.Installation
+	if !d.Deadline.After(f.Now) && !r.Deferred {
+		return admission.Allowed("").WithWarnings(api.Name + ": pod " + pod.Name + " gets no drain, because its node is about to end"), nil
+	}
+	if refusal, err := h.tryEviction(ctx, r, &d); refusal != nil || err != nil {
+		return refuseWith(refusal), err
+	}
+	err := drain.Write(ctx, h.Cluster, f.Pod, &d)
+	if drain.IsRefusal(err) && d.Parted {
+		d = drain.Unparted(d)
+		err = drain.Write(ctx, h.Cluster, f.Pod, &d)
+	}
+	if err != nil {
+		return admission.Response{}, err
+	}
+	h.awaitRecord(ctx, f.Pod) // The caller's next request must find this one counted.
+	return r.notYet(&d, time.Now()), nil
+}
+
+func (h *Handler) join(ctx context.Context, r *request, f *drain.Facts, pod *corev1.Pod) (admission.Response, error) {
+	d := drain.Joined(*f.Pod.Drain, f, pod, h.Timeout)
+	if d.Evict && !f.Pod.Drain.Evict || f.Pod.Drain.Phase == api.DrainUndoing {
+		if refusal, err := h.tryEviction(ctx, r, &d); refusal != nil || err != nil {
+			return refuseWith(refusal), err
+		}
+	}
+	if !reflect.DeepEqual(&d, f.Pod.Drain) {
+		// The pod has a drain, so it stays put off whatever becomes of this write.
+		if err := drain.Write(ctx, h.Cluster, f.Pod, &d); err != nil && !drain.IsRefusal(err) {
+			return admission.Response{}, err
+		}
+	}
+	return r.notYet(&d, time.Now()), nil
+}
+
+// tryEviction asks for an eviction as a dry run, so that no pod is taken out for one that will be refused.
+// It returns the answer of a budget that allows none, and any other webhook's refusal as an error.
+//
+// The caller has passed the admission policies and RBAC already. If those refuse podgate, they only keep
+// it from evicting the pod itself.
+func (h *Handler) tryEviction(ctx context.Context, r *request, d *api.Drain) (*metav1.Status, error) {
+	if r.By != api.ByEviction {
+		return nil, nil
+	}
+	err := drain.Evict(ctx, h.Cluster, r.key, d, metav1.DryRunAll)
+	refusal, refused := errors.AsType[*apierrors.StatusError](err)
+	switch {
+	case !refused:
+		return nil, err
+	case apierrors.IsTooManyRequests(err), strings.Contains(err.Error(), severalBudgets):
+		return &refusal.ErrStatus, nil
+	case strings.Contains(err.Error(), webhookDenial):
+		return nil, apierrors.NewBadRequest(err.Error())
+	case drain.IsRefusal(err):
+		r.Deferred = false
+		*d = drain.WithoutEviction(*d)
+		return nil, nil
+	}
+	return nil, err
+}
+
+// The API server tells these apart only in words. A webhook may deny with any code.
+const (
+	webhookDenial  = "denied the request"
+	severalBudgets = "more than one PodDisruptionBudget"
+)
+
+// awaitRecord returns the pod's drain once the cache shows one that p lacks, or else nil.
+func (h *Handler) awaitRecord(ctx context.Context, p *topology.Pod) (d *api.Drain) {
+	_ = wait.PollUntilContextTimeout(ctx, 5*time.Millisecond, cacheLag, true, func(context.Context) (bool, error) {
+		cached := h.Sources.Store.Pods.Get(p.Namespace, p.Name)
+		if cached != nil && cached.UID == p.UID && cached.Drain.IsAsked() && (p.Drain == nil || cached.Drain.Asked.After(p.Drain.Asked)) {
+			d = cached.Drain
+		}
+		return d != nil, nil
+	})
+	return d
+}
