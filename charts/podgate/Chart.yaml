@@ -4,7 +4,7 @@ description: No rollout behind an AWS load balancer drops a request.
 type: application
 version: 0.2.0
 appVersion: v0.2.0
-kubeVersion: ">=1.29.0-0"
+kubeVersion: ">=1.32.0-0"
 home: https://github.com/podgate/podgate
 sources:
   - https://github.com/podgate/podgate

@@ -30,10 +30,13 @@ logFormat: ""
 
 drain:
   # Put off the deletion of a target that its hold does not cover, until it has been deregistered.
-  # Rollouts then pause while podgate is down. Off, podgate has no right to change or delete a pod.
+  # Rollouts then pause while podgate is down. Off, podgate may only end the drains that had begun.
   enabled: true
   # No pod is kept longer. Empty keeps the default, 10m.
   timeout: ""
+  # Programs that give up on a refused eviction, as words in their service account's name. They are told
+  # that the eviction succeeded, and podgate evicts the pod once it is drained.
+  evictors: [cluster-autoscaler, descheduler, argo-rollouts, vpa-updater, vertical-pod-autoscaler]
 
 ingressClass:
   create: true
@@ -66,7 +69,7 @@ webhook:
   failurePolicy: Ignore
   timeoutSeconds: 3
   port: 9443
-  # Added to the MutatingWebhookConfiguration.
+  # Added to both webhook configurations.
   annotations: {}
 
 certificates:
@@ -89,7 +92,7 @@ certificates:
   # cert-manager issuer that supplies no ca.crt.
   caBundle: ""
 
-# Open waiting gates and drop finalizers on `helm uninstall`.
+# Open waiting gates, end drains and drop finalizers on `helm uninstall`.
 releaseOnUninstall: true
 
 image:

@@ -5,6 +5,7 @@ kind: Kustomization
 namespace: podgate-system
 resources:
   - ../manager
+  - ../policy
   - ../rbac
   - ../webhook
 configMapGenerator:

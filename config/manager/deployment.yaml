@@ -64,7 +64,6 @@ spec:
             periodSeconds: 10
             timeoutSeconds: 5
             failureThreshold: 6
-          # Needs Kubernetes 1.30; on 1.29, patch it out.
           lifecycle:
             preStop:
               sleep: {seconds: 5}

@@ -56,6 +56,7 @@ rules:
   - podgate
   resources:
   - mutatingwebhookconfigurations
+  - validatingwebhookconfigurations
   verbs:
   - list
   - patch
@@ -74,6 +75,7 @@ rules:
   - statefulsets
   verbs:
   - get
+  - list
 - apiGroups:
   - apps
   resources:
@@ -157,6 +159,12 @@ rules:
   - networkpolicies
   verbs:
   - list
+- apiGroups:
+  - podgate.io
+  resources:
+  - drains
+  verbs:
+  - record
 - apiGroups:
   - policy
   resources:

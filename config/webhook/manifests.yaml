@@ -10,6 +10,48 @@ webhooks:
     service:
       name: podgate-webhook
       namespace: podgate-system
+      path: /defer-eviction
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: '!request.?dryRun.orValue(false)'
+    name: not-a-dry-run
+  - expression: object.?deleteOptions.?gracePeriodSeconds.orValue(1) != 0
+    name: not-forced
+  - expression: '!object.?deleteOptions.?dryRun.hasValue()'
+    name: real
+  - expression: request.userInfo.username.startsWith('system:serviceaccount:')
+    name: by-a-service-account
+  name: defer.eviction.podgate.io
+  namespaceSelector:
+    matchExpressions:
+    - key: podgate.io/inject
+      operator: Exists
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+      - podgate-system
+    - key: podgate.io/inject
+      operator: NotIn
+      values:
+      - disabled
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - pods/eviction
+  sideEffects: None
+  timeoutSeconds: 1
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: podgate-webhook
+      namespace: podgate-system
       path: /mutate-pod
   failurePolicy: Ignore
   name: pod.podgate.io
@@ -46,17 +88,9 @@ webhooks:
     service:
       name: podgate-webhook
       namespace: podgate-system
-      path: /drain-pod
+      path: /mutate-slice
   failurePolicy: Ignore
-  matchConditions:
-  - expression: '!has(oldObject.metadata.deletionTimestamp) && !(has(request.dryRun)
-      && request.dryRun)'
-    name: stays
-  - expression: '!(request.userInfo.username in [''replicaset-controller'', ''replication-controller'',
-      ''statefulset-controller'', ''daemon-set-controller''].map(c, ''system:serviceaccount:kube-system:''
-      + c))'
-    name: by-another
-  name: pods.delete.drain.podgate.io
+  name: slice.podgate.io
   namespaceSelector:
     matchExpressions:
     - key: podgate.io/inject
@@ -66,12 +100,91 @@ webhooks:
       values:
       - kube-system
       - podgate-system
+    - key: podgate.io/inject
+      operator: NotIn
+      values:
+      - disabled
+  objectSelector:
+    matchExpressions:
+    - key: podgate.io/draining
+      operator: Exists
+  rules:
+  - apiGroups:
+    - discovery.k8s.io
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - endpointslices
+  sideEffects: None
+  timeoutSeconds: 3
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: podgate
+webhooks:
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: podgate-webhook
+      namespace: podgate-system
+      path: /drain-pod
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: request.?name.orValue('') != ''
+    name: names-one-pod
+  - expression: '!request.?dryRun.orValue(false)'
+    name: not-a-dry-run
+  - expression: request.?options.?gracePeriodSeconds.orValue(1) != 0 || oldObject.spec.?terminationGracePeriodSeconds.orValue(1)
+      == 0
+    name: not-forced
+  - expression: has(oldObject.spec.nodeName) && !has(oldObject.metadata.deletionTimestamp)
+      && !(oldObject.status.?phase.orValue('') in ['Succeeded', 'Failed'])
+    name: pod-runs
+  - expression: '!oldObject.status.?conditions.orValue([]).exists(c, c.type == ''DisruptionTarget''
+      && c.status == ''True'')'
+    name: pod-not-disrupted
+  - expression: '!oldObject.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false)
+      && o.apiVersion + ''/'' + o.kind in [''batch/v1/Job'', ''v1/Node''])'
+    name: pod-not-of-a-job-or-node
+  - expression: '!request.userInfo.username.startsWith(''system:node:'') && request.userInfo.username
+      != ''system:kube-scheduler'''
+    name: not-by-a-node-or-the-scheduler
+  - expression: '!request.userInfo.username.matches(''^system:serviceaccount:kube-system:(pod-garbage-collector|(namespace|node|job|taint-eviction|device-taint-eviction)-controller)$'')'
+    name: not-by-a-system-controller
+  - expression: '!request.userInfo.username.matches(''^system:serviceaccount:.*karpenter$'')'
+    name: not-by-karpenter
+  - expression: request.userInfo.username != 'system:kube-controller-manager' || has(oldObject.metadata.ownerReferences)
+    name: not-by-the-controller-manager-for-a-bare-pod
+  name: delete.drain.podgate.io
+  namespaceSelector:
+    matchExpressions:
+    - key: podgate.io/inject
+      operator: Exists
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+      - podgate-system
+    - key: podgate.io/inject
+      operator: NotIn
+      values:
+      - disabled
   objectSelector:
     matchExpressions:
     - key: podgate.io/inject
       operator: NotIn
       values:
       - disabled
+    - key: podgate.io/drain
+      operator: NotIn
+      values:
+      - "false"
+    - key: podgate.io/opted-out
+      operator: DoesNotExist
     - key: podgate.io/draining
       operator: NotIn
       values:
@@ -86,65 +199,7 @@ webhooks:
     resources:
     - pods
   sideEffects: NoneOnDryRun
-  timeoutSeconds: 30
-- admissionReviewVersions:
-  - v1
-  clientConfig:
-    service:
-      name: podgate-webhook
-      namespace: podgate-system
-      path: /drain-pod
-  failurePolicy: Ignore
-  name: pods.evict.drain.podgate.io
-  namespaceSelector:
-    matchExpressions:
-    - key: podgate.io/inject
-      operator: Exists
-    - key: kubernetes.io/metadata.name
-      operator: NotIn
-      values:
-      - kube-system
-      - podgate-system
-  rules:
-  - apiGroups:
-    - ""
-    apiVersions:
-    - v1
-    operations:
-    - CREATE
-    resources:
-    - pods/eviction
-  sideEffects: NoneOnDryRun
-  timeoutSeconds: 10
-- admissionReviewVersions:
-  - v1
-  clientConfig:
-    service:
-      name: podgate-webhook
-      namespace: podgate-system
-      path: /drain-pod
-  failurePolicy: Ignore
-  name: pods.reevict.drain.podgate.io
-  namespaceSelector:
-    matchExpressions:
-    - key: podgate.io/inject
-      operator: Exists
-    - key: kubernetes.io/metadata.name
-      operator: NotIn
-      values:
-      - kube-system
-      - podgate-system
-  rules:
-  - apiGroups:
-    - ""
-    apiVersions:
-    - v1
-    operations:
-    - CREATE
-    resources:
-    - pods/eviction
-  sideEffects: NoneOnDryRun
-  timeoutSeconds: 10
+  timeoutSeconds: 4
 - admissionReviewVersions:
   - v1
   clientConfig:
@@ -154,14 +209,13 @@ webhooks:
       path: /drain-pod
   failurePolicy: Ignore
   matchConditions:
-  - expression: '!has(oldObject.metadata.deletionTimestamp) && !(has(request.dryRun)
-      && request.dryRun)'
-    name: stays
-  - expression: request.userInfo.username in ['replicaset-controller', 'replication-controller',
-      'statefulset-controller', 'daemon-set-controller'].map(c, 'system:serviceaccount:kube-system:'
-      + c)
-    name: by-workload-controller
-  name: pods.scale.drain.podgate.io
+  - expression: '!request.?dryRun.orValue(false)'
+    name: not-a-dry-run
+  - expression: object.?deleteOptions.?gracePeriodSeconds.orValue(1) != 0
+    name: not-forced
+  - expression: '!object.?deleteOptions.?dryRun.hasValue() || object.metadata.?annotations[?''podgate.io/deferred''].hasValue()'
+    name: real-or-deferred
+  name: evict.drain.podgate.io
   namespaceSelector:
     matchExpressions:
     - key: podgate.io/inject
@@ -171,52 +225,96 @@ webhooks:
       values:
       - kube-system
       - podgate-system
-  objectSelector:
-    matchExpressions:
     - key: podgate.io/inject
       operator: NotIn
       values:
       - disabled
-    - key: podgate.io/draining
-      operator: NotIn
-      values:
-      - done
   rules:
   - apiGroups:
     - ""
     apiVersions:
     - v1
     operations:
-    - DELETE
+    - CREATE
     resources:
-    - pods
+    - pods/eviction
   sideEffects: NoneOnDryRun
-  timeoutSeconds: 5
+  timeoutSeconds: 4
 - admissionReviewVersions:
   - v1
   clientConfig:
     service:
       name: podgate-webhook
       namespace: podgate-system
-      path: /mutate-pod
+      path: /drain-pod
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: '!request.?dryRun.orValue(false)'
+    name: not-a-dry-run
+  - expression: object.?deleteOptions.?gracePeriodSeconds.orValue(1) != 0
+    name: not-forced
+  - expression: '!object.?deleteOptions.?dryRun.hasValue() || object.metadata.?annotations[?''podgate.io/deferred''].hasValue()'
+    name: real-or-deferred
+  name: reevict.drain.podgate.io
+  namespaceSelector:
+    matchExpressions:
+    - key: podgate.io/inject
+      operator: Exists
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+      - podgate-system
+    - key: podgate.io/inject
+      operator: NotIn
+      values:
+      - disabled
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - pods/eviction
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 4
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: podgate-webhook
+      namespace: podgate-system
+      path: /pause-rollout
   failurePolicy: Fail
   matchConditions:
-  - expression: '!has(oldObject.metadata.deletionTimestamp) && !(has(request.dryRun)
-      && request.dryRun)'
-    name: stays
-  - expression: request.userInfo.username in ['replicaset-controller', 'replication-controller',
-      'statefulset-controller', 'daemon-set-controller'].map(c, 'system:serviceaccount:kube-system:'
-      + c)
-    name: by-workload-controller
-  - expression: has(oldObject.status.conditions) && oldObject.status.conditions.exists(c,
-      c.type == 'podgate.io/target-health' && has(c.reason) && c.reason == 'TargetHealthy')
+  - expression: request.?name.orValue('') != ''
+    name: names-one-pod
+  - expression: '!request.?dryRun.orValue(false)'
+    name: not-a-dry-run
+  - expression: request.?options.?gracePeriodSeconds.orValue(1) != 0 || oldObject.spec.?terminationGracePeriodSeconds.orValue(1)
+      == 0
+    name: not-forced
+  - expression: has(oldObject.spec.nodeName) && !has(oldObject.metadata.deletionTimestamp)
+      && !(oldObject.status.?phase.orValue('') in ['Succeeded', 'Failed'])
+    name: pod-runs
+  - expression: '!oldObject.status.?conditions.orValue([]).exists(c, c.type == ''DisruptionTarget''
+      && c.status == ''True'')'
+    name: pod-not-disrupted
+  - expression: '!oldObject.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false)
+      && o.apiVersion + ''/'' + o.kind in [''batch/v1/Job'', ''v1/Node''])'
+    name: pod-not-of-a-job-or-node
+  - expression: request.userInfo.username.matches('^system:serviceaccount:kube-system:(replicaset|replication|statefulset|daemon-set)-controller$')
+    name: by-a-workload-controller
+  - expression: oldObject.metadata.?labels[?'podgate.io/draining'].hasValue() || oldObject.status.?conditions.orValue([]).exists(c,
+      c.type == 'podgate.io/target-health' && c.?reason.orValue('') == 'TargetHealthy')
       && oldObject.status.conditions.exists(c, c.type == 'Ready' && c.status == 'True')
-    name: gate-opened-on-health
-  - expression: '!(has(oldObject.metadata.annotations) && oldObject.metadata.annotations.exists(k,
-      k == ''podgate.io/drain'' && oldObject.metadata.annotations[k] == ''false''
-      || k == ''podgate.io/hold'' && oldObject.metadata.annotations[k] in [''0'',
-      ''0s'']))'
-    name: not-opted-out
+    name: pod-is-a-target-or-draining
+  - expression: oldObject.metadata.?annotations[?'podgate.io/drain'].orValue('') !=
+      'false' && !(oldObject.metadata.?annotations[?'podgate.io/hold'].orValue('')
+      in ['0', '0s'])
+    name: pod-not-opted-out
   name: rollout.pause.podgate.io
   namespaceSelector:
     matchExpressions:
@@ -241,14 +339,16 @@ webhooks:
       operator: NotIn
       values:
       - disabled
-    - key: podgate.io/draining
-      operator: NotIn
-      values:
-      - done
     - key: podgate.io/drain
       operator: NotIn
       values:
       - "false"
+    - key: podgate.io/opted-out
+      operator: DoesNotExist
+    - key: podgate.io/draining
+      operator: NotIn
+      values:
+      - done
   rules:
   - apiGroups:
     - ""
@@ -259,4 +359,4 @@ webhooks:
     resources:
     - pods
   sideEffects: None
-  timeoutSeconds: 3
+  timeoutSeconds: 4

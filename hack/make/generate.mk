@@ -1,17 +1,23 @@
-# controller-gen is pinned in hack/tools. It writes the RBAC and the webhook from markers in the code.
+# controller-gen is pinned in hack/tools. It writes the RBAC and the webhooks from markers in the code.
 bin/controller-gen: hack/tools/go.mod
 	go build -C hack/tools -o $(abspath $@) sigs.k8s.io/controller-tools/cmd/controller-gen
 
-generate_into = bin/controller-gen rbac:roleName=podgate webhook 'paths={./controllers/...,./internal/...,./webhooks/...}' \
+# The admission policies are the chart's, without its labels.
+define generate_into
+bin/controller-gen rbac:roleName=podgate webhook 'paths={./controllers/...,./internal/...,./webhooks/...}' \
 	output:rbac:dir=$(1)/rbac output:webhook:dir=$(1)/webhook
+mkdir -p $(1)/policy
+"$$(hack/tool helm)" template podgate charts/podgate --namespace podgate-system --set clusterName=any \
+	--show-only templates/policies.yaml | sed '/^  labels:/d' > $(1)/policy/policies.yaml
+endef
 
 .PHONY: generate verify
-generate: bin/controller-gen ## Write config/rbac/role.yaml and config/webhook/manifests.yaml
+generate: bin/controller-gen ## Write the RBAC, the webhook configurations and the admission policies in config/
 	$(call generate_into,config)
 
 verify: bin/controller-gen ## Fail if a generated file or go.mod is stale
 	$(call generate_into,out/generated)
-	for file in rbac/role.yaml webhook/manifests.yaml; do \
+	for file in rbac/role.yaml webhook/manifests.yaml policy/policies.yaml; do \
 		diff -u config/$$file out/generated/$$file || { echo "config/$$file is stale: run make generate" >&2; exit 1; }; \
 	done
 	go mod tidy -diff

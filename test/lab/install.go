@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +14,6 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -22,7 +22,8 @@ import (
 	"github.com/podgate/podgate/test/lab/tool"
 )
 
-func generated(file string) ([]*unstructured.Unstructured, error) {
+// generated returns the objects of one kind in a file of config/, after replacing pairs of strings in it.
+func generated[T any](file, kind string, oldNew ...string) ([]*T, error) {
 	root, err := tool.Root()
 	if err != nil {
 		return nil, err
@@ -31,29 +32,57 @@ func generated(file string) ([]*unstructured.Unstructured, error) {
 	if err != nil {
 		return nil, err
 	}
-	return controlplane.Decode(manifests)
+	objects, err := controlplane.Decode([]byte(strings.NewReplacer(oldNew...).Replace(string(manifests))))
+	if err != nil {
+		return nil, err
+	}
+	var found []*T
+	for _, object := range objects {
+		if object.GetKind() != kind {
+			continue
+		}
+		typed := new(T)
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, typed); err != nil {
+			return nil, err
+		}
+		found = append(found, typed)
+	}
+	if len(found) == 0 {
+		return nil, fmt.Errorf("config/%s has no %s: run make generate", file, kind)
+	}
+	return found, nil
 }
 
 // grantRBAC binds the generated roles, and nothing else, to podgate's account.
 func (p *Podgate) grantRBAC(ctx context.Context, _ PodgateOptions) error {
-	roles, err := generated("rbac/role.yaml")
+	clusterRoles, err := generated[rbacv1.ClusterRole]("rbac/role.yaml", "ClusterRole")
 	if err != nil {
 		return err
 	}
+	roles, err := generated[rbacv1.Role]("rbac/role.yaml", "Role")
+	if err != nil {
+		return err
+	}
+	clusterRole, role := clusterRoles[0], roles[0]
+	clusterRole.Name, role.Namespace = p.Namespace, p.Namespace
+	for i := range clusterRole.Rules {
+		if rule := &clusterRole.Rules[i]; slices.Contains(rule.APIGroups, admissionv1.GroupName) {
+			rule.ResourceNames = []string{p.Namespace}
+		}
+	}
 	subjects := []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: p.Namespace, Name: p.Account.Name}}
-	for _, role := range roles {
-		if role.GetKind() == "ClusterRole" {
-			if err := p.rename(role); err != nil {
-				return err
-			}
-		}
-		ref := rbacv1.RoleRef{Kind: role.GetKind(), Name: role.GetName()}
-		var binding client.Object = &rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: p.Namespace}, RoleRef: ref, Subjects: subjects}
-		if role.GetKind() == "Role" {
-			role.SetNamespace(p.Namespace)
-			binding = &rbacv1.RoleBinding{ObjectMeta: metav1.ObjectMeta{Namespace: p.Namespace, Name: ref.Name}, RoleRef: ref, Subjects: subjects}
-		}
-		if err := errors.Join(client.IgnoreAlreadyExists(p.lab.Create(ctx, role)), p.lab.Create(ctx, binding)); err != nil {
+	for _, object := range []client.Object{
+		clusterRole, role,
+		&rbacv1.ClusterRoleBinding{
+			ObjectMeta: metav1.ObjectMeta{Name: clusterRole.Name},
+			RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: clusterRole.Name}, Subjects: subjects,
+		},
+		&rbacv1.RoleBinding{
+			ObjectMeta: metav1.ObjectMeta{Namespace: p.Namespace, Name: role.Name},
+			RoleRef:    rbacv1.RoleRef{Kind: "Role", Name: role.Name}, Subjects: subjects,
+		},
+	} {
+		if err := p.lab.Create(ctx, object); err != nil {
 			return err
 		}
 	}
@@ -66,22 +95,6 @@ func (p *Podgate) grantRBAC(ctx context.Context, _ PodgateOptions) error {
 	})
 }
 
-// rename gives the ClusterRole, and the webhook configuration in its rules, this installation's name.
-func (p *Podgate) rename(object *unstructured.Unstructured) (err error) {
-	var role rbacv1.ClusterRole
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &role); err != nil {
-		return err
-	}
-	role.Name = p.Namespace
-	for i := range role.Rules {
-		if rule := &role.Rules[i]; slices.Contains(rule.Resources, "mutatingwebhookconfigurations") {
-			rule.ResourceNames = []string{p.Namespace}
-		}
-	}
-	object.Object, err = runtime.DefaultUnstructuredConverter.ToUnstructured(&role)
-	return err
-}
-
 func (p *Podgate) may(ctx context.Context, action authorizationv1.ResourceAttributes) error {
 	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{User: p.Account.User(), ResourceAttributes: &action}}
 	if err := p.lab.Client.Create(ctx, review); err != nil || review.Status.Allowed {
@@ -90,52 +103,121 @@ func (p *Podgate) may(ctx context.Context, action authorizationv1.ResourceAttrib
 	return fmt.Errorf("config/rbac/role.yaml does not let podgate %s %s", action.Verb, action.Resource)
 }
 
-// installWebhook applies the generated configuration, under the name of podgate's namespace, with
-// a URL for its Service and only for this lab's namespaces.
-func (p *Podgate) installWebhook(ctx context.Context, options PodgateOptions) error {
-	objects, err := generated("webhook/manifests.yaml")
+// install creates an object that belongs to no namespace, and removes it with the lab.
+func (p *Podgate) install(ctx context.Context, object client.Object) error {
+	p.lab.closers = append(p.lab.closers, func() { _ = p.lab.Client.Delete(context.WithoutCancel(ctx), object) })
+	return p.lab.Create(ctx, object)
+}
+
+// narrow returns a namespace selector that also asks for this lab's label.
+func (p *Podgate) narrow(selector *metav1.LabelSelector) *metav1.LabelSelector {
+	return metav1.CloneSelectorAndAddLabel(cmp.Or(selector, &metav1.LabelSelector{}), OwnerLabel, p.lab.Name)
+}
+
+// installPolicies applies the generated admission policies, for podgate's account and this lab's namespaces.
+func (p *Podgate) installPolicies(ctx context.Context, _ PodgateOptions) error {
+	policies, err := generated[admissionv1.ValidatingAdmissionPolicy]("policy/policies.yaml", "ValidatingAdmissionPolicy",
+		"system:serviceaccount:podgate-system:podgate", p.Account.User())
 	if err != nil {
 		return err
 	}
-	if len(objects) != 1 {
-		return fmt.Errorf("config/webhook/manifests.yaml has %d objects, and the lab expects one", len(objects))
+	for _, policy := range policies {
+		policy.Name = p.Namespace + strings.TrimPrefix(policy.Name, "podgate")
+		policy.Spec.MatchConstraints.NamespaceSelector = p.narrow(policy.Spec.MatchConstraints.NamespaceSelector)
+		binding := &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: metav1.ObjectMeta{Name: policy.Name}}
+		binding.Spec.PolicyName = policy.Name
+		binding.Spec.ValidationActions = []admissionv1.ValidationAction{admissionv1.Deny}
+		if err := errors.Join(p.install(ctx, policy), p.install(ctx, binding)); err != nil {
+			return err
+		}
 	}
-	config := &admissionv1.MutatingWebhookConfiguration{}
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(objects[0].Object, config); err != nil {
-		return err
+	return nil
+}
+
+// RemovePolicies unbinds the admission policies. The API server goes on applying them for up to a second.
+func (p *Podgate) RemovePolicies(ctx context.Context) error {
+	unbind := func(suffix string) error {
+		return p.lab.Client.Delete(ctx, &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: metav1.ObjectMeta{Name: p.Namespace + suffix}})
 	}
+	return errors.Join(unbind("-writes"), unbind("-record"))
+}
+
+// installWebhooks applies the generated configurations, under the name of podgate's namespace, with
+// a URL for its Service and only for this lab's namespaces. It leaves out what the chart would.
+func (p *Podgate) installWebhooks(ctx context.Context, options PodgateOptions) error {
 	address, err := p.serviceAddress(ctx)
 	if err != nil {
 		return err
 	}
+	if err := p.installMutating(ctx, address, options); err != nil || drainIsOff(options) {
+		return err
+	}
+	return p.installValidating(ctx, address)
+}
+
+func drainIsOff(options PodgateOptions) bool { return slices.Contains(options.Flags, "--drain=false") }
+
+func (p *Podgate) installMutating(ctx context.Context, address string, options PodgateOptions) error {
+	configs, err := generated[admissionv1.MutatingWebhookConfiguration]("webhook/manifests.yaml", "MutatingWebhookConfiguration")
+	if err != nil {
+		return err
+	}
+	config := configs[0]
 	config.Name = p.Namespace
-	if slices.Contains(options.Flags, "--drain=false") {
-		config.Webhooks = slices.DeleteFunc(config.Webhooks, isDrains) // As the chart leaves them out.
+	if drainIsOff(options) {
+		config.Webhooks = slices.DeleteFunc(config.Webhooks, isDrains)
 	}
 	for i := range config.Webhooks {
 		hook := &config.Webhooks[i]
-		hook.ClientConfig = admissionv1.WebhookClientConfig{URL: ptr.To("https://" + address + *hook.ClientConfig.Service.Path), CABundle: p.CA}
-		hook.NamespaceSelector = metav1.CloneSelectorAndAddLabel(ptr.To(ptr.Deref(hook.NamespaceSelector, metav1.LabelSelector{})), OwnerLabel, p.lab.Name)
+		hook.ClientConfig = p.byURL(address, hook.ClientConfig.Service)
+		hook.NamespaceSelector = p.narrow(hook.NamespaceSelector)
 		if options.FailClosed && !isDrains(*hook) {
 			hook.FailurePolicy = ptr.To(admissionv1.Fail)
 		}
 	}
-	p.lab.closers = append(p.lab.closers, func() { _ = p.lab.Client.Delete(context.WithoutCancel(ctx), config) })
-	return p.lab.Create(ctx, config)
+	return p.install(ctx, config)
+}
+
+func (p *Podgate) installValidating(ctx context.Context, address string) error {
+	configs, err := generated[admissionv1.ValidatingWebhookConfiguration]("webhook/manifests.yaml", "ValidatingWebhookConfiguration")
+	if err != nil {
+		return err
+	}
+	config := configs[0]
+	config.Name = p.Namespace
+	for i := range config.Webhooks {
+		hook := &config.Webhooks[i]
+		hook.ClientConfig = p.byURL(address, hook.ClientConfig.Service)
+		hook.NamespaceSelector = p.narrow(hook.NamespaceSelector)
+	}
+	return p.install(ctx, config)
+}
+
+func (p *Podgate) byURL(address string, service *admissionv1.ServiceReference) admissionv1.WebhookClientConfig {
+	return admissionv1.WebhookClientConfig{URL: ptr.To("https://" + address + *service.Path), CABundle: p.CA}
 }
 
 func isDrains(hook admissionv1.MutatingWebhook) bool { return hook.Name != "pod.podgate.io" }
 
-// Configuration reads the installation's webhook configuration.
+// Configuration reads the installation's mutating webhook configuration.
 func (p *Podgate) Configuration(ctx context.Context) (*admissionv1.MutatingWebhookConfiguration, error) {
 	config := &admissionv1.MutatingWebhookConfiguration{}
 	return config, p.lab.Client.Get(ctx, client.ObjectKey{Name: p.Namespace}, config)
 }
 
-// RemoveDrainWebhooks does to the configuration what turning the drain off does, or a rollback to a
-// release without it.
+// ValidatingConfiguration reads the configuration of the webhooks that start drains and pause rollouts.
+func (p *Podgate) ValidatingConfiguration(ctx context.Context) (*admissionv1.ValidatingWebhookConfiguration, error) {
+	config := &admissionv1.ValidatingWebhookConfiguration{}
+	return config, p.lab.Client.Get(ctx, client.ObjectKey{Name: p.Namespace}, config)
+}
+
+// RemoveDrainWebhooks does to the configurations what turning the drain off does.
 func (p *Podgate) RemoveDrainWebhooks(ctx context.Context) error {
-	config := &admissionv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: p.Namespace}}
+	meta := metav1.ObjectMeta{Name: p.Namespace}
+	if err := p.lab.Client.Delete(ctx, &admissionv1.ValidatingWebhookConfiguration{ObjectMeta: meta}); err != nil {
+		return err
+	}
+	config := &admissionv1.MutatingWebhookConfiguration{ObjectMeta: meta}
 	return p.lab.Edit(ctx, config, func() { config.Webhooks = slices.DeleteFunc(config.Webhooks, isDrains) })
 }
 
@@ -146,13 +228,13 @@ func (p *Podgate) awaitSecret(ctx context.Context) error {
 		if err != nil || metrics.Sum("podgate_drain_enabled") == 0 {
 			return err
 		}
-		config, err := p.Configuration(ctx)
-		if err == nil && slices.ContainsFunc(config.Webhooks, func(hook admissionv1.MutatingWebhook) bool {
+		config, err := p.ValidatingConfiguration(ctx)
+		if err == nil && slices.ContainsFunc(config.Webhooks, func(hook admissionv1.ValidatingWebhook) bool {
 			return strings.HasSuffix(*hook.ClientConfig.URL, "/drain-pod")
 		}) {
 			err = errors.New("the drain's webhooks have no secret")
 		}
-		return err
+		return client.IgnoreNotFound(err)
 	})
 }
 

@@ -32,8 +32,8 @@ type PodgateOptions struct {
 	WholeCluster bool
 }
 
-// Podgate is an installation: a namespace, an account with the generated RBAC, a webhook
-// configuration and replicas. The embedded Replica is the first.
+// Podgate is an installation: a namespace, an account with the generated RBAC, admission
+// policies, webhook configurations and replicas. The embedded Replica is the first.
 type Podgate struct {
 	*Replica
 	Replicas []*Replica
@@ -58,7 +58,10 @@ func (l *Lab) StartPodgate(ctx context.Context, options PodgateOptions) (*Podgat
 // InstallPodgate prepares an installation and starts no process. A lab can have one.
 func (l *Lab) InstallPodgate(ctx context.Context, options PodgateOptions) (*Podgate, error) {
 	p := &Podgate{lab: l}
-	for _, step := range []func(context.Context, PodgateOptions) error{p.makeAccount, p.grantRBAC, p.makeReplicas, p.installWebhook} {
+	steps := []func(context.Context, PodgateOptions) error{
+		p.makeAccount, p.installPolicies, p.grantRBAC, p.makeReplicas, p.installWebhooks,
+	}
+	for _, step := range steps {
 		if err := step(ctx, options); err != nil {
 			return nil, fmt.Errorf("installing podgate: %w", err)
 		}

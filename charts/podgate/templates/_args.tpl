@@ -35,11 +35,12 @@
 - --webhook-bind-address=:{{ $v.webhook.port }}
 - --metrics-bind-address=:{{ $v.metrics.port }}
 - --health-probe-bind-address=:{{ $v.probes.port }}
-{{- $durations := dict "hold" $v.hold "nlb-hold" $v.nlbHold "drain-timeout" ($v.drain).timeout "sync-period" $v.syncPeriod "drift-interval" $v.driftInterval "min-sync-interval" $v.minSyncInterval }}
+{{- $durations := dict "hold" $v.hold "nlb-hold" $v.nlbHold "drain-timeout" $v.drain.timeout "sync-period" $v.syncPeriod "drift-interval" $v.driftInterval "min-sync-interval" $v.minSyncInterval }}
 - --webhook-configuration={{ include "podgate.fullname" . }}
-- --drain-role={{ include "podgate.fullname" . }}-drain
-{{- if not (include "podgate.drain" .) }}
+{{- if not $v.drain.enabled }}
 - --drain=false
+{{- else if kindIs "slice" $v.drain.evictors }}
+- {{ printf "--drain-evictors=%s" (join "," $v.drain.evictors) | quote }}
 {{- end }}
 {{- if include "podgate.servingSecret" . }}
 - --webhook-cert-dir=/etc/podgate/tls

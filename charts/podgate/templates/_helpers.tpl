@@ -48,7 +48,7 @@ podgate-webhook-tls
 
 {{/* Not empty when podgate registers nodes. */}}
 {{- define "podgate.nodeTargets" -}}
-{{- if or .Values.nodeTargets (eq ((.Values.managed).targetType | default "") "instance") }}true{{ end -}}
+{{- if or .Values.nodeTargets (eq .Values.managed.targetType "instance") }}true{{ end -}}
 {{- end }}
 
 {{/* What the controller's pods and the uninstall Job's have in common. */}}
@@ -58,9 +58,4 @@ podgate-webhook-tls
 {{- if get $.Values . }}{{ $_ := set $settings . (get $.Values .) }}{{ end -}}
 {{- end -}}
 {{- toYaml $settings -}}
-{{- end }}
-
-{{/* Not empty when the drain is on. "helm upgrade --reuse-values" from an older chart has no drain values. */}}
-{{- define "podgate.drain" -}}
-{{- if dig "enabled" true (.Values.drain | default dict) }}true{{ end -}}
 {{- end }}

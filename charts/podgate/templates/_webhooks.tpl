@@ -29,70 +29,51 @@ namespaceSelector:
     {{- end }}
 {{- end }}
 
-{{/* What the webhooks for deletes have in common. More expressions may follow, indented by four. */}}
+{{/* The namespaces that the drain's webhooks are called for. More expressions may follow, indented by four. */}}
+{{- define "podgate.drainNamespaces" -}}
+{{ include "podgate.webhookNamespaces" . }}
+    - {key: podgate.io/inject, operator: NotIn, values: [disabled]}
+{{- end }}
+
+{{/* What the webhooks for deletes have in common. More conditions may follow, indented by two. */}}
 {{- define "podgate.deleteWebhook" -}}
 rules:
   - {apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [pods]}
 objectSelector:
   matchExpressions:
     - {key: podgate.io/inject, operator: NotIn, values: [disabled]}
+    - {key: podgate.io/drain, operator: NotIn, values: ["false"]}
+    - {key: podgate.io/opted-out, operator: DoesNotExist}
     - {key: podgate.io/draining, operator: NotIn, values: [done]}
+matchConditions:
+  - name: names-one-pod
+    expression: "request.?name.orValue('') != ''"
+  - name: not-a-dry-run
+    expression: "!request.?dryRun.orValue(false)"
+  - name: not-forced
+    expression: >-
+      request.?options.?gracePeriodSeconds.orValue(1) != 0 ||
+      oldObject.spec.?terminationGracePeriodSeconds.orValue(1) == 0
+  - name: pod-runs
+    expression: >-
+      has(oldObject.spec.nodeName) && !has(oldObject.metadata.deletionTimestamp) &&
+      !(oldObject.status.?phase.orValue('') in ['Succeeded', 'Failed'])
+  - name: pod-not-disrupted
+    expression: >-
+      !oldObject.status.?conditions.orValue([]).exists(c, c.type == 'DisruptionTarget' && c.status == 'True')
+  - name: pod-not-of-a-job-or-node
+    expression: >-
+      !oldObject.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) &&
+      o.apiVersion + '/' + o.kind in ['batch/v1/Job', 'v1/Node'])
 {{- end }}
 
-{{/* webhooks/drain/configuration.go says what each is for. Those with no path get a secret one from podgate. */}}
-{{- define "podgate.drainWebhooks" -}}
-{{- $stays := dict "name" "stays" "expression" "!has(oldObject.metadata.deletionTimestamp) && !(has(request.dryRun) && request.dryRun)" }}
-{{- $byController := "request.userInfo.username in ['replicaset-controller', 'replication-controller', 'statefulset-controller', 'daemon-set-controller'].map(c, 'system:serviceaccount:kube-system:' + c)" -}}
-- name: pods.delete.drain.podgate.io
-  {{- include "podgate.webhookClient" . | nindent 2 }}
-  sideEffects: NoneOnDryRun
-  failurePolicy: Ignore
-  timeoutSeconds: 30
-  {{- include "podgate.webhookNamespaces" . | nindent 2 }}
-  {{- include "podgate.deleteWebhook" . | nindent 2 }}
-  matchConditions:
-    - {{ toJson $stays }}
-    - {name: by-another, expression: {{ printf "!(%s)" $byController | quote }}}
-{{- range list "evict" "reevict" }}
-- name: pods.{{ . }}.drain.podgate.io
-  {{- include "podgate.webhookClient" $ | nindent 2 }}
-  sideEffects: NoneOnDryRun
-  failurePolicy: Ignore
-  timeoutSeconds: 10
-  {{- include "podgate.webhookNamespaces" $ | nindent 2 }}
-  rules:
-    - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/eviction]}
-{{- end }}
-- name: pods.scale.drain.podgate.io
-  {{- include "podgate.webhookClient" . | nindent 2 }}
-  sideEffects: NoneOnDryRun
-  failurePolicy: Ignore
-  timeoutSeconds: 5
-  {{- include "podgate.webhookNamespaces" . | nindent 2 }}
-  {{- include "podgate.deleteWebhook" . | nindent 2 }}
-  matchConditions:
-    - {{ toJson $stays }}
-    - {name: by-workload-controller, expression: {{ quote $byController }}}
-- name: rollout.pause.podgate.io
-  {{- include "podgate.webhookClient" (merge (dict "path" "/mutate-pod") .) | nindent 2 }}
-  sideEffects: None
-  failurePolicy: Fail
-  timeoutSeconds: 3
-  {{- include "podgate.webhookNamespaces" . | nindent 2 }}
-      - {key: podgate.io/inject, operator: NotIn, values: [disabled]}
-      - {key: podgate.io/drain, operator: NotIn, values: ["false"]}
-  {{- include "podgate.deleteWebhook" . | nindent 2 }}
-      - {key: podgate.io/drain, operator: NotIn, values: ["false"]}
-  matchConditions:
-    - {{ toJson $stays }}
-    - {name: by-workload-controller, expression: {{ quote $byController }}}
-    - name: gate-opened-on-health
-      expression: >-
-        has(oldObject.status.conditions) &&
-        oldObject.status.conditions.exists(c, c.type == 'podgate.io/target-health' && has(c.reason) && c.reason == 'TargetHealthy') &&
-        oldObject.status.conditions.exists(c, c.type == 'Ready' && c.status == 'True')
-    - name: not-opted-out
-      expression: >-
-        !(has(oldObject.metadata.annotations) && oldObject.metadata.annotations.exists(k, k == 'podgate.io/drain' && oldObject.metadata.annotations[k] == 'false' ||
-        k == 'podgate.io/hold' && oldObject.metadata.annotations[k] in ['0', '0s']))
+{{/* The same for evictions. */}}
+{{- define "podgate.evictionWebhook" -}}
+rules:
+  - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/eviction]}
+matchConditions:
+  - name: not-a-dry-run
+    expression: "!request.?dryRun.orValue(false)"
+  - name: not-forced
+    expression: "object.?deleteOptions.?gracePeriodSeconds.orValue(1) != 0"
 {{- end }}

@@ -21,7 +21,7 @@ spec:
     spec:
       serviceAccountName: {{ .Values.serviceAccount.name | quote }}
       {{- include "podgate.podSettings" . | nindent 6 }}
-      # Long enough to finish the last drains in a rollback. An ordinary stop takes seconds.
+      # A stop takes seconds, unless a call to AWS hangs.
       terminationGracePeriodSeconds: 60
       {{- if .Values.hostNetwork }}
       hostNetwork: true
@@ -79,13 +79,11 @@ spec:
             periodSeconds: 10
             timeoutSeconds: 5
             failureThreshold: 6
-          {{- if semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version }}
           lifecycle:
             # API servers keep calling the webhook until they see this pod leave the Service.
             preStop:
               sleep:
                 seconds: 5
-          {{- end }}
           resources: {{- toYaml .Values.resources | nindent 12 }}
           securityContext: {{- toYaml .Values.securityContext | nindent 12 }}
           terminationMessagePolicy: FallbackToLogsOnError

@@ -12,7 +12,7 @@ podgate.io/hosts: |
   {{ $namespace }}={{ join " " $hosts }}
   {{- end }}
 {{- end }}
-{{- $managed := .Values.managed | default dict }}
+{{- $managed := .Values.managed }}
 {{- if and (not $managed.listeners) (or $managed.rulePriorities $managed.hosts $managed.securityGroups) }}
 {{- fail "managed.listeners is required with the other managed values: give the listeners' ARNs" }}
 {{- else if and $managed.listeners (not .Values.ingressClass.create) }}

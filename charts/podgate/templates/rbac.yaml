@@ -9,13 +9,28 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
-  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, patch, watch]}
   - {apiGroups: [""], resources: [services], verbs: [list, patch, watch]}
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
-  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
+  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, patch, watch]}
   - {apiGroups: [networking.k8s.io], resources: [ingressclasses], verbs: [list, watch]}
   - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [list, patch, watch]}
   - {apiGroups: [networking.k8s.io], resources: [ingresses/status], verbs: [patch]}
+  {{- /* With the drain off these, and the patches of pods and slices, serve only to end the drains that had begun. */}}
+  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  - {apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: [get]}
+  - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [get]}
+  {{- if .Values.drain.enabled }}
+  - {apiGroups: [""], resources: [nodes, persistentvolumeclaims], verbs: [get]}
+  - {apiGroups: [apps], resources: [deployments], verbs: [list, watch]}
+  - {apiGroups: [apps], resources: [daemonsets, replicasets, statefulsets], verbs: [list]}
+  - {apiGroups: [apps], resources: [replicasets/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [resourcequotas], verbs: [list, watch]}
+  - {apiGroups: [karpenter.sh], resources: [nodeclaims], verbs: [get]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
+  # No such resource exists. By this right another installation's admission policy knows podgate.
+  - {apiGroups: [podgate.io], resources: [drains], verbs: [record]}
+  {{- end }}
   {{- if .Values.companion }}
   - {apiGroups: [elbv2.k8s.aws], resources: [ingressclassparams], verbs: [list, watch]}
   - {apiGroups: [elbv2.k8s.aws], resources: [targetgroupbindings], verbs: [list, patch, watch]}
@@ -26,9 +41,9 @@ rules:
   {{- if include "podgate.nodeTargets" . }}
   - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
   {{- end }}
-  {{- if $selfManaged }}
+  {{- if or $selfManaged .Values.drain.enabled }}
   - apiGroups: [admissionregistration.k8s.io]
-    resources: [mutatingwebhookconfigurations]
+    resources: [{{ if $selfManaged }}mutatingwebhookconfigurations, {{ end }}validatingwebhookconfigurations]
     resourceNames: [{{ quote $name }}]
     verbs: [list, patch, watch]
   {{- end }}

@@ -25,17 +25,16 @@ metadata:
   name: {{ $name }}
   {{- $first | nindent 2 }}
 rules:
-  - {apiGroups: [""], resources: [namespaces, pods], verbs: [list]}
+  - {apiGroups: [""], resources: [namespaces], verbs: [list]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, patch]}
   - {apiGroups: [""], resources: [services], verbs: [list, patch]}
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [list, patch]}
-  {{- if include "podgate.drain" . }}
-  - {apiGroups: [""], resources: [pods], verbs: [delete, get, patch]}
-  - apiGroups: [rbac.authorization.k8s.io]
-    resources: [clusterrolebindings, clusterroles]
-    resourceNames: [{{ include "podgate.fullname" . }}-drain]
-    verbs: [delete, get]
-  {{- end }}
+  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [get, list, patch]}
+  - {apiGroups: [apps], resources: [daemonsets, replicasets, statefulsets], verbs: [get, list]}
+  - {apiGroups: [apps], resources: [deployments], verbs: [get]}
+  - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -88,7 +87,6 @@ spec:
             - release
             - --controller-namespace={{ .Release.Namespace }}
             - --wait=90s
-            - --drain-role={{ include "podgate.fullname" . }}-drain
             {{- with include "podgate.scopeArgs" . | trim }}
             {{- nindent 12 . }}
             {{- end }}

@@ -38,6 +38,91 @@ webhooks:
     objectSelector:
       matchExpressions:
         - {key: podgate.io/inject, operator: NotIn, values: [disabled]}
-  {{- if include "podgate.drain" . }}
-  {{- include "podgate.drainWebhooks" $hook | nindent 2 }}
+  {{- if .Values.drain.enabled }}
+  {{- /* webhooks/drain/configuration.go says what each of the rest is for. Those with no path get a secret one from podgate. */}}
+  - name: defer.eviction.podgate.io
+    {{- include "podgate.webhookClient" (merge (dict "path" "/defer-eviction") $hook) | nindent 4 }}
+    sideEffects: None
+    failurePolicy: Ignore
+    timeoutSeconds: 1
+    {{- include "podgate.drainNamespaces" $hook | nindent 4 }}
+    {{- include "podgate.evictionWebhook" . | nindent 4 }}
+      - name: real
+        expression: "!object.?deleteOptions.?dryRun.hasValue()"
+      - name: by-a-service-account
+        expression: "request.userInfo.username.startsWith('system:serviceaccount:')"
+  - name: slice.podgate.io
+    {{- include "podgate.webhookClient" (merge (dict "path" "/mutate-slice") $hook) | nindent 4 }}
+    sideEffects: None
+    failurePolicy: Ignore
+    timeoutSeconds: 3
+    rules:
+      - {apiGroups: [discovery.k8s.io], apiVersions: [v1], operations: [UPDATE], resources: [endpointslices]}
+    {{- include "podgate.drainNamespaces" $hook | nindent 4 }}
+    objectSelector:
+      matchExpressions:
+        - {key: podgate.io/draining, operator: Exists}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: {{ include "podgate.fullname" . }}
+  labels: {{- include "podgate.labels" . | nindent 4 }}
+  {{- with $annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+webhooks:
+  - name: delete.drain.podgate.io
+    {{- include "podgate.webhookClient" $hook | nindent 4 }}
+    sideEffects: NoneOnDryRun
+    failurePolicy: Ignore
+    timeoutSeconds: 4
+    {{- include "podgate.drainNamespaces" $hook | nindent 4 }}
+    {{- include "podgate.deleteWebhook" . | nindent 4 }}
+      - name: not-by-a-node-or-the-scheduler
+        expression: >-
+          !request.userInfo.username.startsWith('system:node:') &&
+          request.userInfo.username != 'system:kube-scheduler'
+      - name: not-by-a-system-controller
+        expression: >-
+          !request.userInfo.username.matches('^system:serviceaccount:kube-system:(pod-garbage-collector|(namespace|node|job|taint-eviction|device-taint-eviction)-controller)$')
+      - name: not-by-karpenter
+        expression: "!request.userInfo.username.matches('^system:serviceaccount:.*karpenter$')"
+      - name: not-by-the-controller-manager-for-a-bare-pod
+        expression: >-
+          request.userInfo.username != 'system:kube-controller-manager' || has(oldObject.metadata.ownerReferences)
+  {{- range list "evict" "reevict" }}
+  - name: {{ . }}.drain.podgate.io
+    {{- include "podgate.webhookClient" $hook | nindent 4 }}
+    sideEffects: NoneOnDryRun
+    failurePolicy: Ignore
+    timeoutSeconds: 4
+    {{- include "podgate.drainNamespaces" $hook | nindent 4 }}
+    {{- include "podgate.evictionWebhook" $ | nindent 4 }}
+      - name: real-or-deferred
+        expression: >-
+          !object.?deleteOptions.?dryRun.hasValue() ||
+          object.metadata.?annotations[?'podgate.io/deferred'].hasValue()
+  {{- end }}
+  - name: rollout.pause.podgate.io
+    {{- include "podgate.webhookClient" (merge (dict "path" "/pause-rollout") $hook) | nindent 4 }}
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 4
+    {{- include "podgate.drainNamespaces" $hook | nindent 4 }}
+        - {key: podgate.io/drain, operator: NotIn, values: ["false"]}
+    {{- include "podgate.deleteWebhook" . | nindent 4 }}
+      - name: by-a-workload-controller
+        expression: >-
+          request.userInfo.username.matches('^system:serviceaccount:kube-system:(replicaset|replication|statefulset|daemon-set)-controller$')
+      - name: pod-is-a-target-or-draining
+        expression: >-
+          oldObject.metadata.?labels[?'podgate.io/draining'].hasValue() ||
+          oldObject.status.?conditions.orValue([]).exists(c, c.type == 'podgate.io/target-health' &&
+          c.?reason.orValue('') == 'TargetHealthy') && oldObject.status.conditions.exists(c, c.type == 'Ready' &&
+          c.status == 'True')
+      - name: pod-not-opted-out
+        expression: >-
+          oldObject.metadata.?annotations[?'podgate.io/drain'].orValue('') != 'false' &&
+          !(oldObject.metadata.?annotations[?'podgate.io/hold'].orValue('') in ['0', '0s'])
   {{- end }}

@@ -3,7 +3,7 @@
 // With a directory, it serves the files there and reloads them when they
 // change. Without one, every replica signs its own short-lived certificate
 // with a CA that the replicas share in a Secret, and keeps that CA in the
-// webhook configuration's caBundle.
+// caBundle of both webhook configurations.
 package certs
 
 import (
@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=mutatingwebhookconfigurations,resourceNames=podgate,verbs=list;watch;patch
+// +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=mutatingwebhookconfigurations;validatingwebhookconfigurations,resourceNames=podgate,verbs=list;watch;patch
 // +kubebuilder:rbac:groups="",namespace=podgate-system,resources=secrets,resourceNames=podgate-ca,verbs=list;watch;update
 // +kubebuilder:rbac:groups="",namespace=podgate-system,resources=secrets,verbs=create
 
@@ -40,7 +40,8 @@ type Options struct {
 	Dir string
 	// Namespace is podgate's own.
 	Namespace string
-	// WebhookConfiguration names the MutatingWebhookConfiguration that calls podgate.
+	// WebhookConfiguration names the MutatingWebhookConfiguration that calls podgate, and the
+	// ValidatingWebhookConfiguration, which exists only with the drain on.
 	WebhookConfiguration string
 	// CertValidity and CAValidity are lifetimes; renewal comes after two thirds.
 	CertValidity, CAValidity time.Duration
@@ -53,7 +54,8 @@ func (o *Options) AddFlags(fs *pflag.FlagSet) {
 	fs.StringVar(&o.Dir, "webhook-cert-dir", "",
 		"Directory with tls.crt and tls.key, reloaded when they change. When given, podgate manages no certificate.")
 	fs.StringVar(&o.WebhookConfiguration, "webhook-configuration", "podgate",
-		"MutatingWebhookConfiguration in which podgate maintains the caBundle and the drain's secret path. Change it for a second installation in one cluster.")
+		"Name of the mutating and the validating webhook configuration, in which podgate maintains the caBundle "+
+			"and the drain's secret path. Change it for a second installation in one cluster.")
 	fs.DurationVar(&o.CertValidity, "webhook-cert-validity", 24*time.Hour,
 		"Lifetime of each replica's self-managed serving certificate.")
 	fs.DurationVar(&o.CAValidity, "webhook-ca-validity", 365*24*time.Hour,

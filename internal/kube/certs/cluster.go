@@ -19,21 +19,23 @@ import (
 	"github.com/podgate/podgate/internal/kube/single"
 )
 
-// cluster reads and writes the two objects that the keeper needs.
+// cluster reads and writes the objects that the keeper needs.
 type cluster struct {
 	options Options
 	client  kubernetes.Interface
 
 	secret        func() *corev1.Secret
 	configuration func() *admissionv1.MutatingWebhookConfiguration
+	validating    func() *admissionv1.ValidatingWebhookConfiguration
 }
 
-// watch returns once both objects are read, or the context has ended.
+// watch returns once the objects are read, or the context has ended.
 func (c *cluster) watch(ctx context.Context) <-chan struct{} {
 	changed := make(chan struct{}, 1)
 	c.secret = single.Watch(ctx, c.client.CoreV1().RESTClient(), "secrets", cache.NewObjectName(c.options.Namespace, SecretName), &corev1.Secret{}, changed)
-	c.configuration = single.Watch(ctx, c.client.AdmissionregistrationV1().RESTClient(), "mutatingwebhookconfigurations",
-		cache.ObjectName{Name: c.options.WebhookConfiguration}, &admissionv1.MutatingWebhookConfiguration{}, changed)
+	admission, name := c.client.AdmissionregistrationV1().RESTClient(), cache.ObjectName{Name: c.options.WebhookConfiguration}
+	c.configuration = single.Watch(ctx, admission, "mutatingwebhookconfigurations", name, &admissionv1.MutatingWebhookConfiguration{}, changed)
+	c.validating = single.Watch(ctx, admission, "validatingwebhookconfigurations", name, &admissionv1.ValidatingWebhookConfiguration{}, changed)
 	return changed
 }
 
@@ -84,5 +86,23 @@ func (c *cluster) publish(ctx context.Context, config *admissionv1.MutatingWebho
 		return fmt.Errorf("writing the caBundle of MutatingWebhookConfiguration %s: %w", config.Name, err)
 	}
 	logr.FromContextOrDiscard(ctx).Info("Published the webhook's caBundle", "authorities", len(bundle))
+	return nil
+}
+
+// copyBundle is publish for the validating configuration, with a bundle that is already encoded.
+func (c *cluster) copyBundle(ctx context.Context, config *admissionv1.ValidatingWebhookConfiguration, bundle []byte) error {
+	change := admissionapply.ValidatingWebhookConfiguration(config.Name).WithResourceVersion(config.ResourceVersion)
+	for _, hook := range config.Webhooks {
+		change.WithWebhooks(admissionapply.ValidatingWebhook().WithName(hook.Name).
+			WithClientConfig(admissionapply.WebhookClientConfig().WithCABundle(bundle...)))
+	}
+	patch, err := json.Marshal(change)
+	if err != nil {
+		return err
+	}
+	configurations := c.client.AdmissionregistrationV1().ValidatingWebhookConfigurations()
+	if _, err := configurations.Patch(ctx, config.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}); err != nil {
+		return fmt.Errorf("writing the caBundle of ValidatingWebhookConfiguration %s: %w", config.Name, err)
+	}
 	return nil
 }

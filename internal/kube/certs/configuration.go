@@ -26,6 +26,13 @@ func trusted(config *admissionv1.MutatingWebhookConfiguration) (all []*x509.Cert
 	return all, uniform
 }
 
+// lacksBundle reports whether a webhook has another caBundle. The configuration may be nil.
+func lacksBundle(config *admissionv1.ValidatingWebhookConfiguration, bundle []byte) bool {
+	return config != nil && slices.ContainsFunc(config.Webhooks, func(hook admissionv1.ValidatingWebhook) bool {
+		return !bytes.Equal(hook.ClientConfig.CABundle, bundle)
+	})
+}
+
 // hosts returns the names by which API servers call the webhooks.
 func hosts(config *admissionv1.MutatingWebhookConfiguration) []string {
 	var names []string

@@ -79,6 +79,12 @@ func (k *keeper) rollOver(ctx context.Context, current *ca, config *admissionv1.
 	if !uniform && len(bundle) > 0 {
 		return retryInterval, k.cluster.publish(ctx, config, bundle)
 	}
+	// The validating configuration only follows. The two cannot be written at once, so if both had a
+	// say, a CA that was dropped from one would be brought back from the other.
+	published := config.Webhooks[0].ClientConfig.CABundle
+	if validating := k.cluster.validating(); len(bundle) > 0 && lacksBundle(validating, published) {
+		return retryInterval, k.cluster.copyBundle(ctx, validating, published)
+	}
 	plan := planRollover(current.cert, bundle, k.steadyFor(current, config), k.options.CAOverlap)
 	if plan.sign {
 		k.use(current, hosts(config))

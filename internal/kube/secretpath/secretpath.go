@@ -29,6 +29,8 @@ import (
 	"github.com/podgate/podgate/internal/kube/single"
 )
 
+// +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=validatingwebhookconfigurations,resourceNames=podgate,verbs=list;watch;patch
+
 const (
 	retryInterval = 2 * time.Second
 	// shortestSecret is the length of rand.Text.
@@ -39,7 +41,7 @@ const (
 // what was read, so one wins and the rest take its secret.
 type Keeper struct {
 	Client admissionclient.AdmissionregistrationV1Interface
-	// Configuration names the MutatingWebhookConfiguration.
+	// Configuration names the ValidatingWebhookConfiguration.
 	Configuration string
 	// Suffix ends the names of the webhooks that get the secret, and Path is theirs without it.
 	Suffix, Path string
@@ -61,8 +63,8 @@ func (k *Keeper) Guard(inner, outer http.Handler) http.Handler {
 // Start works until ctx ends.
 func (k *Keeper) Start(ctx context.Context) error {
 	changed := make(chan struct{}, 1)
-	configuration := single.Watch(ctx, k.Client.RESTClient(), "mutatingwebhookconfigurations",
-		cache.ObjectName{Name: k.Configuration}, &admissionv1.MutatingWebhookConfiguration{}, changed)
+	configuration := single.Watch(ctx, k.Client.RESTClient(), "validatingwebhookconfigurations",
+		cache.ObjectName{Name: k.Configuration}, &admissionv1.ValidatingWebhookConfiguration{}, changed)
 	for ctx.Err() == nil {
 		var retry <-chan time.Time
 		if config := configuration(); config == nil {
@@ -82,21 +84,21 @@ func (k *Keeper) Start(ctx context.Context) error {
 
 // keep prefers the secret that is there to its own, and its own to a new one, so that a tool which
 // puts the paths back makes no replica refuse the API server.
-func (k *Keeper) keep(ctx context.Context, config *admissionv1.MutatingWebhookConfiguration) error {
-	ours := slices.DeleteFunc(slices.Clone(config.Webhooks), func(hook admissionv1.MutatingWebhook) bool { return !strings.HasSuffix(hook.Name, k.Suffix) })
+func (k *Keeper) keep(ctx context.Context, config *admissionv1.ValidatingWebhookConfiguration) error {
+	ours := slices.DeleteFunc(slices.Clone(config.Webhooks), func(hook admissionv1.ValidatingWebhook) bool { return !strings.HasSuffix(hook.Name, k.Suffix) })
 	secret := ""
 	for i := range ours {
 		secret = cmp.Or(secret, k.secretOf(&ours[i]))
 	}
 	secret = cmp.Or(secret, ptr.Deref(k.secret.Load(), ""), strings.ToLower(rand.Text()))
 	k.secret.Store(&secret)
-	if !slices.ContainsFunc(ours, func(hook admissionv1.MutatingWebhook) bool { return k.secretOf(&hook) != secret }) {
+	if !slices.ContainsFunc(ours, func(hook admissionv1.ValidatingWebhook) bool { return k.secretOf(&hook) != secret }) {
 		return nil
 	}
-	change := admissionapply.MutatingWebhookConfiguration(config.Name).WithResourceVersion(config.ResourceVersion)
+	change := admissionapply.ValidatingWebhookConfiguration(config.Name).WithResourceVersion(config.ResourceVersion)
 	for i := range config.Webhooks {
 		// All are named, so that their order stays.
-		hook := admissionapply.MutatingWebhook().WithName(config.Webhooks[i].Name)
+		hook := admissionapply.ValidatingWebhook().WithName(config.Webhooks[i].Name)
 		if strings.HasSuffix(*hook.Name, k.Suffix) {
 			hook.WithClientConfig(withPath(&config.Webhooks[i].ClientConfig, k.Path+"/"+secret))
 		}
@@ -104,12 +106,12 @@ func (k *Keeper) keep(ctx context.Context, config *admissionv1.MutatingWebhookCo
 	}
 	patch, err := json.Marshal(change)
 	if err == nil {
-		_, err = k.Client.MutatingWebhookConfigurations().Patch(ctx, config.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{})
+		_, err = k.Client.ValidatingWebhookConfigurations().Patch(ctx, config.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{})
 	}
 	return err
 }
 
-func (k *Keeper) secretOf(hook *admissionv1.MutatingWebhook) string {
+func (k *Keeper) secretOf(hook *admissionv1.ValidatingWebhook) string {
 	if secret, found := strings.CutPrefix(PathOf(&hook.ClientConfig), k.Path+"/"); found && len(secret) >= shortestSecret {
 		return secret
 	}
