@@ -22,10 +22,11 @@ func newReleaseCommand() *cobra.Command {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	cmd := &cobra.Command{
 		Use:   "release",
-		Short: "Open waiting gates, finish drains and drop podgate's finalizers, once the controller is gone",
-		Long: `Release opens every gate that still waits for podgate, deletes the pods that were being drained,
-removes the webhooks that would pause rollouts, and drops its finalizer from Ingresses and Services.
-It changes nothing in AWS, so targets that serve keep serving. "helm uninstall" runs it for you.`,
+		Short: "Open waiting gates, end drains and drop podgate's finalizers, once the controller is gone",
+		Long: `Release removes the webhooks that would pause rollouts, hands draining pods back to their controllers,
+opens every gate that still waits for podgate, takes podgate's marks off pods and EndpointSlices, wakes the
+rollouts that were paused, and drops podgate's finalizer from Ingresses and Services. It deletes no pod, and
+changes nothing in AWS, so targets that serve keep serving. "helm uninstall" runs it for you.`,
 		Example: "  podgate release --dry-run\n  podgate release --wait=1m",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
@@ -45,9 +46,7 @@ It changes nothing in AWS, so targets that serve keep serving. "helm uninstall" 
 	flags.StringVar(&options.ControllerNamespace, "controller-namespace", "podgate-system", "Namespace that podgate ran in.")
 	flags.StringVar(&selector, "namespace-selector", "", "Release only in namespaces that match this label selector.")
 	flags.StringSliceVar(&options.IngressClasses, "ingress-class", nil, "Drop finalizers only from Ingresses of this class. Repeatable.")
-	flags.BoolVar(&options.DrainsOnly, "drains-only", false, "Only delete the pods that were being drained. It works beside a controller, such as one of a release with no drain.")
-	flags.BoolVar(&options.ServicesOnly, "services-only", false, "Only drop the finalizers of Services. It works beside a controller, such as one of a release that binds no Service.")
-	flags.StringVar(&options.DrainRole, "drain-role", "podgate-drain", "ClusterRole and ClusterRoleBinding with the drain's rights, to delete once the drain's webhooks are gone.")
+	flags.BoolVar(&options.DrainsOnly, "drains-only", false, "Only end the drains that are under way. It works beside a controller too.")
 	flags.BoolVar(&options.DryRun, "dry-run", false, "Print the changes and make none.")
 	flags.DurationVar(&options.Wait, "wait", 0, "How long to wait for a running controller to stop.")
 	flags.BoolVar(&options.Force, "force", false, "Go ahead beside a running controller, which will put its finalizers back.")

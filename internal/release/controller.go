@@ -17,7 +17,7 @@ import (
 // awaitController fails while a controller leads. Beside one, opened gates
 // would let unhealthy pods replace healthy ones, and finalizers would come back.
 func (r *releaser) awaitController(ctx context.Context) error {
-	if r.Force || r.DrainsOnly || r.ServicesOnly {
+	if r.Force || r.DrainsOnly {
 		return nil
 	}
 	for deadline := time.Now().Add(r.Wait); ; {

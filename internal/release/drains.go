@@ -2,20 +2,15 @@ package release
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
 	"slices"
 	"time"
 
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/podgate/podgate/internal/api"
-	"github.com/podgate/podgate/internal/cli/output"
 	"github.com/podgate/podgate/internal/drain"
 	"github.com/podgate/podgate/internal/kube/informer"
 	"github.com/podgate/podgate/internal/kube/topology"
@@ -24,67 +19,36 @@ import (
 // longestHold is how long release waits for pods that are already out of their groups.
 const longestHold = 30 * time.Second
 
-// endDrain removes all that the drain leaves. That includes its webhooks, if they are still there:
-// one stops every rollout for as long as no replica answers.
-func (r *releaser) endDrain(ctx context.Context) error {
-	configured, err := r.drainWebhooks(ctx)
-	if err != nil {
-		return fmt.Errorf("listing webhook configurations: %w", err)
-	}
-	if !r.DrainsOnly {
-		r.removeWebhooks(ctx, configured)
-	}
-	failures := len(r.failures)
-	if err := r.finishDrains(ctx); err != nil {
-		return fmt.Errorf("listing pods: %w", err)
-	}
-	// A controller that is started again beside a configuration would need its rights.
-	if len(configured) == 0 && len(r.failures) == failures {
-		r.dropDrainRole(ctx)
-	}
-	return nil
-}
-
-// drainWebhooks finds none without the right to look, as in the chart's Job, which runs when they have gone.
-func (r *releaser) drainWebhooks(ctx context.Context) ([]admissionv1.MutatingWebhookConfiguration, error) {
-	list, err := r.client.AdmissionregistrationV1().MutatingWebhookConfigurations().List(ctx, metav1.ListOptions{})
-	if apierrors.IsForbidden(err) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	return slices.DeleteFunc(list.Items, func(config admissionv1.MutatingWebhookConfiguration) bool {
-		return !slices.ContainsFunc(config.Webhooks, func(hook admissionv1.MutatingWebhook) bool {
-			// One that is called by URL, as outside a cluster, can be told only by its name.
-			svc, own := hook.ClientConfig.Service, r.ControllerNamespace
-			return drain.IsWebhook(hook) && (svc != nil && svc.Namespace == own || svc == nil && (config.Name == api.Name || config.Name == own))
-		})
-	}), nil
-}
-
-func (r *releaser) removeWebhooks(ctx context.Context, configurations []admissionv1.MutatingWebhookConfiguration) {
-	type deletion struct {
-		Name      string `json:"name"`
-		Directive string `json:"$patch"`
-	}
-	for _, config := range configurations {
-		var patch struct {
-			Webhooks []deletion `json:"webhooks"`
-		}
-		for _, hook := range config.Webhooks {
-			if drain.IsWebhook(hook) {
-				patch.Webhooks = append(patch.Webhooks, deletion{hook.Name, "delete"})
+// endDrains gives each pod back to whoever asked for it, once its hold is over.
+func (r *releaser) endDrains(ctx context.Context) error {
+	pods, err := r.drainingPods(ctx)
+	slices.SortStableFunc(pods, func(a, b *topology.Pod) int { return holdEnds(a.Drain).Compare(holdEnds(b.Drain)) })
+	cluster, last := drain.NewCluster(r.client), time.Now().Add(longestHold)
+	for _, p := range pods {
+		end := func() error {
+			select {
+			case <-ctx.Done():
+			case <-time.After(min(time.Until(holdEnds(p.Drain)), time.Until(last))):
 			}
+			return drain.Release(ctx, cluster, p.Key())
 		}
-		r.change("mutatingwebhookconfiguration/"+config.Name, "the cluster", "the drain's webhooks removed", func() error {
-			body, _ := json.Marshal(patch) // It is plain data, which always encodes.
-			_, err := r.client.AdmissionregistrationV1().MutatingWebhookConfigurations().Patch(ctx, config.Name, types.StrategicMergePatchType, body, metav1.PatchOptions{FieldManager: api.Name})
-			return err
-		})
+		if r.change("pod/"+p.Name, p.Namespace, "drain ended", end) {
+			r.drained.Insert(p.UID)
+		}
 	}
+	return err
 }
 
-func (r *releaser) finishDrains(ctx context.Context) error {
+// holdEnds is zero for a pod that has no hold to wait out. One that is not yet seen to be out of its groups
+// has most likely been out since it was asked to be.
+func holdEnds(d *api.Drain) time.Time {
+	if d.Phase == api.DrainDeregistering {
+		return d.Since.Add(d.Wait())
+	}
+	return d.HoldUntil
+}
+
+func (r *releaser) drainingPods(ctx context.Context) ([]*topology.Pod, error) {
 	var pods []*topology.Pod
 	err := informer.Each(ctx, r.client.CoreV1().Pods("").List, func(pod *corev1.Pod) {
 		p := topology.TrimPod(pod)
@@ -98,45 +62,51 @@ func (r *releaser) finishDrains(ctx context.Context) error {
 		}
 		if drain.BelongsTo(p, installation, time.Now()) {
 			pods = append(pods, p)
-		} else {
-			r.printf("pod/%s in %s: left alone, since its drain is that of --controller-namespace=%s\n", p.Name, p.Namespace, api.Quote(p.Drain.Installation))
+			return
+		}
+		r.othersDrains.Insert(p.UID)
+		r.printf("pod/%s in %s: left alone, since its drain is that of --controller-namespace=%s\n",
+			p.Name, p.Namespace, api.Quote(p.Drain.Installation))
+	})
+	return pods, err
+}
+
+// clearMarks leaves a slice that marks a pod of another installation's drain, which keeps it up to date.
+func (r *releaser) clearMarks(ctx context.Context) error {
+	var marked []topology.Key
+	err := informer.Each(ctx, r.client.DiscoveryV1().EndpointSlices("").List, func(slice *discoveryv1.EndpointSlice) {
+		pods := topology.AskedMarks(slice.Annotations)
+		hasMarks := len(pods) > 0 || metav1.HasLabel(slice.ObjectMeta, api.LabelDraining)
+		if hasMarks && r.inScope(slice) && !r.othersDrains.HasAny(pods...) {
+			marked = append(marked, topology.Key{Namespace: slice.Namespace, Name: slice.Name})
 		}
 	})
-	slices.SortStableFunc(pods, func(a, b *topology.Pod) int { return a.Drain.DeleteAt.Compare(b.Drain.DeleteAt) })
-	cluster, last := drain.NewCluster(r.client), time.Now().Add(longestHold)
-	for _, p := range pods {
-		finish := func() error {
-			select {
-			case <-ctx.Done():
-			case <-time.After(min(time.Until(p.Drain.DeleteAt), time.Until(last))):
-			}
-			return drain.Finish(ctx, cluster, p.Key())
-		}
-		if r.change("pod/"+p.Name, p.Namespace, "drain finished, and the pod deleted", finish) {
-			r.drains++
-		}
+	cluster := drain.NewCluster(r.client)
+	for _, key := range marked {
+		r.change("endpointslice/"+key.Name, key.Namespace, "marks cleared", func() error { return drain.ClearMarks(ctx, cluster, key) })
 	}
 	return err
 }
 
-// dropDrainRole leaves alone one that is another installation's, or that it may not read.
-func (r *releaser) dropDrainRole(ctx context.Context) {
-	rbac := r.client.RbacV1()
-	binding, err := rbac.ClusterRoleBindings().Get(ctx, r.DrainRole, metav1.GetOptions{})
-	if err != nil || !slices.ContainsFunc(binding.Subjects, func(s rbacv1.Subject) bool { return s.Namespace == r.ControllerNamespace }) {
-		return
+// clearOptOuts takes off the label that podgate keeps for its webhooks' selectors.
+func (r *releaser) clearOptOuts(ctx context.Context) error {
+	const patch = `{"metadata":{"labels":{"` + api.LabelOptedOut + `":null}}}`
+	list := func(ctx context.Context, options metav1.ListOptions) (*corev1.PodList, error) {
+		options.LabelSelector = api.LabelOptedOut
+		return r.client.CoreV1().Pods("").List(ctx, options)
 	}
-	// The role goes first, since the binding is what tells whose it is.
-	r.change("clusterrole/"+r.DrainRole, "the cluster", "deleted", func() error { return rbac.ClusterRoles().Delete(ctx, r.DrainRole, metav1.DeleteOptions{}) })
-	r.change("clusterrolebinding/"+r.DrainRole, "the cluster", "deleted", func() error { return rbac.ClusterRoleBindings().Delete(ctx, r.DrainRole, metav1.DeleteOptions{}) })
-}
-
-func (r *releaser) summarizeDrains() {
-	verb := "Finished"
-	if r.DryRun {
-		verb = "Would finish"
+	var labelled []topology.Key
+	err := informer.Each(ctx, list, func(pod *corev1.Pod) {
+		if r.inScope(pod) {
+			labelled = append(labelled, topology.Key{Namespace: pod.Namespace, Name: pod.Name})
+		}
+	})
+	for _, key := range labelled {
+		r.change("pod/"+key.Name, key.Namespace, "label "+api.LabelOptedOut+" removed", func() error {
+			_, err := r.client.CoreV1().Pods(key.Namespace).
+				Patch(ctx, key.Name, types.MergePatchType, []byte(patch), metav1.PatchOptions{FieldManager: api.Name})
+			return err
+		})
 	}
-	if r.drains > 0 || r.DrainsOnly {
-		r.printf("%s %s.\n", verb, output.Count(r.drains, "drain"))
-	}
+	return err
 }

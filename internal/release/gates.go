@@ -2,7 +2,6 @@ package release
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -31,6 +30,9 @@ func (r *releaser) openGates(ctx context.Context) error {
 		if len(p.Gates) == 0 || p.Deleting() || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed || !r.inScope(pod) {
 			return
 		}
+		if r.othersDrains.Has(p.UID) || r.DrainsOnly && !r.drained.Has(p.UID) {
+			return
+		}
 		pods = append(pods, p)
 		for _, g := range p.Gates {
 			if g.Type != api.Gate {
@@ -52,8 +54,6 @@ func (r *releaser) openGates(ctx context.Context) error {
 			r.gates++
 		}
 	}
-	if unread != nil {
-		r.failures = append(r.failures, fmt.Errorf("listing Services, to tell whose the v1 gates are: %w", unread))
-	}
+	r.note("listing Services, to tell whose the v1 gates are", unread)
 	return err
 }

@@ -1,5 +1,5 @@
 // Package release frees a cluster from podgate once the controller is
-// gone: it opens waiting gates, finishes drains and drops finalizers.
+// gone: it opens waiting gates, ends drains and drops finalizers.
 // It never calls AWS, so targets that serve keep serving.
 package release
 
@@ -9,9 +9,9 @@ import (
 	"io"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes"
 
@@ -30,12 +30,8 @@ type Options struct {
 	// Wait is how long a running controller may take to stop. Force goes ahead beside it.
 	Wait  time.Duration
 	Force bool
-	// DrainsOnly finishes drains and nothing else, beside a controller too.
+	// DrainsOnly ends drains and does nothing else, beside a controller too.
 	DrainsOnly bool
-	// ServicesOnly drops the finalizers of Services and nothing else, beside a controller too.
-	ServicesOnly bool
-	// DrainRole names the ClusterRole and binding with the drain's rights, which Helm keeps.
-	DrainRole string
 }
 
 type releaser struct {
@@ -44,16 +40,18 @@ type releaser struct {
 	out    io.Writer
 	v1     *v1Owners
 
-	namespaces                sets.Set[string] // nil means all
-	gates, finalizers, drains int
-	services                  int
-	failures                  []error
+	namespaces sets.Set[string] // nil means all
+	// drained has the pods whose drains this run has ended, and othersDrains those of another installation.
+	drained, othersDrains       sets.Set[types.UID]
+	gates, finalizers, services int
+	failures                    []error
 }
 
 // Run releases everything in scope, and writes what it did and what remains to
 // out. One object's failure does not stop the others, and a second run is safe.
 func Run(ctx context.Context, client kubernetes.Interface, o Options, out io.Writer) error {
 	r := &releaser{Options: o, client: client, out: out, v1: newV1Owners()}
+	r.drained, r.othersDrains = sets.New[types.UID](), sets.New[types.UID]()
 	if err := r.awaitController(ctx); err != nil {
 		return err
 	}
@@ -69,42 +67,27 @@ func Run(ctx context.Context, client kubernetes.Interface, o Options, out io.Wri
 	return nil
 }
 
+// releaseAll hands a pod back before it opens the pod's gate, since a ReplicaSet deletes an unready pod first.
 func (r *releaser) releaseAll(ctx context.Context) error {
-	if r.ServicesOnly {
-		if err := r.releaseServices(ctx); err != nil {
-			return fmt.Errorf("listing Services: %w", err)
-		}
-		r.summarizeServices()
-		if !r.DrainsOnly {
-			return nil
-		}
-	}
-	if r.DrainsOnly {
-		defer r.summarizeDrains()
-		return r.endDrain(ctx)
-	}
 	ingresses, err := r.claimedIngresses(ctx)
 	if err != nil {
 		return fmt.Errorf("listing Ingresses: %w", err)
 	}
-	if err := r.openGates(ctx); err != nil {
-		return fmt.Errorf("listing pods: %w", err)
+	if !r.DrainsOnly {
+		r.note("listing webhook configurations", r.removeWebhooks(ctx))
 	}
+	r.note("listing pods", r.endDrains(ctx))
+	r.note("listing pods", r.openGates(ctx))
+	r.note("listing EndpointSlices", r.clearMarks(ctx))
+	if r.DrainsOnly {
+		r.summarizeDrains()
+		return nil
+	}
+	r.note("listing pods", r.clearOptOuts(ctx))
+	r.note("waking paused rollouts", r.wakeControllers(ctx))
 	r.dropFinalizers(ctx, ingresses)
-	unread := r.releaseServices(ctx)
-	if unread != nil && !apierrors.IsForbidden(unread) { // A role that was made for release 91f08d8 may lack the right.
-		r.failures = append(r.failures, fmt.Errorf("listing Services: %w", unread))
-	}
-	if err := r.endDrain(ctx); err != nil {
-		return err
-	}
-	r.summarizeDrains()
-	if r.services > 0 {
-		r.summarizeServices()
-	}
-	if r.summarize(ctx); unread != nil {
-		r.printf("- The finalizer on any Service that names target groups, since Services could not be listed: %v\n", unread)
-	}
+	r.note("listing Services", r.releaseServices(ctx))
+	r.summarize(ctx)
 	return nil
 }
 
@@ -125,6 +108,8 @@ func (r *releaser) selectNamespaces(ctx context.Context) error {
 	return nil
 }
 
-func (r *releaser) inScope(obj metav1.Object) bool {
-	return r.namespaces == nil || r.namespaces.Has(obj.GetNamespace())
+func (r *releaser) covers(namespace string) bool {
+	return r.namespaces == nil || r.namespaces.Has(namespace)
 }
+
+func (r *releaser) inScope(obj metav1.Object) bool { return r.covers(obj.GetNamespace()) }

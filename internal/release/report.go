@@ -29,6 +29,14 @@ func (r *releaser) change(object, namespace, what string, write func() error) bo
 	return err == nil
 }
 
+// note keeps the failure of a step, if any, so that the other steps still run.
+func (r *releaser) note(step string, err error) {
+	if err != nil {
+		r.printf("%s failed: %v\n", step, err)
+		r.failures = append(r.failures, fmt.Errorf("%s: %w", step, err))
+	}
+}
+
 func (r *releaser) verb() string {
 	if r.DryRun {
 		return "Would release"
@@ -36,14 +44,28 @@ func (r *releaser) verb() string {
 	return "Released"
 }
 
-func (r *releaser) summarizeServices() {
-	r.printf("%s %s.\n", r.verb(), output.Count(r.services, "Service finalizer"))
+func (r *releaser) summarizeDrains() {
+	verb := "Finished"
+	if r.DryRun {
+		verb = "Would finish"
+	}
+	r.printf("%s %s.\n", verb, output.Count(len(r.drained), "drain"))
 }
 
 func (r *releaser) summarize(ctx context.Context) {
+	if len(r.drained) > 0 {
+		r.summarizeDrains()
+	}
+	if r.services > 0 {
+		r.printf("%s %s.\n", r.verb(), output.Count(r.services, "Service finalizer"))
+	}
 	r.printf("%s %s and %s.\n\nWhat remains:\n", r.verb(), output.Count(r.gates, "pod"), output.Count(r.finalizers, "Ingress finalizer"))
 	r.printf("- Everything in AWS. Registered targets keep serving, but podgate no longer updates them:\n" +
 		"  hand its groups to another controller before their pods are replaced.\n")
+	if len(r.drained) > 0 {
+		r.printf("- Any pod whose drain was ended, until its caller asks again. If podgate had deregistered it,\n" +
+			"  it gets no requests meanwhile.\n")
+	}
 	r.printf("- The gate and the hold on running pods, until they are replaced. Remove gates written by\n" +
 		"  hand from pod templates, or their next pods never turn ready.\n")
 	r.printf("- The %s labels and the podgate.io annotations, which have no effect without podgate.\n", api.LabelInject)

@@ -3,6 +3,7 @@ package install
 import (
 	"context"
 	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -228,6 +229,19 @@ func TestVersionPolicyHoldsPodgateToItsOwnKeys(t *testing.T) {
 		{in.pod, false, owner("StatefulSet"), "an owner"},
 		{in.slice, false, endpoint("10.0.0.1", false), ""},
 		{in.slice, false, noMarks, ""},
+	}...)
+}
+
+func TestVersionPolicyLetsTheLabelsOfAnOldRecordBePutBack(t *testing.T) {
+	e := labtest.New(t, labtest.Stopped())
+	const key, removed = "podgate.io/drain-state", `{"removedLabels":{"tier":"web"}}`
+	pod, old := lab.Pod(e.NS, "web"), lab.Pod(e.NS, "old", lab.Annotate(key, removed))
+	e.Create(pod, old)
+	checkAll(e, podgateClient(e), []write{
+		{pod, false, annotation(key, strconv.Quote(removed)), "no removed labels"},
+		{old, false, annotation(key, strconv.Quote(`{"version":1,"removedLabels":{"tier":"web"}}`)), ""},
+		{old, false, label("tier", `"web"`), ""},
+		{old, false, label("tier", `"other"`), "may set only"},
 	}...)
 }
 

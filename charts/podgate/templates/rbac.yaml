@@ -18,12 +18,12 @@ rules:
   - {apiGroups: [networking.k8s.io], resources: [ingresses/status], verbs: [patch]}
   {{- /* With the drain off these, and the patches of pods and slices, serve only to end the drains that had begun. */}}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
-  - {apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: [get]}
+  - {apiGroups: [apps], resources: [daemonsets, replicasets, statefulsets], verbs: [get, list]}
+  - {apiGroups: [apps], resources: [deployments], verbs: [get]}
   - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [get]}
   {{- if .Values.drain.enabled }}
   - {apiGroups: [""], resources: [nodes, persistentvolumeclaims], verbs: [get]}
   - {apiGroups: [apps], resources: [deployments], verbs: [list, watch]}
-  - {apiGroups: [apps], resources: [daemonsets, replicasets, statefulsets], verbs: [list]}
   - {apiGroups: [apps], resources: [replicasets/status], verbs: [patch]}
   - {apiGroups: [""], resources: [resourcequotas], verbs: [list, watch]}
   - {apiGroups: [karpenter.sh], resources: [nodeclaims], verbs: [get]}

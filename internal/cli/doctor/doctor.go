@@ -48,6 +48,7 @@ func Examine(ctx context.Context, s *survey.Survey, namespace string) *Report {
 		d.checkDrain(hook)
 		d.checkCertificates(ctx, hook)
 		d.checkRBAC(ctx, hook)
+		d.checkPolicies(ctx, hook)
 		d.checkControllerAccess()
 		d.checkLedger(ctx)
 	} else {

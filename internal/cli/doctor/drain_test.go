@@ -17,13 +17,16 @@ import (
 )
 
 func TestDrainCheck(t *testing.T) {
-	at := func(name, path string) admissionv1.MutatingWebhook {
-		return admissionv1.MutatingWebhook{Name: name, ClientConfig: admissionv1.WebhookClientConfig{Service: &admissionv1.ServiceReference{Path: &path}}}
+	at := func(name, path string) admissionv1.ValidatingWebhook {
+		return admissionv1.ValidatingWebhook{Name: name, ClientConfig: admissionv1.WebhookClientConfig{Service: &admissionv1.ServiceReference{Path: &path}}}
 	}
-	with := func(hooks ...admissionv1.MutatingWebhook) *installation.Webhook {
-		return &installation.Webhook{Configuration: "podgate", Drain: hooks}
+	with := func(hooks ...admissionv1.ValidatingWebhook) *installation.Webhook {
+		return &installation.Webhook{Configuration: "podgate", Drain: hooks, MarksSlices: true}
 	}
-	pause, armed := at(api.PauseWebhook, "/mutate-pod"), at("pods.evict"+api.DrainWebhookSuffix, "/drain-pod/secret")
+	pause, armed := at(api.PauseWebhook, "/pause-rollout"), at("evict"+api.DrainWebhookSuffix, "/drain-pod/secret")
+	untrusted, unmarked := with(pause, armed), with(pause, armed)
+	untrusted.ClientConfig.CABundle = []byte("only in the mutating configuration")
+	unmarked.MarksSlices = false
 	for name, c := range map[string]struct {
 		hook *installation.Webhook
 		off  bool
@@ -35,15 +38,18 @@ func TestDrainCheck(t *testing.T) {
 		"in place":                   {hook: with(pause, armed), state: output.OK, words: "in place"},
 		"a drain that ends now":      {hook: with(pause, armed), overdue: time.Second, state: output.OK, words: "in place"},
 		"turned off":                 {hook: with(), off: true, state: output.OK, words: "turned off"},
-		"an older chart":             {hook: with(), state: output.Warning, words: "no webhook"},
-		"a path was put back":        {hook: with(armed, at("pods.scale"+api.DrainWebhookSuffix, "/drain-pod")), state: output.Broken, words: "no secret path"},
+		"no webhooks":                {hook: with(), state: output.Warning, words: "no webhook"},
+		"a path was put back":        {hook: with(armed, at("delete"+api.DrainWebhookSuffix, "/drain-pod")), state: output.Broken, words: "no secret path"},
+		"no caBundle":                {hook: untrusted, state: output.Broken, words: "no caBundle"},
+		"no slice webhook":           {hook: unmarked, state: output.Broken, words: api.SliceWebhook},
 		"a pod was left behind":      {hook: with(pause, armed), overdue: time.Hour, state: output.Broken, words: "web-0"},
 		"the same, once uninstalled": {overdue: time.Hour, state: output.Broken, words: "web-0"},
 	} {
 		cluster, now := tt.New(), tt.Epoch.Add(2*time.Hour)
 		cluster.Pod("web-0", "10.0.0.1", func(p *corev1.Pod) {
 			if c.overdue > 0 {
-				d := api.Drain{UID: p.UID, Phase: api.DrainHolding, Asked: tt.Epoch, Deadline: now.Add(-c.overdue)}
+				d := api.Drain{Version: api.DrainVersion, UID: p.UID}
+				d.Phase, d.Asked, d.Deadline = api.DrainHolding, tt.Epoch, now.Add(-c.overdue)
 				p.Annotations = map[string]string{api.AnnotationDrainState: d.Encode()}
 			}
 		})

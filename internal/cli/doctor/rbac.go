@@ -62,16 +62,26 @@ func needs(namespace string, m modes) (all []right) {
 	add(m.companion, "list watch", "httproutes.gateway.networking.k8s.io", "", "")
 	add(m.companion, "watch", "customresourcedefinitions.apiextensions.k8s.io", "", "")
 	add(m.nodes, "list watch", "nodes", "", "")
+	// With the drain off, these end the drains that had begun.
+	add(true, "get patch", "pods", "", "")
+	add(true, "create", "pods/eviction", "", "")
+	add(true, "patch", "endpointslices.discovery.k8s.io", "", "")
+	add(true, "get", "deployments.apps", "", "")
+	add(true, "get", "rollouts.argoproj.io", "", "")
 	configuration, drains := cmp.Or(m.configuration, m.drain), m.drain != ""
-	add(drains, "get patch delete", "pods", "", "")
-	for _, resource := range []string{"nodes", "persistentvolumeclaims", "daemonsets.apps", "replicasets.apps", "statefulsets.apps", "rollouts.argoproj.io", "nodeclaims.karpenter.sh"} {
+	for _, resource := range []string{"daemonsets.apps", "replicasets.apps", "statefulsets.apps"} {
+		add(true, "get list", resource, "", "")
+	}
+	for _, resource := range []string{"nodes", "persistentvolumeclaims", "nodeclaims.karpenter.sh"} {
 		add(drains, "get", resource, "", "")
 	}
-	add(drains, "get list watch", "deployments.apps", "", "")
-	add(drains, "list", "poddisruptionbudgets.policy", "", "")
-	add(drains, "update", "poddisruptionbudgets/status.policy", "", "")
-	add(drains && m.companion, "list", "networkpolicies.networking.k8s.io", "", "")
-	add(configuration != "", "list watch patch", "mutatingwebhookconfigurations.admissionregistration.k8s.io", "", configuration)
+	for _, resource := range []string{"deployments.apps", "poddisruptionbudgets.policy", "resourcequotas"} {
+		add(drains, "list watch", resource, "", "")
+	}
+	add(drains, "patch", "replicasets/status.apps", "", "")
+	add(drains, "record", "drains.podgate.io", "", "")
+	add(configuration != "", "list watch patch", "validatingwebhookconfigurations.admissionregistration.k8s.io", "", configuration)
+	add(m.configuration != "", "list watch patch", "mutatingwebhookconfigurations.admissionregistration.k8s.io", "", configuration)
 	add(m.configuration != "", "create", "secrets", namespace, "")
 	add(m.configuration != "", "list watch update", "secrets", namespace, certs.SecretName)
 	return all
@@ -89,7 +99,7 @@ func (d *doctor) checkRBAC(ctx context.Context, hook *installation.Webhook) {
 			m.drain = hook.Configuration
 		}
 	}
-	missing, err := refused(needs(i.Namespace, m), func(r *right) (bool, error) {
+	allowed := func(r *right) (bool, error) {
 		review, err := d.Client.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{
 			Spec: authorizationv1.SubjectAccessReviewSpec{
 				ResourceAttributes: r, User: "system:serviceaccount:" + i.Namespace + ":" + account,
@@ -97,7 +107,8 @@ func (d *doctor) checkRBAC(ctx context.Context, hook *installation.Webhook) {
 			},
 		}, metav1.CreateOptions{})
 		return err == nil && review.Status.Allowed, err
-	})
+	}
+	missing, err := refused(needs(i.Namespace, m), allowed)
 	switch {
 	case err != nil:
 		d.report(rbacCheck, output.Unknown, "you cannot review the rights of service account %s/%s", i.Namespace, account)
@@ -105,6 +116,10 @@ func (d *doctor) checkRBAC(ctx context.Context, hook *installation.Webhook) {
 		d.report(rbacCheck, output.Broken, "service account %s/%s may not %s", i.Namespace, account, some(missing)).Fix = "apply the chart's roles and bindings again"
 	default:
 		d.report(rbacCheck, output.OK, "service account %s/%s has the rights that it needs", i.Namespace, account)
+	}
+	if mayDelete, _ := allowed(&right{Verb: "delete", Resource: "pods"}); mayDelete && hook != nil {
+		d.report(rbacCheck, output.Warning, "service account %s/%s may delete pods, which podgate never does", i.Namespace, account).
+			Fix = "if release 0.2.0 left its role, run kubectl delete clusterrolebinding,clusterrole " + hook.Configuration + "-drain"
 	}
 }
 
@@ -114,6 +129,8 @@ func (d *doctor) checkInstaller(ctx context.Context) {
 	for _, resource := range []string{
 		"clusterroles.rbac.authorization.k8s.io", "clusterrolebindings.rbac.authorization.k8s.io",
 		"ingressclasses.networking.k8s.io", "mutatingwebhookconfigurations.admissionregistration.k8s.io",
+		"validatingwebhookconfigurations.admissionregistration.k8s.io", "validatingadmissionpolicies.admissionregistration.k8s.io",
+		"validatingadmissionpolicybindings.admissionregistration.k8s.io",
 	} {
 		needed = append(needed, rights("create", resource, "", "")...)
 	}

@@ -40,8 +40,8 @@ func (i *Installation) For(name string, ns *topology.Namespace) protection.Podga
 		p.Trouble = protection.No(down("podgate is not running"))
 	case i.Webhook == nil && i.WebhookUnread == nil:
 		p.Trouble = protection.No(down("no webhook calls podgate, so new pods get no gate and none is drained"))
-	case i.Drain && i.Webhook != nil && i.Webhook.LacksSecret():
-		p.Trouble = protection.No(down("the drain's webhooks have no secret path, so no drain can start"))
+	case i.Drain && i.Webhook != nil && i.Webhook.DrainFault() != nil:
+		p.Trouble = protection.No(i.Webhook.DrainFault())
 	case i.Leader.Refusal != nil:
 		p.Trouble = protection.Refused(i.Leader.Refusal)
 	case slices.Contains(i.Leader.Behind, drain.Everywhere) || slices.Contains(i.Leader.Behind, name):
