@@ -2,8 +2,6 @@
 
 host_binary := bin/linux-$(shell go env GOHOSTARCH)/podgate
 install_test := PODGATE_BIN=$(CURDIR)/$(host_binary) go test -count 1 -v ./test/install
-# The release that hack/tool builds. It has no drain, and the end-to-end test rolls back to it.
-no_drain_release := 91f08d8
 cluster_programs := etcd kube-apiserver kube-controller-manager kube-scheduler kubelet kube-proxy kubeadm kubectl helm
 
 e2e: e2e-host bin/image $(host_binary) ## Run the image and the chart on a real one-node cluster (as root, or with SUDO=sudo)
@@ -11,8 +9,6 @@ e2e: e2e-host bin/image $(host_binary) ## Run the image and the chart on a real 
 	go test -c -vet=off -tags e2e -ldflags '-s -w' -o out/e2e/e2e.test ./test/e2e
 	bin/image -name localhost/podgate:e2e -output out/e2e/podgate.tar $(host_binary)
 	bin/image -name localhost/app:e2e -output out/e2e/app.tar out/e2e/app
-	path=$$(hack/tool podgate); bin/image -name localhost/podgate:no-drain -output out/e2e/no-drain.tar "$$path"
-	git archive --format tgz --output out/e2e/no-drain.tgz $(no_drain_release):charts podgate
 	mkdir -p out/e2e/tools
 	for name in $(cluster_programs); do path=$$(hack/tool $$name); ln -sf "$$path" out/e2e/tools/; done
 	$(SUDO) test/e2e/cluster/run.sh out/e2e out/e2e/e2e.test -test.v -test.timeout 15m
@@ -28,8 +24,8 @@ test-certmanager: bin/certmanager $(host_binary) ## Test the chart against cert-
 	CERT_MANAGER_CRDS=$$(go list -C test/certmanager -m -f '{{.Dir}}' github.com/cert-manager/cert-manager)/deploy/crds \
 		$(install_test) -run TestCertManager
 
-test-versions: $(host_binary) ## Run a rollout and the chart on the oldest supported Kubernetes versions
-	for version in 1.29.4 1.30.3; do K8S_VERSION=$$version $(install_test) -run TestVersion; done
+test-versions: $(host_binary) ## Run a rollout, the chart and its CEL on the oldest supported Kubernetes version
+	K8S_VERSION=1.32.3 $(install_test) -run TestVersion
 
 test-release: ## Run a rollout with podgate from `make dist` and from `go install`, outside the checkout
 	$(MAKE) dist PLATFORMS=linux-$$(go env GOHOSTARCH)

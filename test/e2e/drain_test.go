@@ -3,17 +3,23 @@
 package e2e
 
 import (
-	"encoding/json"
+	"context"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"path"
-	"path/filepath"
 	"strings"
 	"sync"
+	"time"
 
+	registrationv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/podgate/podgate/test/lab"
 )
@@ -37,6 +43,12 @@ func (h *hookLog) of(pod *corev1.Pod) int {
 	return h.runs[pod.Name]
 }
 
+func (h *hookLog) forget() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	clear(h.runs)
+}
+
 // ownHook makes the pods run the test application, with a preStop hook that stops it at once. They
 // also start on a cordoned node, which stands for the other nodes that this cluster lacks.
 func (w *world) ownHook(t *corev1.PodTemplateSpec) {
@@ -49,7 +61,13 @@ func (w *world) ownHook(t *corev1.PodTemplateSpec) {
 func (w *world) awaitLeft(pods ...*corev1.Pod) {
 	w.T.Helper()
 	for _, pod := range pods {
-		w.AwaitGone(pod)
+		w.Eventually(func() error { // A StatefulSet's next pod has the same name.
+			current, err := w.Clientset.CoreV1().Pods(pod.Namespace).Get(w.Ctx, pod.Name, metav1.GetOptions{})
+			if err == nil && current.UID == pod.UID {
+				return fmt.Errorf("%s still exists", pod.Name)
+			}
+			return client.IgnoreNotFound(err)
+		})
 		if runs := w.hooks.of(pod); runs != 1 {
 			w.T.Errorf("the hook of %s ran %d times", pod.Name, runs)
 		}
@@ -57,13 +75,13 @@ func (w *world) awaitLeft(pods ...*corev1.Pod) {
 	w.AwaitDrained()
 }
 
-// awaitDraining returns a pod that is marked and not yet deleted.
-func (w *world) awaitDraining(app lab.App) (pod *corev1.Pod) {
+// awaitHolding returns a pod that a drain has taken out of its group.
+func (w *world) awaitHolding(app lab.App) (pod *corev1.Pod) {
 	w.T.Helper()
 	w.Eventually(func() error {
 		pods, err := w.Pods(w.Ctx, app.Namespace, app.Name)
 		for _, pod = range pods {
-			if _, marked := pod.Labels[lab.DrainingLabel]; marked {
+			if pod.Labels[lab.DrainingLabel] == "holding" {
 				return nil
 			}
 		}
@@ -95,7 +113,7 @@ func kubectlDrain(w *world) {
 	w.AwaitBudget(budget, 1)
 	w.lossless(w.proxy, func() {
 		w.Must(w.Roll(w.Ctx, w.proxy))
-		w.awaitDraining(w.proxy)
+		w.awaitHolding(w.proxy)
 		w.T.Log(w.run("kubectl drain node --pod-selector app=proxy --timeout 150s"))
 		w.run("kubectl uncordon node")
 		w.awaitLeft(old...)
@@ -111,56 +129,104 @@ func deleteNamespace(w *world) {
 	w.Must(err)
 	w.AwaitServing(app)
 	w.Must(w.Scale(w.Ctx, app, 1))
-	w.awaitDraining(app)
+	w.awaitHolding(app)
 	w.Delete(namespace)
 	w.AwaitGone(namespace)
 	w.AwaitRegistered(app.Group)
 }
 
-// midDrain calls disturb while one of proxy's pods is in a drain that outlasts podgate's own pods. The
-// pod must go all the same, and no request may fail.
+// refusedEviction has another webhook refuse evictions, and then a budget. Neither may start a drain.
+func refusedEviction(w *world) {
+	pod, budget := w.AwaitPods("proxy", 2)[0], lab.Budget(w.NS, "proxy", 2)
+	dryRun := &metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}}
+	wantRefusal := func(words string) {
+		evict := func(options *metav1.DeleteOptions) error {
+			if err := w.Evict(w.Ctx, pod, options); !strings.Contains(fmt.Sprint(err), words) {
+				return errors.Join(fmt.Errorf("want the eviction refused with %q", words), err)
+			}
+			return nil
+		}
+		w.Eventually(func() error { return evict(dryRun) })
+		w.Must(evict(nil))
+		w.Consistently(deregisterLag+time.Second, func() error {
+			return errors.Join(w.Drained(w.Ctx, w.NS), w.Serving(w.Ctx, w.proxy))
+		})
+	}
+	w.lossless(w.proxy, func() {
+		webhook := w.refuseEvictions("not during the sale")
+		wantRefusal("not during the sale")
+		w.Delete(webhook)
+
+		w.Create(budget)
+		w.AwaitBudget(budget, 0)
+		wantRefusal("disruption budget")
+		w.Delete(budget)
+	})
+	if runs := w.hooks.of(pod); runs != 0 {
+		w.T.Errorf("the hook of %s ran %d times", pod.Name, runs)
+	}
+}
+
+func (w *world) refuseEvictions(reason string) *registrationv1.ValidatingWebhookConfiguration {
+	refuse := func(context.Context, admission.Request) admission.Response { return admission.Denied(reason) }
+	server := httptest.NewTLSServer(&admission.Webhook{Handler: admission.HandlerFunc(refuse)})
+	w.T.Cleanup(server.Close)
+	bundle := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	config := &registrationv1.ValidatingWebhookConfiguration{
+		ObjectMeta: metav1.ObjectMeta{Name: "freeze"},
+		Webhooks: []registrationv1.ValidatingWebhook{{
+			Name: "freeze.example.com", AdmissionReviewVersions: []string{"v1"}, SideEffects: new(registrationv1.SideEffectClassNone),
+			ClientConfig: registrationv1.WebhookClientConfig{URL: &server.URL, CABundle: bundle},
+			Rules: []registrationv1.RuleWithOperations{{
+				Operations: []registrationv1.OperationType{registrationv1.Create},
+				Rule:       registrationv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods/eviction"}},
+			}},
+		}},
+	}
+	w.Create(config)
+	return config
+}
+
+// statefulSetRollout replaces the pods in order. Such a StatefulSet stops asking for a pod whose gate is closed.
+func statefulSetRollout(w *world) {
+	w.db = lab.App{Namespace: w.NS, Name: "db", Group: w.NewGroup("db")}
+	set := lab.StatefulSet(w.NS, "db", 2, w.ownHook)
+	set.Spec.PodManagementPolicy = appsv1.OrderedReadyPodManagement
+	w.Create(lab.Service(w.NS, "db"), lab.Ingress(w.NS, "db", "db"), set)
+	w.awaitStatefulSet()
+	old := w.AwaitPods("db", 2)
+	w.losslessIn(w.db.Group, func() {
+		w.run("kubectl rollout restart statefulset/db -n " + w.NS)
+		w.awaitStatefulSet()
+		w.awaitLeft(old...)
+	})
+}
+
+func (w *world) awaitStatefulSet() {
+	w.T.Helper()
+	w.run("kubectl rollout status statefulset/db --timeout 150s -n " + w.NS)
+	w.Eventually(func() error { return w.Holds(w.db.Group, lab.Addresses(w.AwaitPods("db", 2))) })
+}
+
+// midDrain calls disturb while two pods are in drains that outlast podgate's own pods. One is parted from
+// its ReplicaSet, and the other's StatefulSet waits for its gate. Both must go, and no request may fail.
 func (w *world) midDrain(disturb func()) {
 	w.T.Helper()
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: w.NS}}
 	w.Edit(namespace, func() { metav1.SetMetaDataAnnotation(&namespace.ObjectMeta, lab.HoldAnnotation, "25s") })
 	defer w.Edit(namespace, func() { delete(namespace.Annotations, lab.HoldAnnotation) })
-	w.Must(w.Scale(w.Ctx, w.proxy, 2))
-	w.AwaitServing(w.proxy)
-	w.lossless(w.proxy, func() {
-		w.Must(w.Scale(w.Ctx, w.proxy, 1))
-		pod := w.awaitDraining(w.proxy)
-		disturb()
-		w.awaitLeft(pod)
+	w.hooks.forget() // The StatefulSet's pods have the names of earlier ones.
+	set := lab.StatefulSet(w.NS, "db", 2)
+	w.losslessIn(w.db.Group, func() {
+		w.lossless(w.proxy, func() {
+			w.Must(w.Scale(w.Ctx, w.proxy, 1))
+			w.Edit(set, func() {
+				set.Spec.UpdateStrategy.RollingUpdate.Partition = new(int32(1))
+				lab.Annotate("revision", "last")(&set.Spec.Template)
+			})
+			parted, gated := w.awaitHolding(w.proxy), w.awaitHolding(w.db)
+			disturb()
+			w.awaitLeft(parted, gated)
+		})
 	})
-}
-
-// rollBack first goes to the last release with no drain, and upgrades from it as its users will.
-func rollBack(w *world) {
-	w.run("helm upgrade podgate " + filepath.Join(w.dir, "no-drain.tgz") + " --wait" + w.values("no-drain"))
-	var release struct{ Version int }
-	w.Must(json.Unmarshal([]byte(w.run("helm status podgate -o json -n "+system)), &release))
-	w.helmUpgrade("--set image.tag=e2e")
-	w.awaitReplicas()
-	w.midDrain(func() { w.run(fmt.Sprintf("helm rollback podgate %d --wait -n %s", release.Version, system)) })
-	if left := w.run("kubectl get mutatingwebhookconfigurations,validatingwebhookconfigurations -o jsonpath={..operations}"); strings.Contains(left, "DELETE") {
-		w.T.Errorf("a webhook still sees deletes: %s", left)
-	}
-	w.Eventually(func() error {
-		if left := w.run("kubectl get clusterroles,clusterrolebindings -o name"); strings.Contains(left, "podgate-drain") {
-			return errors.New("the drain's rights are left")
-		}
-		return nil
-	})
-	w.helmUpgrade("--set image.tag=e2e")
-}
-
-// awaitReplicas waits until those of an earlier revision are gone, and one of the rest leads.
-func (w *world) awaitReplicas() {
-	w.T.Helper()
-	for _, pod := range w.replicas() {
-		if pod.DeletionTimestamp != nil {
-			w.AwaitGone(&pod)
-		}
-	}
-	w.awaitLeader("")
 }

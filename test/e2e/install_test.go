@@ -62,9 +62,16 @@ func uninstall(w *world) {
 			w.T.Errorf("Ingress %s still has %v", ingress.Name, ingress.Finalizers)
 		}
 	}
+	objects := w.run("kubectl get pods,endpointslices -A -o jsonpath={..labels}{..annotations}{..conditions}")
+	for _, mark := range []string{"podgate.io/drain", "podgate.io/opted-out", corev1.PodDeletionCost, `"Draining"`} {
+		if strings.Contains(objects, mark) {
+			w.T.Errorf("a pod or a slice still has %s", mark)
+		}
+	}
 	w.Eventually(func() error {
 		left := strings.Fields(w.run("kubectl get all,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings," +
-			"poddisruptionbudgets,ingressclasses,mutatingwebhookconfigurations,validatingwebhookconfigurations -A -o name"))
+			"poddisruptionbudgets,ingressclasses,mutatingwebhookconfigurations,validatingwebhookconfigurations," +
+			"validatingadmissionpolicies,validatingadmissionpolicybindings -A -o name"))
 		if left = slices.DeleteFunc(left, func(name string) bool { return !strings.Contains(name, "podgate") }); len(left) > 0 {
 			return fmt.Errorf("left behind: %v", left)
 		}

@@ -34,16 +34,12 @@ func (w *world) awsEnv() (env []corev1.EnvVar) {
 	return env
 }
 
-// values are helm's arguments for the image with this tag.
-func (w *world) values(tag string) string {
+func (w *world) helmInstall() string {
 	env, err := json.Marshal(w.awsEnv())
 	w.Must(err)
-	return fmt.Sprintf(" -n %s --set clusterName=%s,image.repository=localhost/podgate,image.tag=%s,hold=%d --set-json extraEnv=%s",
-		system, lab.ClusterName, tag, holdSeconds, env)
-}
-
-func (w *world) helmInstall() string {
-	return w.run("helm install podgate charts/podgate --create-namespace --wait" + w.values("e2e"))
+	values := fmt.Sprintf("--set clusterName=%s,image.repository=localhost/podgate,image.tag=e2e,hold=%d --set-json extraEnv=%s",
+		lab.ClusterName, holdSeconds, env)
+	return w.run("helm install podgate charts/podgate --create-namespace --wait -n " + system + " " + values)
 }
 
 func (w *world) helmUpgrade(values string) {

@@ -7,9 +7,6 @@ import (
 	"errors"
 	"time"
 
-	policyv1 "k8s.io/api/policy/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/podgate/podgate/test/lab"
 )
 
@@ -63,7 +60,8 @@ func upgrade(w *world) {
 	}
 }
 
-// midRollout keeps web rolling, and pods being admitted, for as long as disturb takes.
+// midRollout keeps web rolling, and pods being admitted, for as long as disturb takes. The webhook fails
+// open, so a call that a stopping replica loses shows as a pod with no gate.
 func (w *world) midRollout(disturb func()) {
 	w.lossless(w.web, func() {
 		w.Must(w.Roll(w.Ctx, w.web))
@@ -75,6 +73,9 @@ func (w *world) midRollout(disturb func()) {
 		stop()
 		w.Must(<-churned)
 	})
+	for _, pod := range w.AwaitPods("web", replicas) {
+		w.Must(protected(pod))
+	}
 	for _, pod := range w.replicas() {
 		if statuses := pod.Status.ContainerStatuses; len(statuses) > 0 && statuses[0].RestartCount > 0 {
 			w.T.Errorf("%s has restarted", pod.Name)
@@ -83,7 +84,7 @@ func (w *world) midRollout(disturb func()) {
 }
 
 func (w *world) churn(ctx context.Context) (err error) {
-	for err == nil && lab.Sleep(ctx, 200*time.Millisecond) == nil {
+	for err == nil && lab.Sleep(ctx, 25*time.Millisecond) == nil {
 		if err = w.admit(); w.RolledOut(w.Ctx, w.web) == nil {
 			err = errors.Join(err, w.Roll(w.Ctx, w.web))
 		}
@@ -98,7 +99,7 @@ func scaleDown(w *world) {
 func evict(w *world) {
 	pod := w.AwaitPods("web", replicas-1)[0]
 	w.lossless(w.web, func() {
-		w.Must(w.Clientset.CoreV1().Pods(w.NS).EvictV1(w.Ctx, &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: w.NS, Name: pod.Name}}))
+		w.EvictAndWait(pod)
 		w.AwaitPods("web", replicas-1)
 	})
 }

@@ -43,10 +43,10 @@ const (
 type world struct {
 	*labtest.Env
 	dir string
-	// web is protected throughout. late is made while the webhook is down. proxy has a hook of its own.
-	web, late, proxy lab.App
-	hooks            hookLog
-	peakKiB          int
+	// web is protected throughout. late is made while the webhook is down. proxy and db have a hook of their own.
+	web, late, proxy, db lab.App
+	hooks                hookLog
+	peakKiB              int
 }
 
 func newWorld(t *testing.T) *world {
@@ -121,6 +121,17 @@ func (w *world) run(line string) string {
 func (w *world) lossless(app lab.App, change func()) {
 	w.T.Helper()
 	w.report(w.UnderLoad(app, change))
+}
+
+// losslessIn is lossless for a group whose pods are no Deployment's. change must wait until they have settled.
+func (w *world) losslessIn(group string, change func()) {
+	w.T.Helper()
+	load, err := w.Load(w.Ctx, group)
+	w.Must(err)
+	defer load.Stop()
+	change()
+	w.Must(lab.Sleep(w.Ctx, time.Until(w.QuietAt(group))))
+	w.report(load.Stop())
 }
 
 func (w *world) report(result traffic.Result) {

@@ -40,9 +40,20 @@ func (i *installation) replaceCA(change func()) {
 		if slices.ContainsFunc(i.trusted(), func(ca *x509.Certificate) bool { return slices.ContainsFunc(old, ca.Equal) }) {
 			return errors.New("the old CA is still trusted")
 		}
-		return nil
+		return i.bundlesAgree()
 	})
 	i.served()
+}
+
+// bundlesAgree returns nil if the validating webhooks trust what the mutating ones do.
+func (i *installation) bundlesAgree() error {
+	bundle := i.caBundle()
+	for _, hook := range i.validating().Webhooks {
+		if !bytes.Equal(hook.ClientConfig.CABundle, bundle) {
+			return fmt.Errorf("%s has another caBundle", hook.Name)
+		}
+	}
+	return nil
 }
 
 // awaitOverlap wants two CAs trusted at once. Without that, only an admission in the moment of
@@ -53,7 +64,7 @@ func (i *installation) awaitOverlap() {
 		if len(i.trusted()) < 2 {
 			return errors.New("the old and the new CA are never trusted together")
 		}
-		return nil
+		return i.bundlesAgree()
 	})
 }
 
@@ -89,11 +100,13 @@ func TestSelfManagedCASurvivesAnUpgradeAndIsReplacedOnDemand(t *testing.T) {
 
 	bundle, config := i.caBundle(), i.configuration()
 	i.Edit(config, func() { config.Webhooks[0].ClientConfig.CABundle = nil })
+	validating := i.validating()
+	i.Edit(validating, func() { validating.Webhooks[0].ClientConfig.CABundle = nil })
 	i.Eventually(func() error {
 		if !bytes.Equal(i.caBundle(), bundle) {
 			return errors.New("a blanked caBundle is not restored")
 		}
-		return i.admit()
+		return errors.Join(i.admit(), i.bundlesAgree())
 	})
 }
 

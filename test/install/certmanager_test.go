@@ -64,7 +64,7 @@ func testChartsCA(t *testing.T) {
 			if !slices.ContainsFunc(i.trusted(), i.certificateIn("podgate-webhook-ca").Equal) {
 				return errors.New("the renewed CA is not injected")
 			}
-			return nil
+			return i.bundlesAgree()
 		})
 	})
 }

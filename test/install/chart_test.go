@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
@@ -31,6 +30,8 @@ func TestAWrongValueFailsWithItsName(t *testing.T) {
 		{"hold: soon", "hold"},
 		{"drain: {timeout: soon}", "timeout"},
 		{"drain: false", "drain"},
+		{"drain: null", "drain"},
+		{"drain: {evictors: ['a,b']}", "evictors"},
 		{"webhook: {failurePolicy: fail}", "failurePolicy"},
 		{"allowedRoles: [admin]", "allowedRoles"},
 		{"ingressClasses: [other]", "ingressClass.name"},
@@ -90,6 +91,20 @@ func TestValuesBecomeFlagsThatPodgateTakes(t *testing.T) {
 	}
 }
 
+func TestEvictorsBecomeAFlag(t *testing.T) {
+	t.Parallel()
+	args := func(values string) []string {
+		return find[appsv1.Deployment](t, render(t, values), "Deployment/podgate").Spec.Template.Spec.Containers[0].Args
+	}
+	wantText(t, strings.Join(args("drain: {evictors: [a, b]}"), " "), "--drain-evictors=a,b ")
+	wantText(t, strings.Join(args("drain: {evictors: []}"), " "), "--drain-evictors= ")
+	// The chart's default is the flag's.
+	byDefault := args("")
+	flag := byDefault[slices.IndexFunc(byDefault, func(arg string) bool { return strings.HasPrefix(arg, "--drain-evictors=") })]
+	help := must(run(t, "", must(lab.Binary()), append(byDefault, "--help")...))
+	wantText(t, help, "["+strings.TrimPrefix(flag, "--drain-evictors=")+"]")
+}
+
 func TestManagedValuesAnnotateTheClass(t *testing.T) {
 	t.Parallel()
 	class := find[networkingv1.IngressClass](t, render(t, fmt.Sprintf(`
@@ -123,9 +138,9 @@ func TestCABundleMayBePEMOrBase64(t *testing.T) {
 	pem := string(newAuthority().pem)
 	for _, form := range []string{pem, "\n" + pem + "\n", base64.StdEncoding.EncodeToString([]byte(pem))} {
 		all := render(t, fmt.Sprintf("certificates: {mode: secret, secret: {name: tls}, caBundle: %q}", form))
-		config := find[admissionv1.MutatingWebhookConfiguration](t, all, "MutatingWebhookConfiguration/podgate")
-		if have := string(config.Webhooks[0].ClientConfig.CABundle); have != pem {
-			t.Errorf("%q became %q", form, have)
+		mutating, validating := mutatingWebhooks(t, all)[0].ClientConfig.CABundle, validatingWebhooks(t, all)[0].ClientConfig.CABundle
+		if string(mutating) != pem || string(validating) != pem {
+			t.Errorf("%q became %q and %q", form, mutating, validating)
 		}
 	}
 }

@@ -18,10 +18,7 @@ import (
 	"github.com/podgate/podgate/test/lab/tool"
 )
 
-const (
-	everyMode = "{companion: true, nodeTargets: true}"
-	drainRole = "ClusterRole/podgate-drain"
-)
+const everyMode = "{companion: true, nodeTargets: true}"
 
 func generated(file string) manifests {
 	return parse(string(must(os.ReadFile(root + "config/" + file))))
@@ -58,24 +55,35 @@ func wantSame[T any](t *testing.T, what string, chart, config T) {
 func TestChartAgreesWithGeneratedConfig(t *testing.T) {
 	t.Parallel()
 	all := render(t, everyMode)
-	// The chart has the drain's rights apart, with the right to give them up.
-	ofDrain := grants(t, all, drainRole).Delete(
-		"patch rbac.authorization.k8s.io/clusterroles podgate-drain",
-		"get rbac.authorization.k8s.io/clusterrolebindings podgate-drain", "delete rbac.authorization.k8s.io/clusterrolebindings podgate-drain")
-	for role, also := range map[string]sets.Set[string]{"ClusterRole/podgate": ofDrain, "Role/podgate": nil} {
-		wantSame(t, role, sets.List(grants(t, all, role).Union(also)), sets.List(grants(t, generated("rbac/role.yaml"), role)))
+	for _, role := range []string{"ClusterRole/podgate", "Role/podgate"} {
+		wantSame(t, role, sets.List(grants(t, all, role)), sets.List(grants(t, generated("rbac/role.yaml"), role)))
 	}
-	webhooks := func(all manifests) []admissionv1.MutatingWebhook {
-		return find[admissionv1.MutatingWebhookConfiguration](t, all, "MutatingWebhookConfiguration/podgate").Webhooks
-	}
+	config := generated("webhook/manifests.yaml")
+	wantSame(t, "the mutating webhooks", mutatingWebhooks(t, all), mutatingWebhooks(t, config))
 	// The chart leaves out the paths that podgate fills in, so that it never puts them back.
-	config := webhooks(generated("webhook/manifests.yaml"))
-	for _, hook := range config {
+	hooks := validatingWebhooks(t, config)
+	for _, hook := range hooks {
 		if strings.HasSuffix(hook.Name, ".drain.podgate.io") {
 			hook.ClientConfig.Service.Path = nil
 		}
 	}
-	wantSame(t, "the webhooks", webhooks(all), config)
+	wantSame(t, "the validating webhooks", validatingWebhooks(t, all), hooks)
+	for name, policy := range generated("policy/policies.yaml") {
+		wantSame(t, name, all[name].Object["spec"], policy.Object["spec"])
+	}
+}
+
+// mutatingWebhooks are in the order of their names, as the generated ones are.
+func mutatingWebhooks(t *testing.T, all manifests) []admissionv1.MutatingWebhook {
+	t.Helper()
+	hooks := find[admissionv1.MutatingWebhookConfiguration](t, all, "MutatingWebhookConfiguration/podgate").Webhooks
+	slices.SortFunc(hooks, func(a, b admissionv1.MutatingWebhook) int { return strings.Compare(a.Name, b.Name) })
+	return hooks
+}
+
+func validatingWebhooks(t *testing.T, all manifests) []admissionv1.ValidatingWebhook {
+	t.Helper()
+	return find[admissionv1.ValidatingWebhookConfiguration](t, all, "ValidatingWebhookConfiguration/podgate").Webhooks
 }
 
 func TestRBACIsLeastPrivilege(t *testing.T) {
@@ -84,12 +92,14 @@ func TestRBACIsLeastPrivilege(t *testing.T) {
 		values, role string
 		never        []string
 	}{
-		{everyMode, "ClusterRole/podgate", []string{"/secrets", "/configmaps", "/leases", "webhookconfigurations *", "/* ", "* ", "delete "}},
-		{everyMode, drainRole, []string{"/secrets", "/configmaps", "webhookconfigurations *", "clusterroles *", "bindings *", "/* ", "* ", "create ", "patch apps", "update apps"}},
-		{"", drainRole, []string{"/networkpolicies", "list /nodes", "list apps/replicasets"}},
+		{everyMode, "ClusterRole/podgate", []string{"/secrets", "/configmaps", "/leases", "webhookconfigurations *", "/* ", "* "}},
+		{everyMode, "ClusterRole/podgate", []string{"delete", "update ", "patch policy/", "rbac.", "/networkpolicies", "create /pods "}},
+		{everyMode, "ClusterRole/podgate-release", []string{"delete", "update ", "rbac.", "policy/"}},
 		{"", "Role/podgate", []string{"get /secrets *", "list /secrets *", "watch /secrets *"}},
-		{"", "ClusterRole/podgate", []string{"/targetgroupbindings", "/nodes"}},
-		{"certificates: {mode: cert-manager}", "ClusterRole/podgate", []string{"webhookconfigurations"}},
+		{"", "ClusterRole/podgate", []string{"/targetgroupbindings", "list /nodes"}},
+		{"certificates: {mode: cert-manager}", "ClusterRole/podgate", []string{"mutatingwebhookconfigurations"}},
+		{"{certificates: {mode: cert-manager}, drain: {enabled: false}}", "ClusterRole/podgate", []string{"webhookconfigurations"}},
+		{"drain: {enabled: false}", "ClusterRole/podgate", []string{"policy/", "/nodes", "/persistentvolumeclaims", "patch apps/", "record "}},
 		{"certificates: {mode: cert-manager}", "Role/podgate", []string{"/secrets"}},
 	} {
 		for grant := range grants(t, render(t, c.values), c.role) {
@@ -106,8 +116,7 @@ func TestKustomizeAgreesWithChart(t *testing.T) {
 	base := parse(must(run(t, "", must(tool.Path("kubectl")), "kustomize", root+"config/default")))
 	all := render(t, "", "--no-hooks")
 	for name, object := range all {
-		// With no release to roll back, config/ has all the rights in one role.
-		if name != "Service/podgate-metrics" && object.GetName() != "podgate-drain" && (base[name] == nil || base[name].GetNamespace() != object.GetNamespace()) {
+		if name != "Service/podgate-metrics" && (base[name] == nil || base[name].GetNamespace() != object.GetNamespace()) {
 			t.Errorf("config/default lacks %s in namespace %q", name, object.GetNamespace())
 		}
 	}

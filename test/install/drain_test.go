@@ -7,32 +7,35 @@ import (
 	"strings"
 	"testing"
 
-	admissionv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/podgate/podgate/test/lab"
 )
 
-func TestWithTheDrainOffTheChartHasNoneOfIt(t *testing.T) {
+func TestWithTheDrainOffTheChartHasNoneOfItsWebhooks(t *testing.T) {
 	t.Parallel()
-	all := render(t, "{drain: {enabled: false}, companion: true, nodeTargets: true}")
-	if hooks := find[admissionv1.MutatingWebhookConfiguration](t, all, "MutatingWebhookConfiguration/podgate").Webhooks; len(hooks) != 1 {
-		t.Errorf("want only the webhook that injects, have %d", len(hooks))
+	all := render(t, "drain: {enabled: false}")
+	if hooks := mutatingWebhooks(t, all); len(hooks) != 1 || all["ValidatingWebhookConfiguration/podgate"] != nil {
+		t.Errorf("want only the webhook that injects, have %d mutating ones and %v", len(hooks), all["ValidatingWebhookConfiguration/podgate"])
 	}
-	for name, object := range all {
-		if object.GetKind() != "ClusterRole" {
-			continue
-		}
-		for grant := range grants(t, all, name) {
-			if slices.ContainsFunc([]string{"delete ", "patch /pods ", "get /pods ", "apps/", "policy/", "networkpolicies", "rbac."}, func(part string) bool { return strings.Contains(grant, part) }) {
-				t.Errorf("%s may %s", name, grant)
-			}
+}
+
+// The replicas of release 0.2.0 delete the role and the binding podgate-drain as they stop.
+func TestNothingIsKeptOrNamedAsTheOldDrainRole(t *testing.T) {
+	t.Parallel()
+	for name, object := range render(t, everyMode) {
+		if object.GetName() == "podgate-drain" || object.GetAnnotations()["helm.sh/resource-policy"] != "" {
+			t.Errorf("the chart has %s, with %v", name, object.GetAnnotations())
 		}
 	}
-	// "helm upgrade --reuse-values" from a chart with no drain brings no value for it.
-	find[rbacv1.ClusterRole](t, render(t, "drain: null"), drainRole)
 }
 
 // secretPaths returns the distinct paths of the drain's webhooks, once podgate has filled them all in.
@@ -40,73 +43,161 @@ func (i *installation) secretPaths() (paths []string) {
 	i.T.Helper()
 	i.Eventually(func() error {
 		paths = nil
-		for _, hook := range i.configuration().Webhooks {
+		for _, hook := range i.validating().Webhooks {
 			if path := hook.ClientConfig.Service.Path; path == nil {
 				return fmt.Errorf("%s has no path", hook.Name)
 			} else if strings.HasSuffix(hook.Name, ".drain.podgate.io") {
 				paths = append(paths, *path)
 			}
 		}
-		return nil
+		return i.bundlesAgree()
 	})
 	return slices.Compact(paths)
 }
 
-// startDrain evicts one of two pods, and returns it when it waits out its hold.
-func (i *installation) startDrain() *corev1.Pod {
+// drains are two that wait out their holds.
+type drains struct {
+	web, db lab.App
+	// parted has left its ReplicaSet, which was scaled down. gated is a StatefulSet's, and its caller never asks again.
+	parted, gated *corev1.Pod
+}
+
+func (i *installation) startDrains() drains {
 	i.T.Helper()
 	i.secretPaths()
-	i.AwaitServing(i.Deploy("web", 2, lab.OwnHook()))
-	pod := i.AwaitPods("web", 2)[0]
-	i.Must(i.Evict(i.Ctx, pod, nil))
+	d := drains{web: i.Deploy("web", 2, lab.OwnHook()), db: lab.App{Namespace: i.NS, Name: "db", Group: i.NewGroup("db")}}
+	i.Create(lab.Service(i.NS, "db"), lab.Ingress(i.NS, "db", "db"), lab.StatefulSet(i.NS, "db", 2, lab.OwnHook()))
+	i.AwaitServing(d.web)
+	for _, pod := range append(i.AwaitPods("web", 2), i.AwaitPods("db", 2)...) {
+		i.AwaitCondition(pod, corev1.PodReady, corev1.ConditionTrue)
+	}
+	i.Must(i.Scale(i.Ctx, d.web, 1))
+	if err := i.Evict(i.Ctx, i.AwaitPods("db", 2)[0], nil); !apierrors.IsTooManyRequests(err) {
+		i.T.Fatalf("want the eviction put off, have %v", err)
+	}
+	d.parted, d.gated = i.awaitHolding("web"), i.awaitHolding("db")
+	i.AwaitClosed(d.gated, "Draining")
 	i.Eventually(func() error {
-		if i.Get(pod); pod.Labels[lab.DrainingLabel] != "holding" {
-			return errors.New("the pod is not being drained")
+		if i.slicesAreClean() == nil {
+			return errors.New("no slice is marked")
 		}
 		return nil
+	})
+	return d
+}
+
+func (i *installation) awaitHolding(app string) (pod *corev1.Pod) {
+	i.T.Helper()
+	i.Eventually(func() error {
+		for _, pod = range must(i.Pods(i.Ctx, i.NS, app)) {
+			if pod.Labels[lab.DrainingLabel] == "holding" {
+				return nil
+			}
+		}
+		return fmt.Errorf("no pod of %s is being drained", app)
 	})
 	return pod
 }
 
-func (i *installation) awaitNothingOfTheDrain(pod *corev1.Pod) {
-	i.T.Helper()
-	i.AwaitGone(pod)
-	i.AwaitGone(&rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: i.name + "-drain"}})
-	i.AwaitGone(&rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: i.name + "-drain"}})
+func (i *installation) slicesAreClean() error {
+	var list discoveryv1.EndpointSliceList
+	i.Must(i.Client.List(i.Ctx, &list, client.InNamespace(i.NS)))
+	for _, slice := range list.Items {
+		terminating := slices.ContainsFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool { return ptr.Deref(e.Conditions.Terminating, false) })
+		if terminating || slice.Labels[lab.DrainingLabel] != "" || slice.Annotations["podgate.io/draining-pods"] != "" {
+			return fmt.Errorf("slice %s is marked", slice.Name)
+		}
+	}
+	return nil
 }
 
-// Helm takes the webhooks away at once. The replicas that it replaces finish the drain, and then give up their rights.
-func TestRollbackInMidDrainLeavesNothing(t *testing.T) {
+// awaitNothingOfTheDrain wants the surplus pod gone, and the other one Ready again.
+func (i *installation) awaitNothingOfTheDrain(d drains) {
+	i.T.Helper()
+	i.AwaitGone(d.parted)
+	i.AwaitDrained()
+	i.Eventually(i.slicesAreClean)
+	uid := d.gated.UID
+	i.AwaitCondition(d.gated, corev1.PodReady, corev1.ConditionTrue)
+	if i.Get(d.gated); d.gated.UID != uid || d.gated.Annotations["podgate.io/drain-state"] != "" {
+		i.T.Errorf("want the same pod with no record, have %v", d.gated.ObjectMeta)
+	}
+}
+
+// Helm takes the webhooks away at once. The new replicas end the drains, with the rights that they keep.
+func TestVersionTurningTheDrainOffInMidDrainLeavesNothing(t *testing.T) {
 	i := newInstallation(t)
-	i.helmApply("drain: {enabled: false}")
-	i.helmApply("hold: 8s")
+	i.helmApply("hold: 5m")
 	i.start()
 	secret := i.secretPaths()
-	i.helmApply("{hold: 8s, logLevel: debug}")
+	i.helmApply("{hold: 5m, logLevel: debug}")
 	if now := i.secretPaths(); len(secret) != 1 || !slices.Equal(now, secret) {
 		t.Errorf("want one secret, which an upgrade keeps; have %d, then %d", len(secret), len(now))
 	}
 
-	pod := i.startDrain()
-	must(helm(t, i.Kubeconfig, "rollback", i.name, "1", "--namespace", i.name))
-	for _, r := range i.replicas {
-		r.stopped = true
-		i.Must(r.Stop(lab.Patience))
-	}
-	i.awaitNothingOfTheDrain(pod)
+	d := i.startDrains()
+	i.helmApply("{hold: 5m, drain: {enabled: false}}")
+	i.stop()
+	i.start()
+	i.awaitNothingOfTheDrain(d)
+	i.AwaitServing(d.web)
+	i.Eventually(func() error { return i.Holds(d.db.Group, lab.Addresses(i.AwaitPods("db", 2))) })
+	i.Must(write{d.gated, false, record, "may set only"}.check(i.Ctx, accountClient(i.Env, i.account)))
 }
 
-// With no replica alive, the command that the uninstall Job runs does it.
+// uninstallJob makes the hook's roles, since the lab runs no containers, and returns what its Job would run.
+func (i *installation) uninstallJob() (kubeconfig string, args []string) {
+	hooks := parse(must(helm(i.T, i.Kubeconfig, "get", "hooks", i.name, "--namespace", i.name)))
+	for _, object := range hooks {
+		if object.GetAPIVersion() == rbacv1.SchemeGroupVersion.String() {
+			i.Create(object)
+		}
+	}
+	account := must(i.NewAccount(i.Ctx, i.name, "podgate-release"))
+	return account.Kubeconfig, find[batchv1.Job](i.T, hooks, "Job/podgate-release").Spec.Template.Spec.Containers[0].Args
+}
+
+// The Job has enough rights of its own.
 func TestUninstallInMidDrainLeavesNothing(t *testing.T) {
 	i := newInstallation(t)
-	i.helmApply("hold: 8s")
+	i.helmApply("hold: 25s")
 	i.start()
-	pod := i.startDrain()
-	for _, r := range i.replicas {
-		r.stopped = true
-		r.Kill()
-	}
+	kubeconfig, args := i.uninstallJob()
+	optedOut := lab.Pod(i.NS, "opted-out", lab.Annotate("podgate.io/drain", "off"))
+	i.Create(optedOut)
+	i.Eventually(func() error {
+		if i.Get(optedOut); !metav1.HasLabel(optedOut.ObjectMeta, "podgate.io/opted-out") {
+			return errors.New("the pod that has opted out has no label")
+		}
+		return nil
+	})
+	d := i.startDrains()
+	i.stop()
 	must(helm(t, i.Kubeconfig, "uninstall", i.name, "--namespace", i.name, "--no-hooks"))
-	wantText(t, must(release(i.Env, i.name, "--wait=1m", "--drain-role="+i.name+"-drain")), "Finished 1 drain")
-	i.awaitNothingOfTheDrain(pod)
+	said, err := run(t, kubeconfig, must(lab.Binary()), args...)
+	i.Must(err)
+	wantText(t, said, "Finished 2 drains", "marks cleared")
+	i.awaitNothingOfTheDrain(d)
+	if i.Get(optedOut); metav1.HasLabel(optedOut.ObjectMeta, "podgate.io/opted-out") {
+		t.Error("the label podgate.io/opted-out is left")
+	}
+}
+
+// With podgate dead and all of it still installed, the admission policies do not stand in release's way.
+func TestReleaseInMidDrainEndsThePause(t *testing.T) {
+	i := newInstallation(t)
+	i.helmApply("hold: 25s")
+	i.start()
+	d := i.startDrains()
+	i.stop()
+	set := &appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Namespace: i.NS, Name: "db"}}
+	i.Edit(set, func() { set.Spec.Replicas = new(int32(1)) })
+	i.AwaitWarning(set, "FailedDelete", "rollout.pause.podgate.io")
+
+	wantText(t, must(release(i.Env, i.name, "--wait=1m")), "Finished 2 drains", "validatingwebhookconfiguration/"+i.name)
+	i.awaitNothingOfTheDrain(d)
+	i.AwaitPods("db", 1)
+	if left := i.configuration().Webhooks; len(left) != 1 || len(i.validating().Webhooks) != 0 {
+		t.Errorf("want only the webhook that injects left, have %d mutating and %d validating ones", len(left), len(i.validating().Webhooks))
+	}
 }

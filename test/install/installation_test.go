@@ -81,6 +81,12 @@ func (i *installation) configuration() *admissionv1.MutatingWebhookConfiguration
 	return config
 }
 
+func (i *installation) validating() *admissionv1.ValidatingWebhookConfiguration {
+	config := &admissionv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: i.name}}
+	i.Get(config)
+	return config
+}
+
 func (i *installation) caBundle() []byte { return i.configuration().Webhooks[0].ClientConfig.CABundle }
 
 func (i *installation) host() string { return "podgate-webhook." + i.name + ".svc" }
@@ -98,6 +104,15 @@ func (i *installation) start() {
 	}
 	i.routeService()
 	i.Eventually(i.admit)
+}
+
+// stop ends the replicas, and forgets them.
+func (i *installation) stop() {
+	for _, r := range i.replicas {
+		r.stopped = true
+		i.Must(r.Stop(lab.Patience))
+	}
+	i.replicas = nil
 }
 
 func (i *installation) startReplica(pod corev1.PodSpec, volumeLag time.Duration) *replica {

@@ -103,7 +103,8 @@ func TestReleaseGoesOnAfterARefusal(t *testing.T) {
 	account := must(e.NewAccount(e.Ctx, e.NS, "operator"))
 	for _, object := range parse(fmt.Sprintf(`
 {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: %[1]s}, rules: [
-  {apiGroups: ["", networking.k8s.io], resources: [namespaces, pods, ingresses], verbs: [list, patch]}]}
+  {apiGroups: ["", networking.k8s.io], resources: [namespaces, pods, ingresses], verbs: [list, patch]},
+  {apiGroups: ["", apps, discovery.k8s.io], resources: [services, endpointslices, replicasets, statefulsets, daemonsets], verbs: [list]}]}
 ---
 {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: %[1]s},
   roleRef: {kind: ClusterRole, name: %[1]s}, subjects: [{kind: User, name: %[2]q}]}`, e.Name, account.User())) {

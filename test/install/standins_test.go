@@ -11,7 +11,9 @@ import (
 	"sync"
 	"time"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/podgate/podgate/test/lab"
@@ -34,11 +36,18 @@ func (i *installation) routeService() {
 
 	service, config := &corev1.Service{ObjectMeta: i.meta("podgate-webhook")}, i.configuration()
 	i.Edit(service, func() { service.Spec.Type, service.Spec.ExternalName = corev1.ServiceTypeExternalName, "127.0.0.1" })
+	port := int32(netip.MustParseAddrPort(listener.Addr().String()).Port())
 	i.Edit(config, func() {
 		for _, hook := range config.Webhooks {
-			hook.ClientConfig.Service.Port = new(int32(netip.MustParseAddrPort(listener.Addr().String()).Port()))
+			hook.ClientConfig.Service.Port = &port
 		}
 	})
+	validating := &admissionv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: i.name}}
+	i.Must(client.IgnoreNotFound(i.Lab.Edit(i.Ctx, validating, func() { // With the drain off there is none.
+		for _, hook := range validating.Webhooks {
+			hook.ClientConfig.Service.Port = &port
+		}
+	})))
 }
 
 func (s *service) serve(listener *net.TCPListener, replicas []*replica) {

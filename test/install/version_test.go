@@ -1,54 +1,29 @@
 package install
 
 import (
-	"fmt"
-	"strings"
 	"testing"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/version"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/rest"
 
 	"github.com/podgate/podgate/test/lab"
 	"github.com/podgate/podgate/test/lab/labtest"
 )
 
-// `make test-versions` runs the tests of this file on the oldest supported versions too.
-
-func canSleep(e *labtest.Env) bool {
-	return version.MustParseGeneric(must(e.Clientset.Discovery().ServerVersion()).GitVersion).AtLeast(version.MajorMinor(1, 30))
-}
-
-type warnings struct{ strings.Builder }
-
-func (w *warnings) HandleWarningHeader(_ int, _, text string) { fmt.Fprintln(w, text) }
+// `make test-versions` runs the tests whose names start with TestVersion on the oldest supported version too.
 
 func TestVersionRollout(t *testing.T) {
 	e := labtest.New(t)
-	config, warned := rest.CopyConfig(e.Config), &warnings{}
-	config.WarningHandler = warned
-	pod := must(kubernetes.NewForConfigOrDie(config).CoreV1().Pods(e.NS).
-		Create(e.Ctx, lab.Pod(e.NS, "trial", lab.Annotate("podgate.io/drain", "false")), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}))
-	if !lab.HasGate(pod, lab.Gate) || (lab.Hold(pod) > 0) != canSleep(e) || (warned.Len() == 0) != canSleep(e) {
-		t.Errorf("want the gate, and either the hold or a warning; have %v, a hold of %d s and %q", pod.Spec.ReadinessGates, lab.Hold(pod), warned)
+	for _, app := range []lab.App{e.Deploy("web", 2), e.Deploy("proxy", 2, lab.OwnHook())} {
+		e.AwaitServing(app)
+		e.NoFailures(e.RolloutUnderLoad(app))
+		for _, pod := range e.AwaitPods(app.Name, 2) {
+			e.AwaitOpen(pod, "TargetHealthy")
+		}
 	}
-
-	app := e.Deploy("web", 2)
-	e.AwaitServing(app)
-	result := e.RolloutUnderLoad(app)
-	t.Logf("%d of %d requests failed. %s", result.Failed, result.Sent, warned)
-	for _, pod := range e.AwaitPods("web", 2) {
-		e.AwaitOpen(pod, "TargetHealthy")
-	}
-	e.NoFailures(result) // Where there is no sleep action, the drain takes every pod.
 }
 
-func TestVersionChart(t *testing.T) {
-	i := newInstallation(t)
-	if notes := i.helmApply("drain: {enabled: false}"); strings.Contains(notes, "no hold") == canSleep(i.Env) {
-		t.Errorf("want a warning just where there is no sleep action:\n%s", notes)
+func TestAnOlderKubernetesIsRefused(t *testing.T) {
+	t.Parallel()
+	if _, err := template(t, "", "--kube-version=1.31.9-eks-1"); err == nil {
+		t.Error("the chart installs on 1.31")
 	}
-	i.helmApply("")
-	i.start()
+	render(t, "", "--kube-version=1.32.0-eks-1")
 }
