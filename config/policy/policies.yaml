@@ -48,7 +48,7 @@ spec:
           'pods': ['podgate.io/wake', 'podgate.io/draining', 'podgate.io/drain-state', 'podgate.io/opted-out'],
           'pods/status': ['podgate.io/problem'],
           'endpointslices': ['podgate.io/draining', 'podgate.io/draining-pods'],
-          'services': ['podgate.io/claimed-class', 'podgate.io/behind-alb'],
+          'services': ['podgate.io/claimed-class', 'podgate.io/behind-alb', 'podgate.io/behind-nlb'],
           'ingresses': ['podgate.io/claimed-class'],
           'targetgroupbindings': ['podgate.io/wake']
         }[?variables.resource].orValue([]) +
@@ -57,6 +57,11 @@ spec:
       expression: >-
         variables.ownKeys.filter(k, (!k.startsWith('podgate.io/drain') || variables.mayDrain) &&
           (k != 'podgate.io/opted-out' || variables.inject != 'disabled'))
+    # Release 0.2.0 took labels off a draining pod, and listed them in its record. They may be put back.
+    - name: removedLabels
+      expression: >-
+        [variables.old, variables.new].map(pod, string(pod.metadata.?annotations[?'podgate.io/drain-state'].orValue('')).
+          replace(' ', '').find('"removedLabels":[^}]*'))
     # Another mutating webhook may change the object during podgate's patch. The API server notes which fields
     # the patch itself set before it calls any webhook, so a field that is not among them is not podgate's doing.
     # That holds for no removal, and not for an object without managed fields.
@@ -87,7 +92,11 @@ spec:
       expression: >-
         ['labels', 'annotations'].all(field, variables.new.metadata[?field].orValue(dyn({})).all(k,
           variables.old.metadata[?field][?k] == variables.new.metadata[?field][?k] || k in variables.settableKeys ||
+          field == 'labels' && variables.removedLabels[0].contains('"' + k + '":"' + variables.new.metadata.labels[k] + '"') ||
           variables.tracked && !variables.patched.exists(f, f[?'f:metadata'][?'f:' + field][?'f:' + k].hasValue())))
+    - message: podgate may list no removed labels in a record
+      reason: Forbidden
+      expression: variables.removedLabels[1] in ['', variables.removedLabels[0]]
     - message: podgate may add and remove only its own finalizer, on Ingresses and Services
       reason: Forbidden
       expression: >-

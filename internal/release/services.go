@@ -12,26 +12,41 @@ import (
 	"github.com/podgate/podgate/internal/kube/informer"
 )
 
-// releaseServices drops the finalizer from the Services in scope. One that an installation has claimed
-// under its class is in scope only for that class.
+const dropNLBMark = `{"metadata":{"annotations":{"` + api.AnnotationBehindNLB + `":null}}}`
+
+// releaseServices drops podgate's finalizer, and its note of a Network Load Balancer, from the Services in
+// scope. One that an installation has claimed under its class is in scope only for that class.
 func (r *releaser) releaseServices(ctx context.Context) error {
-	var services []types.NamespacedName
+	var finalized, marked []types.NamespacedName
 	err := informer.Each(ctx, r.client.CoreV1().Services("").List, func(svc *corev1.Service) {
 		class := svc.Annotations[api.AnnotationClaimedClass]
 		inClass := class == "" || len(r.IngressClasses) == 0 || r.selectsNamespaces() || slices.Contains(r.IngressClasses, class)
-		if slices.Contains(svc.Finalizers, api.Finalizer) && r.inScope(svc) && inClass {
-			services = append(services, types.NamespacedName{Namespace: svc.Namespace, Name: svc.Name})
+		if !inClass || !r.inScope(svc) {
+			return
+		}
+		key := types.NamespacedName{Namespace: svc.Namespace, Name: svc.Name}
+		if slices.Contains(svc.Finalizers, api.Finalizer) {
+			finalized = append(finalized, key)
+		}
+		if metav1.HasAnnotation(svc.ObjectMeta, api.AnnotationBehindNLB) {
+			marked = append(marked, key)
 		}
 	})
-	for _, svc := range services {
-		drop := func() error {
-			_, err := r.client.CoreV1().Services(svc.Namespace).Patch(ctx, svc.Name,
-				types.StrategicMergePatchType, []byte(dropFinalizer), metav1.PatchOptions{FieldManager: api.Name})
-			return err
-		}
-		if r.change("service/"+svc.Name, svc.Namespace, "finalizer dropped", drop) {
+	for _, svc := range finalized {
+		if r.patchService(ctx, svc, "finalizer dropped", dropFinalizer) {
 			r.services++
 		}
 	}
+	for _, svc := range marked {
+		r.patchService(ctx, svc, "annotation "+api.AnnotationBehindNLB+" removed", dropNLBMark)
+	}
 	return err
+}
+
+func (r *releaser) patchService(ctx context.Context, svc types.NamespacedName, what, patch string) bool {
+	return r.change("service/"+svc.Name, svc.Namespace, what, func() error {
+		_, err := r.client.CoreV1().Services(svc.Namespace).Patch(ctx, svc.Name,
+			types.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{FieldManager: api.Name})
+		return err
+	})
 }

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/podgate/podgate/test/lab"
 	"github.com/podgate/podgate/test/lab/elbsim"
@@ -83,7 +84,18 @@ func TestReleaseLeavesWhatIsNotItsOwn(t *testing.T) {
 	for ingress := range ingresses {
 		e.Create(ingress)
 	}
+	ours, theirs := lab.Service(e.NS, "tcp"), lab.Service(outside, "tcp")
+	for _, service := range []*corev1.Service{ours, theirs} {
+		service.Finalizers, service.Annotations = []string{finalizer}, map[string]string{"podgate.io/behind-nlb": "true"}
+		e.Create(service)
+	}
 	must(release(e, e.NS, "--ingress-class=a", "--namespace-selector=team!=b,"+lab.OwnerLabel+"="+e.Name))
+	for service, want := range map[*corev1.Service]int{ours: 0, theirs: 1} {
+		now := must(e.Clientset.CoreV1().Services(service.Namespace).Get(e.Ctx, service.Name, metav1.GetOptions{}))
+		if len(now.Finalizers) != want || len(now.Annotations) != want {
+			t.Errorf("the Service in %s has %v and %v", now.Namespace, now.Finalizers, now.Annotations)
+		}
+	}
 	for pod, want := range pods {
 		e.Get(pod)
 		open := slices.DeleteFunc([]corev1.PodConditionType{lab.Gate, v1Gate, lbcGate}, func(g corev1.PodConditionType) bool { return !lab.IsTrue(pod, g) })
