@@ -2,7 +2,7 @@
 #   kubectl apply -k config/default
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
-namespace: podgate-system
+# The bases set the namespace. Here it would be put on the admission policies too, which have none.
 resources:
   - ../manager
   - ../policy
@@ -12,6 +12,7 @@ configMapGenerator:
   # The controller's environment. Set your cluster's name here or in an overlay, and add
   # AWS_REGION unless IRSA or EKS Pod Identity supplies it.
   - name: podgate-env
+    namespace: podgate-system
     literals:
       - CLUSTER_NAME=my-cluster
 images:
