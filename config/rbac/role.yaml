@@ -31,11 +31,16 @@ rules:
   resources:
   - pods
   verbs:
-  - delete
   - get
   - list
   - patch
   - watch
+- apiGroups:
+  - ""
+  resources:
+  - pods/eviction
+  verbs:
+  - create
 - apiGroups:
   - ""
   resources:
@@ -96,6 +101,7 @@ rules:
   - endpointslices
   verbs:
   - list
+  - patch
   - watch
 - apiGroups:
   - eks.amazonaws.com
@@ -154,12 +160,6 @@ rules:
   verbs:
   - patch
 - apiGroups:
-  - networking.k8s.io
-  resources:
-  - networkpolicies
-  verbs:
-  - list
-- apiGroups:
   - podgate.io
   resources:
   - drains
@@ -171,12 +171,7 @@ rules:
   - poddisruptionbudgets
   verbs:
   - list
-- apiGroups:
-  - policy
-  resources:
-  - poddisruptionbudgets/status
-  verbs:
-  - update
+  - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
