@@ -194,8 +194,11 @@ func gateSays(p *topology.Pod, reasons ...api.Reason) bool {
 // SeenHealthy reports whether a pod's gate shows that the load balancer uses it. Behind EKS Auto Mode that
 // is Auto Mode's own gate.
 func SeenHealthy(p *topology.Pod) bool {
+	if !topology.IsPodSuitableAsIPTarget(p) {
+		return false
+	}
 	byOther := p.OtherGatesOpen && !p.Waiting()
-	return topology.IsPodSuitableAsIPTarget(p) && (byOther || gateSays(p, api.ReasonTargetHealthy, api.ReasonDeregistrationBehind))
+	return byOther || gateSays(p, api.ReasonTargetHealthy, api.ReasonDeregistrationBehind)
 }
 
 // MayBeHealthy reports whether only AWS can tell if the load balancer uses a pod, as when it has no gate.
