@@ -8,6 +8,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -78,7 +79,20 @@ func TestDecide(t *testing.T) {
 	native := func(l *corev1.Lifecycle) setup {
 		return pod(func(p *corev1.Pod) { p.Spec.InitContainers = []corev1.Container{{Lifecycle: l}} })
 	}
-	twoReplicas := knows(func(f *drain.Facts) { f.OtherReplicas = 1 })
+	budget := func(desired int) setup {
+		return func(w *world) {
+			w.cache.Budgets.Put(&topology.Budget{Meta: topology.Meta{Namespace: tt.NS, Name: "web"}, LabelSelector: &metav1.LabelSelector{}, DesiredHealthy: desired, Allows: true})
+		}
+	}
+	keeps := func(n, atOnce int) setup {
+		return func(w *world) { w.set = drain.Controller{Replicas: 3, MinAvailable: n, AtOnce: atOnce} }
+	}
+	unready := gateClosed(api.ReasonDraining)
+	autoMode := func(p *corev1.Pod) {
+		const gate = api.AutoModeGatePrefix + "web"
+		p.Spec.ReadinessGates = []corev1.PodReadinessGate{{ConditionType: gate}}
+		p.Status.Conditions[2] = corev1.PodCondition{Type: gate, Status: corev1.ConditionTrue}
+	}
 	younger := func(p *corev1.Pod) { p.CreationTimestamp.Time = now }
 	unselected := func(p *corev1.Pod) { p.Labels["app"] = "other" }
 	hasPort := func(p *corev1.Pod) { p.Spec.Containers[0].Ports = []corev1.ContainerPort{{Name: "http"}} }
@@ -114,15 +128,15 @@ func TestDecide(t *testing.T) {
 		{"the others are being drained", []setup{evicted, others(draining(api.ByEviction, api.DrainWaiting, time.Minute))}, last},
 		{"the others are not healthy yet", []setup{evicted, others(gateClosed(api.ReasonWaitingForHealth))}, last},
 		{"the others were let go just now", []setup{evicted, knows(func(f *drain.Facts) { f.Admitted = sets.New[types.UID]("uid-web-1", "uid-web-2") })}, last},
-		{"another replica may let the other go", []setup{pods(2), evicted, twoReplicas}, last},
-		{"two remain for two replicas", []setup{evicted, twoReplicas}, drain.Covered},
+		{"the pod that it relies on has left", []setup{evicted, knows(func(f *drain.Facts) { f.PeerLeft = true })}, last},
+		{"a plain rollout behind Auto Mode", []setup{all(autoMode)}, drain.Covered},
 		{"a rollout asks for all at once", []setup{strategy(rolling("1", "100%")), emptied}, last},
 		{"the same strategy, in a scale-down", []setup{strategy(rolling("1", "100%"))}, read + drain.Covered},
-		{"a scale-down that the cache lacks lets a rollout ask for all", []setup{strategy(rolling("1", "1")), twoReplicas, emptied}, last},
-		{"a rollout with that strategy begins", []setup{strategy(rolling("1", "1")), twoReplicas}, read + drain.Covered},
-		{"it has a healthy new pod", []setup{strategy(rolling("1", "1")), twoReplicas, second(ownedBy(drain.KindReplicaSet, "new"), younger)}, drain.Covered},
-		{"that strategy, in a scale-down that the cache has", []setup{strategy(rolling("1", "1")), twoReplicas, func(w *world) { w.deployment.Replicas = new(int32(2)) }}, drain.Covered},
-		{"a percentage keeps a pod at any size", []setup{strategy(rolling("1", "50%")), twoReplicas}, drain.Covered},
+		{"a scale-down that the cache lacks lets a rollout ask for all", []setup{strategy(rolling("1", "1")), emptied}, last},
+		{"a rollout with that strategy begins", []setup{strategy(rolling("1", "1"))}, read + drain.Covered},
+		{"it has a healthy new pod", []setup{strategy(rolling("1", "1")), second(ownedBy(drain.KindReplicaSet, "new"), younger)}, drain.Covered},
+		{"that strategy, in a scale-down that the cache has", []setup{strategy(rolling("1", "1")), func(w *world) { w.deployment.Replicas = new(int32(2)) }}, drain.Covered},
+		{"a percentage keeps a pod at any size", []setup{strategy(rolling("1", "50%"))}, drain.Covered},
 		{"a rollout has counted a pod with no gate", []setup{second(ownedBy(drain.KindReplicaSet, "new"), noGate), emptied}, last},
 
 		{"the only pod, with no surge", []setup{pods(1), evicted, pod(ownHook), strategy(rolling("0", "1"))}, drain.NoSuccessor},
@@ -134,27 +148,34 @@ func TestDecide(t *testing.T) {
 		{"a Recreate rollout", []setup{all(hook(nil)), recreate, emptied}, read + drain.Recreating},
 		{"a Recreate rollout, in mid-drain", []setup{pod(draining(api.ByEviction, api.DrainHolding, time.Minute)), recreate, emptied}, read + drain.Recreating},
 		{"a Recreate Deployment scales down", []setup{all(hook(nil)), recreate}, unparted},
-		{"one of several is evicted, with no surge", []setup{evicted, pod(ownHook), strategy(rolling("0", "1"))}, unparted},
-		{"the same, where it must lose a label", []setup{companion, evicted, pod(ownHook), strategy(rolling("0", "1"))}, "ShortHold wait=30s part=true successor=false"},
+		{"one of several is evicted, with no surge", []setup{evicted, pod(ownHook), strategy(rolling("0", "1"))}, "ShortHold wait=30s part=true successor=false"},
+		{"the garbage collector takes the old colour", []setup{by(api.ByCollector), pod(ownHook), second(ownedBy(drain.KindReplicaSet, "new"))}, unparted},
+		{"the garbage collector takes them all", []setup{by(api.ByCollector), all(ownHook)}, drain.NoSuccessor},
+		{"a pod's own grace period of 0", []setup{grace(0)}, parted},
+		{"its budget counts a draining pod", []setup{evicted, budget(2), second(draining(api.ByEviction, api.DrainDone, time.Minute))}, "refuse"},
+		{"its budget can spare both", []setup{evicted, budget(1), second(draining(api.ByEviction, api.DrainDone, time.Minute))}, "SharedBudget wait=0s part=true successor=true"},
+		{"its budget, with no drain under it", []setup{evicted, budget(2)}, drain.Covered},
+		{"a delete takes over from an eviction that waits", []setup{pod(ownHook, draining(api.ByEviction, api.DrainWaiting, time.Minute))}, parted},
 		{"one of a StatefulSet's", []setup{stateful, pod(ownHook)}, unparted},
 
-		{"a StatefulSet counts an evicted pod as available", []setup{second(draining(api.ByEviction, api.DrainHolding, time.Minute)), stateful}, "refuse"},
-		{"a StatefulSet asks for two", []setup{second(draining(api.ByOwner, api.DrainHolding, time.Minute)), stateful, pod(ownHook)}, unparted},
-		{"a DaemonSet retries with another pod", []setup{second(draining(api.ByOwner, api.DrainHolding, time.Minute)), daemon, func(w *world) { w.set.AtOnce = 1 }}, "refuse"},
-		{"a DaemonSet replaces two at once", []setup{second(draining(api.ByOwner, api.DrainHolding, time.Minute)), daemon, pod(ownHook), func(w *world) { w.set.AtOnce = 2 }}, unparted},
+		{"a StatefulSet counts an evicted pod as available", []setup{second(draining(api.ByEviction, api.DrainDone, time.Minute)), stateful, keeps(2, 0)}, "refuse"},
+		{"a StatefulSet is undone in mid-rollout", []setup{second(draining(api.ByOwner, api.DrainDone, time.Minute)), stateful, keeps(2, 0)}, "refuse"},
+		{"its first pod is on its way back", []setup{second(draining(api.ByOwner, api.DrainUndoing, time.Minute)), stateful, keeps(2, 0)}, "refuse"},
+		{"a StatefulSet is scaled down by two", []setup{second(draining(api.ByOwner, api.DrainHolding, time.Minute)), stateful, keeps(0, 0), pod(ownHook)}, unparted},
+		{"a DaemonSet retries with another pod", []setup{second(draining(api.ByOwner, api.DrainWaiting, time.Minute)), daemon, keeps(1, 1)}, "refuse"},
+		{"a DaemonSet replaces two at once", []setup{second(draining(api.ByOwner, api.DrainHolding, time.Minute), unready), daemon, pod(ownHook), keeps(1, 2)}, unparted},
 
 		{"asked again", []setup{pod(draining(api.ByOwner, api.DrainHolding, time.Minute))}, "join"},
-		{"asked again, after opting out", []setup{pod(draining(api.ByOwner, api.DrainHolding, time.Minute), annotated(api.AnnotationDrain, "false"))}, "join"},
+		{"asked again, after opting out", []setup{pod(draining(api.ByOwner, api.DrainHolding, time.Minute), annotated(api.AnnotationDrain, "false"))}, drain.OptedOut},
+		{"asked again, while it is being undone", []setup{pod(draining(api.ByOwner, api.DrainUndoing, -time.Minute))}, "join"},
 		{"asked again, at the deadline", []setup{pod(draining(api.ByOwner, api.DrainWaiting, 0))}, drain.Finished},
 		{"asked again, when done", []setup{pod(draining(api.ByOwner, api.DrainDone, time.Minute))}, drain.Finished},
-		{"forced, in mid-drain", []setup{pod(draining(api.ByOwner, api.DrainHolding, time.Minute)), grace(0)}, drain.Urgent},
 
 		{"terminating", []setup{pod(ownHook, tt.Deleting)}, drain.Urgent},
 		{"a dry run", []setup{pod(ownHook), func(w *world) { w.request.DryRun = true }}, drain.Urgent},
 		{"one version of the pod", []setup{pod(ownHook), func(w *world) { w.request.Pinned = true }}, drain.Urgent},
-		{"the system's", []setup{pod(ownHook), by(api.BySystem)}, drain.Urgent},
 		{"a Job's", []setup{pod(ownHook, ownedBy("Job", "old"))}, drain.Urgent},
-		{"an unreachable node", []setup{evicted, pod(ownHook), func(w *world) { w.node.Spec.Taints = []corev1.Taint{{Key: corev1.TaintNodeUnreachable}} }}, read + drain.Urgent},
+		{"an unreachable node", []setup{evicted, pod(ownHook), func(w *world) { w.node.Lost = true }}, read + drain.Urgent},
 		{"unready", []setup{pod(ownHook, tt.Unready)}, drain.NoTarget},
 		{"failing its health check", []setup{pod(ownHook, gateClosed(api.ReasonHealthCheckFailed))}, drain.NoTarget},
 		{"in a first deploy", []setup{all(ownHook, gateClosed(api.ReasonWaitingForHealth))}, drain.NoTarget},
@@ -207,10 +228,11 @@ func TestDeleteThatPassesLooksAtFewOfItsServicesPods(t *testing.T) {
 		for _, setup := range given {
 			setup(w)
 		}
+		pod(func(p *corev1.Pod) { p.CreationTimestamp.Time = now })(w)
 		w.adjust = func(f *drain.Facts) {
-			f.OtherReplicas, f.Admitted = 1, sets.New[types.UID]("of-another-service")
+			f.Admitted = sets.New[types.UID]("of-another-service")
 			others := f.Backends[0].Others
-			f.Backends[0].Others = func(limit int, is func(*topology.Pod) bool) int {
+			f.Backends[0].Others = func(limit int, is func(*topology.Pod) bool) []*topology.Pod {
 				return others(limit, func(p *topology.Pod) bool { looks++; return is(p) })
 			}
 		}
@@ -222,4 +244,30 @@ func TestDeleteThatPassesLooksAtFewOfItsServicesPods(t *testing.T) {
 
 func namespaceOptsOut(w *world) {
 	w.cache.Namespace(map[string]string{api.LabelInject: "backends"}, map[string]string{api.AnnotationDrain: "false"})
+}
+
+// However many replicas answer, and whichever requests each has seen, the pods that pass without a second
+// look rely on a pod that does not.
+func TestNoTwoPodsRelyOnEachOther(t *testing.T) {
+	reliesOn := map[string]string{}
+	for first := range 4 {
+		w := newWorld()
+		w.pods, w.request.By = make([][]edit, 4), api.ByEviction
+		for i := range w.pods {
+			uid := types.UID(fmt.Sprint("uid-", (first+i)%4))
+			w.pods[i] = []edit{func(p *corev1.Pod) { p.UID = uid }}
+		}
+		v, _ := w.decide()
+		if v.Why != drain.Covered || len(v.ReliesOn) != 1 || v.Oldest != (first == 0) {
+			t.Fatalf("pod %d: have %+v", first, v)
+		}
+		if !v.Oldest {
+			reliesOn[fmt.Sprint("uid-", first)] = string(v.ReliesOn[0].UID)
+		}
+	}
+	for pod, peer := range reliesOn {
+		if peer >= pod {
+			t.Errorf("%s relies on %s, which is no older", pod, peer)
+		}
+	}
 }

@@ -35,11 +35,10 @@ type world struct {
 	// set is the pod's ReplicaSet or DaemonSet.
 	set drain.Controller
 	// rollout is the set's owner, if that is one, and revision the one that the Service is turned to.
-	rollout   drain.Controller
-	revision  string
-	nodeClaim []metav1.Condition
-	node      corev1.Node
-	access    corev1.PersistentVolumeAccessMode
+	rollout  drain.Controller
+	revision string
+	node     drain.NodeFacts
+	access   corev1.PersistentVolumeAccessMode
 	// targetPort is the Service's, if it is named, and classes are the only ones served.
 	targetPort string
 	classes    []string
@@ -88,11 +87,8 @@ func (w *world) decide() (v drain.Verdict, confirmed bool) {
 	if err := f.Confirm(context.Background(), w, whole); err != nil {
 		panic(err)
 	}
+	f.Node = w.node
 	return drain.Decide(f), true
-}
-
-func (w *world) NodeClaimConditions(context.Context, string) ([]metav1.Condition, error) {
-	return w.nodeClaim, nil
 }
 
 func (w *world) Controller(_ context.Context, _ string, ref metav1.OwnerReference) (*drain.Controller, error) {
@@ -101,8 +97,6 @@ func (w *world) Controller(_ context.Context, _ string, ref metav1.OwnerReferenc
 	}
 	return &w.set, nil
 }
-
-func (w *world) Node(context.Context, string) (*corev1.Node, error) { return &w.node, nil }
 
 func (w *world) Claim(context.Context, topology.Key) (*corev1.PersistentVolumeClaim, error) {
 	return &corev1.PersistentVolumeClaim{Spec: corev1.PersistentVolumeClaimSpec{AccessModes: []corev1.PersistentVolumeAccessMode{w.access}}}, nil
@@ -152,7 +146,11 @@ func annotated(key, value string) edit {
 
 func draining(by api.Caller, phase api.DrainPhase, left time.Duration) edit {
 	return func(p *corev1.Pod) {
-		annotated(api.AnnotationDrainState, (&api.Drain{UID: p.UID, Phase: phase, By: by, Asked: tt.Epoch, Deadline: now.Add(left)}).Encode())(p)
+		d := api.Drain{Version: api.DrainVersion, UID: p.UID}
+		d.By, d.Asked, d.Deadline = by, tt.Epoch, now.Add(left)
+		d.Phase, d.Out = phase, phase != api.DrainWaiting
+		d.Withdrawn = d.Out && phase != api.DrainUndoing
+		annotated(api.AnnotationDrainState, d.Encode())(p)
 	}
 }
 

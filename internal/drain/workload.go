@@ -89,7 +89,7 @@ func (f *Facts) Confirm(ctx context.Context, cluster Cluster, pod *corev1.Pod) e
 	}
 	w.Emptied = ref.Kind == KindReplicaSet && owner.Replicas == 0
 	w.AtOnce = owner.AtOnce
-	if owner.Owner == nil {
+	if ref.Kind != KindReplicaSet || owner.Owner == nil {
 		w.Keeps = &owner.MinAvailable
 		return nil
 	}

@@ -7,7 +7,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -33,10 +32,9 @@ type world struct {
 	edits    []func(i int, pod *corev1.Pod)
 	service  func(*corev1.Service)
 	// binding has fields of the TargetGroupBinding's spec. With none, an Ingress binds the group.
-	binding  *string
-	group    string
-	budgets  []policyv1.PodDisruptionBudget
-	policies []networkingv1.NetworkPolicy
+	binding *string
+	group   string
+	budgets []policyv1.PodDisruptionBudget
 	// forbidden is the method that fails.
 	forbidden string
 
@@ -143,10 +141,6 @@ func (w *world) Claim(context.Context, topology.Key) (*corev1.PersistentVolumeCl
 
 func (w *world) Budgets(context.Context, string) ([]policyv1.PodDisruptionBudget, error) {
 	return w.budgets, w.read("Budgets")
-}
-
-func (w *world) NetworkPolicies(context.Context) ([]networkingv1.NetworkPolicy, error) {
-	return w.policies, w.read("NetworkPolicies")
 }
 
 func pods(edit func(*corev1.Pod)) func(*world) {

@@ -7,13 +7,10 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/aws/access"
 	"github.com/podgate/podgate/internal/drain"
-	"github.com/podgate/podgate/internal/kube/topology/topologytest"
 	"github.com/podgate/podgate/internal/problem"
 	"github.com/podgate/podgate/internal/protection"
 )
@@ -46,8 +43,8 @@ func TestJudge(t *testing.T) {
 		volume = pods(func(pod *corev1.Pod) {
 			pod.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{}}}}
 		})
-		policy = func(w *world) {
-			w.policies = []networkingv1.NetworkPolicy{{ObjectMeta: metav1.ObjectMeta{Namespace: topologytest.NS}, Spec: networkingv1.NetworkPolicySpec{PodSelector: *webSelector}}}
+		unreadyAddresses = func(w *world) {
+			w.service = func(s *corev1.Service) { s.Spec.PublishNotReadyAddresses = true }
 		}
 		gateSays = func(reason api.Reason) func(*world) {
 			return pods(func(pod *corev1.Pod) {
@@ -126,9 +123,9 @@ func TestJudge(t *testing.T) {
 		{"Argo blue/green beside LBC", changes{rollout(`{"blueGreen":{"activeService":"web"}}`), byLBC("")}, "SelectorFlips ok ok", "pingPong"},
 
 		{"an own hook beside LBC", changes{byLBC(""), ownHook}, "ok ok ok", ""},
-		{"a StatefulSet beside LBC has no label to spare", changes{byLBC(""), ownHook, set, budget("1")}, "NoSafeLabel NoSafeLabel NoSafeLabel", "add a label"},
-		{"a NetworkPolicy needs the label", changes{byLBC(""), ownHook, policy}, "NoSafeLabel NoSafeLabel NoSafeLabel", ""},
-		{"a held pod needs no label", changes{byLBC(""), policy}, "ok ok ok", ""},
+		{"a StatefulSet with an own hook beside LBC", changes{byLBC(""), ownHook, set, budget("1")}, "ok ok ok", ""},
+		{"unready addresses beside LBC", changes{byLBC(""), unreadyAddresses}, "ok ok ok", ""},
+		{"the same, with the drain off", changes{byLBC(""), unreadyAddresses, budget("1"), func(w *world) { w.podgate.Drain = false }}, "NotDeregistered NotDeregistered NotDeregistered", "publishNotReadyAddresses"},
 		{"node targets", changes{byLBC(`"targetType":"instance",`)}, "NodeTargets? NodeTargets? NodeTargets?", "type ip"},
 		{"node targets and no sleep", changes{byLBC(`"targetType":"instance",`), sleeps(0)}, "NodeTargets NodeTargets NodeTargets", "kube-proxy"},
 		{"node targets that keep traffic local", changes{byLBC(`"targetType":"instance",`), func(w *world) {
@@ -151,7 +148,6 @@ func TestJudge(t *testing.T) {
 		{"the controller cannot be read", changes{forbid("Controller")}, "CannotBeJudged? ok CannotBeJudged?", "forbidden"},
 		{"budgets cannot be read", changes{set, forbid("Budgets")}, "ok ok CannotBeJudged?", "budgets"},
 		{"a claim cannot be read", changes{lone, volume, forbid("Claim")}, "CannotBeJudged? ok CannotBeJudged?", ""},
-		{"policies cannot be read", changes{byLBC(""), ownHook, forbid("NetworkPolicies")}, "CannotBeJudged? CannotBeJudged? CannotBeJudged?", ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			v := newWorld(c.changes...).judge(t.Context(), false)

@@ -2,7 +2,6 @@ package drain_test
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -12,128 +11,15 @@ import (
 	"time"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
-	"github.com/prometheus/client_golang/prometheus"
-	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"github.com/podgate/podgate/internal/api"
-	"github.com/podgate/podgate/internal/binding/bindingtest"
 	"github.com/podgate/podgate/internal/drain"
 	"github.com/podgate/podgate/internal/kube/topology"
 	tt "github.com/podgate/podgate/internal/kube/topology/topologytest"
-	"github.com/podgate/podgate/internal/metrics"
-	drainhook "github.com/podgate/podgate/webhooks/drain"
 )
-
-const statefulSetController = "system:serviceaccount:kube-system:statefulset-controller"
-
-// unused stands for the calls that bare pods need none of.
-type unused interface{ drain.Cluster }
-
-// server is the API server and the cache, for apps of two bare pods that share one budget.
-type server struct {
-	unused
-	*drainhook.Handler
-	cache  tt.Cluster
-	pods   map[string]*corev1.Pod
-	budget policyv1.PodDisruptionBudget
-	calls  int
-	// besideLBC has later apps bound by a TargetGroupBinding.
-	besideLBC bool
-	// deleteErr fails a delete, and patchErr a patch that is no dry run.
-	deleteErr, patchErr error
-	stopping            chan struct{}
-}
-
-func newServer() *server {
-	s := &server{cache: tt.New(), pods: map[string]*corev1.Pod{}, stopping: make(chan struct{})}
-	s.budget.Spec.Selector, s.budget.Status.DisruptionsAllowed = &metav1.LabelSelector{}, 1
-	s.Handler = drainhook.New(drainhook.Options{
-		Sources: bindingtest.Registry(s.cache), Synced: func() bool { return true }, Cluster: s, Outlook: &drain.Outlook{}, Metrics: metrics.New(prometheus.NewRegistry()),
-		Holds: drain.Holds{Hold: 30 * time.Second}, Timeout: 10 * time.Minute, WriteRate: 4, Stopping: s.stopping,
-	})
-	return s
-}
-
-// app returns the first of its two pods.
-func (s *server) app(name string, sleep int64) *corev1.Pod { return s.appOf(2, name, sleep) }
-
-func (s *server) appOf(replicas int, name string, sleep int64) *corev1.Pod {
-	var pods []*topology.Pod
-	for i := range replicas {
-		pods = append(pods, s.cache.Pod(fmt.Sprint(name, "-", i), fmt.Sprint("10.0.", i/250, ".", i%250+1), func(p *corev1.Pod) {
-			p.Spec.Containers = []corev1.Container{{Lifecycle: &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: sleep}}}}}
-			p.Status.Conditions = append(p.Status.Conditions, corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionTrue},
-				corev1.PodCondition{Type: api.Gate, Status: corev1.ConditionTrue, Reason: string(api.ReasonTargetHealthy)})
-			s.pods[p.Name] = p
-		}))
-	}
-	s.cache.Service(name)
-	s.cache.Slice(name, pods)
-	if s.besideLBC {
-		s.cache.Binding(name, name, "")
-	} else {
-		s.cache.Ingress(name, name+":80", name)
-	}
-	return s.pods[name+"-0"]
-}
-
-func (s *server) Pod(_ context.Context, key topology.Key) (*corev1.Pod, error) {
-	s.calls++
-	return s.pods[key.Name], nil
-}
-
-func (s *server) Node(context.Context, string) (*corev1.Node, error) { return &corev1.Node{}, nil }
-
-func (s *server) DeletePod(context.Context, topology.Key, metav1.DeleteOptions) error {
-	s.calls++
-	return s.deleteErr
-}
-
-func (s *server) PatchPod(_ context.Context, key topology.Key, patch []byte, options metav1.PatchOptions) error {
-	if s.calls++; len(options.DryRun) > 0 {
-		return nil
-	} else if s.patchErr != nil {
-		return s.patchErr
-	}
-	patched, err := jsonpatch.MergePatch(encode(s.pods[key.Name]), patch)
-	s.pods[key.Name] = &corev1.Pod{}
-	err = errors.Join(err, json.Unmarshal(patched, s.pods[key.Name]))
-	s.cache.Pods.Put(topology.TrimPod(s.pods[key.Name]))
-	return err
-}
-
-func (s *server) Budgets(context.Context, string) ([]policyv1.PodDisruptionBudget, error) {
-	return []policyv1.PodDisruptionBudget{*s.budget.DeepCopy()}, nil
-}
-
-func (s *server) UpdateBudget(_ context.Context, budget *policyv1.PodDisruptionBudget) error {
-	s.budget = *budget
-	return nil
-}
-
-func encode(value any) []byte {
-	text, err := json.Marshal(value)
-	if err != nil {
-		panic(err)
-	}
-	return text
-}
-
-func deleting(pod *corev1.Pod, user string) (req admission.Request) {
-	req.Operation, req.Namespace, req.Name, req.UserInfo.Username, req.OldObject.Raw = admissionv1.Delete, pod.Namespace, pod.Name, user, encode(pod)
-	return req
-}
-
-func evicting(pod *corev1.Pod, options *metav1.DeleteOptions) (req admission.Request) {
-	req.Operation, req.SubResource, req.Namespace, req.Name = admissionv1.Create, "eviction", pod.Namespace, pod.Name
-	req.Object.Raw = encode(policyv1.Eviction{DeleteOptions: options})
-	return req
-}
 
 func TestDeletesPassWithNoCallUntilTheirDeregistrationsWouldQueue(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
@@ -184,68 +70,175 @@ func TestRegistrationsQueueAheadOfADeregistrationOnlyBesideLBC(t *testing.T) {
 	}
 }
 
-func TestEvictionBecomesADryRunThatKeepsItsOptions(t *testing.T) {
-	s := newServer()
-	pod := s.app("web", 0)
-	pod.ResourceVersion = "7"
-	response := s.Handle(t.Context(), evicting(pod, &metav1.DeleteOptions{
-		GracePeriodSeconds: new(int64(9)), Preconditions: &metav1.Preconditions{UID: &pod.UID, ResourceVersion: new("7")},
-	}))
-	const want = `[{"op":"add","path":"/deleteOptions","value":{"gracePeriodSeconds":9,"preconditions":{"uid":"uid-web-0"},"dryRun":["All"]}}]`
-	if d := s.cache.Pods.Get(tt.NS, pod.Name).Drain; !response.Allowed || string(response.Patch) != want || len(response.Warnings) != 1 || d == nil || *d.Grace != 9 {
-		t.Errorf("have the drain %+v, the patch %s and the warnings %q", d, response.Patch, response.Warnings)
+// describe returns "pass", or the status code and the seconds of Retry-After.
+func describe(response admission.Response) string {
+	switch status := response.Result; {
+	case response.Allowed:
+		return "pass"
+	case status.Details != nil && status.Details.RetryAfterSeconds > 0:
+		return fmt.Sprintf("%d after %ds", status.Code, status.Details.RetryAfterSeconds)
+	default:
+		return fmt.Sprint(status.Code)
 	}
 }
 
-func TestEvictionWhoseDrainCannotStart(t *testing.T) {
-	denied := apierrors.NewForbidden(corev1.Resource("pods"), "web-0", errors.New("a policy says no"))
-	for name, c := range map[string]struct {
-		deleteErr, patchErr error
-		passes              bool
+func TestEachCallerGetsTheAnswerThatItUnderstandsAtOnce(t *testing.T) {
+	for _, c := range []struct {
+		user, want    string
+		parted, evict bool
 	}{
-		"podgate could not delete the pod": {deleteErr: denied, passes: true},
-		"the mark is refused":              {patchErr: denied, passes: true},
-		"the mark may have been written":   {patchErr: context.DeadlineExceeded},
+		{user: replicaSetController, want: "404", parted: true},
+		{user: "alice", want: "429 after 32s"},
+		{user: "system:serviceaccount:kube-system:generic-garbage-collector", want: "429", evict: true},
+		{user: "", want: "429"},
 	} {
-		s := newServer()
-		s.deleteErr, s.patchErr = c.deleteErr, c.patchErr
-		response := s.Handle(t.Context(), evicting(s.app("web", 0), nil))
-		warned, reserved := strings.Contains(fmt.Sprint(response.Warnings), "without a drain"), len(s.budget.Status.DisruptedPods) > 0
-		if response.Allowed != c.passes || warned != c.passes || reserved == c.passes || len(response.Patch) > 0 {
-			t.Errorf("%s: have %+v and the budget %+v", name, response, s.budget.Status)
-		}
+		synctest.Test(t, func(t *testing.T) {
+			s, began := newServer(), time.Now()
+			s.deployed = true
+			pod := s.app("web", 0)
+			s.pods["web-1"].OwnerReferences[0].UID = "next"
+			s.cache.Pods.Put(topology.TrimPod(s.pods["web-1"]))
+			// The API server asks again about a pod that has changed meanwhile.
+			for range 2 {
+				req := evicting(pod, nil)
+				if c.user != "" {
+					req = deleting(s.pods[pod.Name], c.user)
+				}
+				if have := describe(s.Handle(t.Context(), req)); have != c.want || time.Since(began) > 0 {
+					t.Errorf("%q: want %s, have %s after %s", c.user, c.want, have, time.Since(began))
+				}
+			}
+			owner := metav1.GetControllerOf(s.pods[pod.Name])
+			if d := s.drainOf(pod); d.Evict != c.evict || (owner.Kind == drain.KindDeployment) != c.parted || len(s.pods[pod.Name].OwnerReferences) != 1 {
+				t.Errorf("%q: have the owners %v and the drain %+v", c.user, s.pods[pod.Name].OwnerReferences, d)
+			}
+		})
 	}
 }
 
-func TestClientWaitsNoLongerThanTheAPIServerDoes(t *testing.T) {
+func TestTenRetriesOutlastALongDrain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s, began := newServer(), time.Now()
-		response := s.Handle(t.Context(), deleting(s.app("web", 0), "alice"))
-		if !response.Allowed || !strings.Contains(fmt.Sprint(response.Warnings), "before its drain was over") || time.Since(began) > 28*time.Second {
-			t.Errorf("after %s, have %+v", time.Since(began), response)
+		pod := s.app("web", 29)
+		for range 10 {
+			wait := time.Duration(s.Handle(t.Context(), deleting(s.pods[pod.Name], "alice")).Result.Details.RetryAfterSeconds) * time.Second
+			if time.Sleep(wait); time.Since(s.drainOf(pod).LastAsked) >= drain.UndoAfter {
+				t.Fatalf("told to wait for %s, by when the drain is undone", wait)
+			}
 		}
-		if began = time.Now(); !s.Handle(t.Context(), deleting(s.pods["web-0"], "alice")).Allowed || time.Since(began) > 0 {
-			t.Error("asked again about the same request, it waited again")
-		}
-
-		time.AfterFunc(time.Second, func() { close(s.stopping) })
-		if status := s.Handle(t.Context(), deleting(s.app("api", 0), "alice")).Result; status.Code != http.StatusTooManyRequests || status.Details.RetryAfterSeconds == 0 {
-			t.Errorf("want a replica that stops to send the client to another, have %+v", status)
+		if waited := time.Since(began); waited < 7*time.Minute {
+			t.Errorf("kubectl gives up after %s", waited)
 		}
 	})
 }
 
-func TestPauseRefusesAMissedPodForAWhile(t *testing.T) {
+func TestEvictionIsRecordedOnlyIfItCouldPass(t *testing.T) {
+	forbidden := apierrors.NewForbidden(corev1.Resource("pods"), "web-0", errors.New("ValidatingAdmissionPolicy 'p' denied request"))
+	byWebhook := apierrors.NewForbidden(corev1.Resource("pods"), "web-0", errors.New(`admission webhook "w" denied the request`))
+	for name, c := range map[string]struct {
+		evictErr, patchErr error
+		want               string
+		recorded           bool
+	}{
+		"its budget allows none":        {evictErr: apierrors.NewTooManyRequests("budget", 0), want: "429"},
+		"another webhook refuses":       {evictErr: byWebhook, want: "pass"},
+		"a policy refuses only podgate": {evictErr: forbidden, want: "429", recorded: true},
+		"the trial gets HTTP 500":       {evictErr: apierrors.NewInternalError(errors.New("etcd")), want: "429"},
+		"the record is refused":         {patchErr: forbidden, want: "pass"},
+		"the record gets HTTP 500":      {patchErr: apierrors.NewInternalError(errors.New("etcd")), want: "429"},
+		"the record times out":          {patchErr: context.DeadlineExceeded, want: "429"},
+	} {
+		s := newServer()
+		s.evictErr, s.patchErr = c.evictErr, c.patchErr
+		pod := s.app("web", 0)
+		response := s.Handle(t.Context(), evicting(pod, nil))
+		warned := strings.Contains(fmt.Sprint(response.Warnings), "gets no drain")
+		if describe(response) != c.want || warned != response.Allowed || (s.drainOf(pod) != nil) != c.recorded {
+			t.Errorf("%s: have %+v and the drain %+v", name, response, s.drainOf(pod))
+		}
+	}
+}
+
+func TestEvictorThatWouldGiveUpIsToldSuccess(t *testing.T) {
+	for _, budgetAllows := range []bool{true, false} {
+		s := newServer()
+		if !budgetAllows {
+			s.evictErr = apierrors.NewTooManyRequests("budget", 0)
+		}
+		pod := s.app("web", 0)
+		req := evicting(pod, &metav1.DeleteOptions{GracePeriodSeconds: new(int64(9))})
+		if len(s.Defer(t.Context(), req).Patches) > 0 {
+			t.Fatal("an eviction by somebody else was changed")
+		}
+		req.UserInfo.Username = descheduler
+		patch, err := jsonpatch.DecodePatch(encode(s.Defer(t.Context(), req).Patches))
+		if err == nil {
+			req.Object.Raw, err = patch.Apply(req.Object.Raw)
+		}
+		if err != nil || !strings.Contains(string(req.Object.Raw), `"dryRun":["All"]`) || s.drainOf(pod) != nil {
+			t.Fatalf("want a dry run and no record yet, have %s and %v", req.Object.Raw, err)
+		}
+		response := s.Handle(t.Context(), req)
+		d := s.drainOf(pod)
+		if response.Allowed != budgetAllows || (d != nil) != budgetAllows || d != nil && (!d.Evict || *d.Grace != 9) {
+			t.Errorf("budget allows %t: have %+v and the drain %+v", budgetAllows, response, d)
+		}
+	}
+}
+
+func TestDryRunIsNeverRecorded(t *testing.T) {
+	s := newServer()
+	pod := s.app("web", 0)
+	req := evicting(pod, &metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}})
+	req.UserInfo.Username = descheduler
+	if len(s.Defer(t.Context(), req).Patches) > 0 || !s.Handle(t.Context(), req).Allowed || s.calls > 0 {
+		t.Errorf("have %d calls and the drain %+v", s.calls, s.drainOf(pod))
+	}
+}
+
+func TestPodDoesNotRelyOnOneThatAnotherReplicaLetGo(t *testing.T) {
+	for _, asked := range []string{"web-0", "web-1"} {
+		synctest.Test(t, func(t *testing.T) {
+			s := newServer()
+			s.deployed = true
+			s.app("web", 30)
+			for name, pod := range s.pods {
+				if name != asked {
+					tt.Deleting(pod) // The cache has yet to show it.
+				}
+			}
+			if have := describe(s.Handle(t.Context(), evicting(s.pods[asked], nil))); have != "429" {
+				t.Errorf("%s: have %s", asked, have)
+			}
+		})
+	}
+}
+
+func TestPauseAnswersAsTheDrainDoes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newServer()
-		held, missed := deleting(s.app("held", 30), statefulSetController), deleting(s.app("missed", 0), statefulSetController)
-		if !s.Pause(t.Context(), held).Allowed || s.Pause(t.Context(), missed).Allowed {
-			t.Error("want only the pod that needs a drain refused")
+		s.deployed = true
+		held, hooked := deleting(s.app("held", 30), replicaSetController), deleting(s.app("hooked", 0), replicaSetController)
+		if !s.Pause(t.Context(), held).Allowed || s.calls > 0 {
+			t.Errorf("want a held pod to pass with no call, have %d", s.calls)
 		}
-		if time.Sleep(time.Minute); !s.Pause(t.Context(), missed).Allowed || s.calls > 0 {
-			t.Errorf("want it let go in the end, with no call; have %d calls", s.calls)
+		for range 2 {
+			if response := s.Pause(t.Context(), hooked); response.Result.Code != http.StatusTooManyRequests || s.drainOf(s.pods["hooked-0"]) != nil {
+				t.Errorf("want a pod whose call was lost kept, and not recorded; have %+v", response)
+			}
+			time.Sleep(time.Hour)
 		}
-		if s.Synced = func() bool { return false }; s.Pause(t.Context(), held).Allowed || s.Handle(t.Context(), held).Allowed {
+		s.patchErr = apierrors.NewForbidden(corev1.Resource("pods"), "hooked-0", errors.New("a policy says no"))
+		if !s.Pause(t.Context(), hooked).Allowed {
+			t.Error("a pod that can get no drain is kept for good")
+		}
+		s.patchErr = nil
+		s.Handle(t.Context(), hooked)
+		if have := describe(s.Pause(t.Context(), hooked)); have != "404" {
+			t.Errorf("want 404 for a parted pod, have %s", have)
+		}
+		s.Synced = func() bool { return false }
+		if s.Pause(t.Context(), held).Allowed || s.Handle(t.Context(), held).Allowed {
 			t.Error("a replica with an empty cache let a rollout go on")
 		}
 	})
