@@ -1,189 +1,193 @@
 package model
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"net/http"
-	"slices"
+	"strings"
 	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/podgate/podgate/internal/api"
-	"github.com/podgate/podgate/internal/kube/topology"
 )
 
-// These ask pods to leave.
-const (
-	replicaSetController  = "system:serviceaccount:kube-system:replicaset-controller"
-	statefulSetController = "system:serviceaccount:kube-system:statefulset-controller"
-	garbageCollector      = "system:serviceaccount:kube-system:generic-garbage-collector"
-	person                = "person"
+// This file is the API server's handling of deletes and evictions: mutating webhooks, admission policies, the
+// validating webhooks side by side, and last the budget. Who is sent to which webhook follows the chart.
+
+var (
+	notFound = answer{code: http.StatusNotFound}
+	conflict = answer{code: http.StatusConflict}
+	// podgate tells these two apart by their words.
+	deniedByPolicy  = answer{code: http.StatusForbidden, message: "ValidatingAdmissionPolicy 'rule' denied request"}
+	deniedByWebhook = answer{code: http.StatusForbidden, message: `admission webhook "rule" denied the request`}
+	overBudget      = answer{
+		code: http.StatusTooManyRequests, message: "Cannot evict pod as it would violate the pod's disruption budget.",
+	}
 )
 
-// request is a delete or an eviction of one of the workload's pods.
-type request struct {
-	key      topology.Key
-	user     string
-	eviction bool
-	// uid is a precondition, if it is set.
-	uid   types.UID
-	grace *int64
-	// dryRun is in the request's URL, and dryOptions in an eviction's body.
-	dryRun, dryOptions bool
-	began              time.Time
-	// failedOpen is set once a webhook has not answered.
-	failedOpen bool
-}
-
-func (r *request) String() string {
-	text := fmt.Sprintf("delete of %s by %s", r.key.Name, r.user)
-	if r.eviction {
-		text = "eviction of " + r.key.Name
-	}
-	if r.grace != nil {
-		text += fmt.Sprintf(" in %d s", *r.grace)
-	}
-	return text + unless(r.uid == "", " if it is "+string(r.uid)) + unless(!r.isDry(), " as a dry run")
-}
-
-func (r *request) isDry() bool { return r.dryRun || r.dryOptions }
-
-func (r *request) byOwner() bool {
-	return r.user == replicaSetController || r.user == statefulSetController
-}
-
-// urgent requests must never be put off.
-func (r *request) urgent() bool { return r.user == garbageCollector || r.grace != nil && *r.grace == 0 }
-
-func (r *request) means(p *pod) bool { return r.key == p.Key && (r.uid == "" || r.uid == p.uid) }
-
-func (r *request) options() metav1.DeleteOptions {
-	o := metav1.DeleteOptions{GracePeriodSeconds: r.grace}
-	if r.uid != "" {
-		o.Preconditions = &metav1.Preconditions{UID: &r.uid}
-	}
-	if r.dryOptions {
-		o.DryRun = []string{metav1.DryRunAll}
-	}
-	return o
-}
-
-// send makes a request in the background, and calls then with its status code.
-func (w *world) send(r *request, then func(code int32)) {
+// serve lets go of the lock while webhooks answer.
+func (w *world) serve(r *request) (a answer) {
 	w.note("%s", r)
 	r.began = time.Now()
-	w.requests++
-	w.running.Go(func() {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		serve := w.serveDelete
-		if r.eviction {
-			serve = w.serveEviction
-		}
-		code := serve(r)
-		w.note("%s: %d", r, code)
-		w.reach(dryRunAnswered, r.isDry())
-		if w.requests--; !w.over && then != nil {
-			then(code)
-		}
-	})
+	w.admitting++
+	p, _ := w.podFor(r)
+	if r.eviction {
+		a = w.serveEviction(r)
+	} else {
+		a = w.serveDelete(r)
+	}
+	w.note("%s: %d %s %s", r, a.code, a.retryAfter, a.message)
+	w.admitting--
+	r.answered = true
+	w.checkAnswer(r, p, a)
+	return a
 }
 
-func (w *world) podFor(r *request) (*pod, int32) {
+func (w *world) podFor(r *request) (*pod, answer) {
 	switch p := w.pod(r.key); {
 	case p == nil || w.over:
-		return nil, http.StatusNotFound
+		return nil, notFound
 	case !r.means(p):
-		return nil, http.StatusConflict
+		return nil, conflict
 	default:
-		return p, http.StatusOK
+		return p, granted
 	}
 }
 
-// serveDelete asks the webhooks again if the pod has changed meanwhile, as the API server does.
-func (w *world) serveDelete(r *request) int32 {
+// serveDelete admits the request again if the pod has changed meanwhile.
+func (w *world) serveDelete(r *request) answer {
 	for {
-		p, code := w.podFor(r)
+		p, a := w.podFor(r)
 		if p == nil || p.terminating() {
-			return code
+			return a
 		}
 		version := p.version
-		if code = w.admitDelete(r, p); code != http.StatusOK || r.isDry() {
-			return code
+		if a = w.admitDelete(r, p); a != granted || r.isDry() {
+			return a
 		}
 		if p.version == version && !w.over {
-			w.checkDeparture(p, r)
-			w.terminate(p, r.grace)
-			return code
+			w.terminate(p, r)
+			return a
 		}
 	}
 }
 
-// admitDelete follows the webhook configuration, except that it shows podgate dry runs too.
-func (w *world) admitDelete(r *request, p *pod) int32 {
-	if p.labels[api.LabelDraining] == string(api.DrainDone) {
-		return http.StatusOK
+func (w *world) admitDelete(r *request, p *pod) answer {
+	phase, marked := p.labels[api.LabelDraining]
+	var hooks []webhook
+	if phase != string(api.DrainDone) && !r.isDry() && !r.forced() {
+		hooks = append(hooks, drainWebhook)
+		if r.byOwner() && (marked || p.isReady() && p.gate.Reason == string(api.ReasonTargetHealthy)) {
+			hooks = append(hooks, pauseWebhook)
+		}
 	}
-	review, timeout := r.review(), 30*time.Second
-	review.Operation, review.OldObject.Raw, review.Options.Raw = admissionv1.Delete, encode(p.describe()), encode(r.options())
-	pauses := r.byOwner() && p.isReady() && p.gate.Reason == string(api.ReasonTargetHealthy)
-	if r.byOwner() {
-		timeout = 5 * time.Second
-	}
-	if response, answered := w.callWebhook(r, review, timeout, false); answered && !response.Allowed {
-		return response.Result.Code
-	}
-	if !pauses {
-		return http.StatusOK
-	}
-	switch response, answered := w.callWebhook(r, review, 3*time.Second, true); {
-	case !answered:
-		w.reach(rolloutPaused, true)
-		return http.StatusInternalServerError
-	case !response.Allowed:
-		return response.Result.Code
-	}
-	return http.StatusOK
-}
-
-func (w *world) serveEviction(r *request) int32 {
 	options := r.options()
-	for range 2 {
-		review := r.review()
-		review.Operation, review.SubResource = admissionv1.Create, "eviction"
-		review.Object.Raw = encode(policyv1.Eviction{DeleteOptions: &options})
-		response, answered := w.callWebhook(r, review, 10*time.Second, false)
-		if answered && !response.Allowed {
-			return response.Result.Code
-		}
-		var patch []struct{ Value metav1.DeleteOptions }
-		if answered && json.Unmarshal(response.Patch, &patch) == nil {
-			options = patch[0].Value
-		}
-	}
-	p, code := w.podFor(r)
-	dryRun := r.dryRun || slices.Contains(options.DryRun, metav1.DryRunAll)
-	if p == nil {
-		return code
-	}
-	if !w.passesBudget(p, dryRun) {
-		return http.StatusTooManyRequests
-	}
-	if !dryRun && !p.terminating() {
-		w.checkDeparture(p, r)
-		w.terminate(p, options.GracePeriodSeconds)
-	}
-	return code
+	options.GracePeriodSeconds = cmp.Or(r.grace, new(int64(podGrace.Seconds())))
+	review := r.review(admissionv1.Delete)
+	review.OldObject.Raw, review.Options.Raw = encode(p.describe()), encode(options)
+	return w.validate(r, review, hooks)
 }
 
-func (r *request) review() admission.Request {
-	review := admission.Request{AdmissionRequest: admissionv1.AdmissionRequest{Namespace: r.key.Namespace, Name: r.key.Name, DryRun: &r.dryRun}}
+func (w *world) serveEviction(r *request) answer {
+	eviction := &policyv1.Eviction{
+		ObjectMeta: metav1.ObjectMeta{Namespace: r.key.Namespace, Name: r.key.Name}, DeleteOptions: new(r.options()),
+	}
+	review := r.review(admissionv1.Create)
+	review.SubResource, review.Object.Raw = "eviction", encode(eviction)
+	if strings.HasPrefix(r.user, serviceAccounts) && !r.isDry() && !r.forced() {
+		if response, answered := w.callWebhook(deferWebhook, r, review); answered && !response.Allowed {
+			return answerOf(&response)
+		} else if answered {
+			eviction = mutated(w, eviction, &response)
+			review.Object.Raw = encode(eviction)
+		}
+	}
+	dryRun := r.dryRun || len(eviction.DeleteOptions.DryRun) > 0
+	var hooks []webhook
+	if _, deferred := eviction.Annotations[api.AnnotationDeferred]; (!dryRun || deferred) && !r.forced() {
+		hooks = []webhook{drainWebhook, drainWebhook}
+	}
+	if a := w.validate(r, review, hooks); a != granted {
+		return a
+	}
+	p := w.pod(r.key)
+	switch {
+	case p == nil || w.over:
+		return notFound
+	case !w.passesBudget(p):
+		return overBudget
+	case !r.means(p):
+		return conflict
+	case !dryRun && !p.terminating():
+		w.takeFromBudget(p, func() { w.terminate(p, r) })
+	}
+	return granted
+}
+
+// validate waits for all the webhooks, and returns the first refusal.
+func (w *world) validate(r *request, review admission.Request, hooks []webhook) answer {
+	policy := w.app.policy
+	if r.refused = policy.forbids(r); r.refused && !policy.byWebhook {
+		return deniedByPolicy
+	}
+	if p, _ := w.podFor(r); p != nil && !r.isDry() {
+		w.noteWish(p, r)
+	}
+	answers := make(chan answer, len(hooks)+1)
+	for _, hook := range hooks {
+		w.running.Go(func() {
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			answers <- w.validateWith(hook, r, review)
+		})
+	}
+	expected := len(hooks)
+	if r.refused {
+		expected++
+		time.AfterFunc(w.upTo(20*time.Millisecond), func() { answers <- deniedByWebhook })
+	}
+	w.mu.Unlock()
+	defer w.mu.Lock()
+	result := granted
+	for range expected {
+		if a := <-answers; result == granted {
+			result = a
+		}
+	}
+	return result
+}
+
+func (w *world) validateWith(hook webhook, r *request, review admission.Request) answer {
+	switch response, answered := w.callWebhook(hook, r, review); {
+	case answered:
+		return answerOf(&response)
+	case hook.failsClosed:
+		w.reach(rolloutPaused, true)
+		return answer{code: http.StatusInternalServerError}
+	}
+	return granted
+}
+
+func answerOf(response *admission.Response) answer {
+	if response.Allowed {
+		return granted
+	}
+	status := response.Result
+	a := answer{code: max(status.Code, http.StatusBadRequest), message: status.Message}
+	if status.Details != nil {
+		a.retryAfter = time.Duration(status.Details.RetryAfterSeconds) * time.Second
+	}
+	return a
+}
+
+func (r *request) review(operation admissionv1.Operation) admission.Request {
+	var review admission.Request
+	review.Operation, review.Namespace, review.Name, review.DryRun = operation, r.key.Namespace, r.key.Name, &r.dryRun
 	review.UserInfo.Username = r.user
 	return review
 }

@@ -27,15 +27,15 @@ const (
 type appSpec struct {
 	Kind     workloadKind
 	Replicas int
-	// Surge and Unavailable are those of a rolling Deployment.
+	// Surge and Unavailable are those of a rolling Deployment or a DaemonSet.
 	Surge, Unavailable int
 	Hook               hook
 	// Older is set if the first pods are from before the namespace's label, and so have no gate and no hold.
 	Older bool
-	// SharedLabel is set if the workload's selector needs the one label that the Service selects.
-	SharedLabel bool
-	// MinAvailable is that of the disruption budget, or zero if there is none.
-	MinAvailable int
+	// PublishesUnready is the Service's publishNotReadyAddresses.
+	PublishesUnready bool
+	// MinAvailable or MaxUnavailable is that of the disruption budget. With neither there is none.
+	MinAvailable, MaxUnavailable int
 	// Followers is how many replicas of podgate answer webhooks beside the leader.
 	Followers int
 	Timeout   time.Duration
@@ -71,22 +71,27 @@ func (h hook) lifecycle() *corev1.Lifecycle {
 type appPod struct {
 	*template
 	hook hook
-	// set is nil once the pod has been parted from it, and for a bare pod.
+	// set is nil while the pod is parted from it, and for a bare pod. place is its ordinal, or its node.
 	set                 *podSet
+	place               int
 	labels, annotations map[string]string
 	owners              []metav1.OwnerReference
-	// servingSince is when the pod last turned Ready, and zero while it is not.
+	// collected is set once the garbage collector is after the pod.
+	collected bool
+	// born is the pod's metadata before podgate wrote any.
+	born *metav1.ObjectMeta
+	// servingSince is when the kubelet last showed the pod as Ready, and zero while it does not.
 	servingSince time.Time
 
-	// drain is as the pod's annotation has it, and asked is the request for which it was first written.
+	// drain is as the pod's annotation has it.
 	drain *api.Drain
-	asked *request
-	// falseReplies counts those that may have left it out while it waited for another controller to deregister it.
-	falseReplies int
+	departure
 }
 
-// isReady is the condition Ready, which includes the gate.
-func (p *pod) isReady() bool { return p.ready && !p.failed && (p.ungated || p.open()) }
+// isReady is the condition Ready. The kubelet takes a moment to bring it into line with the gate.
+func (p *pod) isReady() bool { return !p.servingSince.IsZero() }
+
+func (p *pod) shouldBeReady() bool { return p.ready && !p.failed && (p.ungated || p.open()) }
 
 // terminating is how Kubernetes sees it, to which a draining pod is like any other.
 func (p *pod) terminating() bool { return !p.deletedAt.IsZero() || p.failed || p.gone }
@@ -117,13 +122,15 @@ func (w *world) appPods(is func(*pod) bool) []*pod {
 	return slices.DeleteFunc(slices.Clone(w.app.pods), func(p *pod) bool { return p.gone || !is(p) })
 }
 
-func (w *world) createAppPod(set *podSet, t *template, name string) {
+func (w *world) createAppPod(set *podSet, t *template, name string, place int) {
 	a, n := w.app, 1+w.dice.IntN(6)
 	for w.podAt(fmt.Sprintf("10.%d.0.%d", a.subnet, n)) != nil {
 		n++
 	}
 	p := w.newPod(podSpec{namespace: appNamespace, name: name, color: "red", ip: fmt.Sprintf("10.%d.0.%d", a.subnet, n), sick: t.sick, tenant: a.tenant})
-	p.appPod = appPod{template: t, hook: t.hook, set: set, labels: map[string]string{"app": "web"}, annotations: map[string]string{}}
+	p.appPod = appPod{template: t, hook: t.hook, set: set, place: place}
+	p.labels, p.annotations = map[string]string{"app": "web"}, map[string]string{}
+	p.slice = w.dice.IntN(4) / 3
 	if p.ungated = a.Older && len(a.pods) < w.App.Replicas; p.ungated && p.hook == heldHook {
 		p.hook = noHook
 	}
@@ -133,11 +140,15 @@ func (w *world) createAppPod(set *podSet, t *template, name string) {
 	if a.isDeployment() {
 		p.labels[appsv1.DefaultDeploymentUniqueLabelKey] = strconv.Itoa(t.revision)
 	}
+	if a.isDeployment() && w.dice.IntN(4) == 0 {
+		p.annotations[corev1.PodDeletionCost] = "7"
+	}
 	for _, earlier := range a.pods {
 		if a.Kind == barePods && earlier.Name == name {
-			p.annotations = maps.Clone(earlier.annotations) // Somebody saved the pod, and applies it again.
+			maps.Copy(p.annotations, earlier.annotations) // Somebody saved the pod, and applies it again.
 		}
 	}
+	p.born = &p.describe().ObjectMeta
 	a.pods = append(a.pods, p)
 	w.admitPod(p)
 	w.after(w.upTo(2*time.Second), func() { w.setReady(p, true) })
@@ -149,21 +160,41 @@ func (p *pod) describeAppPod(in *corev1.Pod) {
 	in.Annotations, in.OwnerReferences = maps.Clone(p.annotations), slices.Clone(p.owners)
 	in.Spec.NodeName, in.Spec.TerminationGracePeriodSeconds = "node", new(int64(podGrace.Seconds()))
 	in.Spec.Containers = []corev1.Container{{Name: "web", Lifecycle: p.hook.lifecycle()}}
+	if !p.failed {
+		in.Status.Phase = corev1.PodRunning
+	}
 	if p.isReady() {
 		in.Status.Conditions = append(in.Status.Conditions, corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionTrue})
 	}
 }
 
-// appPodChanged wakes Kubernetes' controllers.
+// kubeletLag is the longest that Ready takes to follow a gate.
+const kubeletLag = 500 * time.Millisecond
+
+// appPodChanged wakes the kubelet and Kubernetes' controllers.
 func (w *world) appPodChanged(p *pod) {
 	switch {
-	case !p.isReady():
+	case !p.ready || p.failed:
 		p.servingSince = time.Time{}
-	case p.servingSince.IsZero():
+	case p.ungated && !p.isReady():
 		p.servingSince = time.Now()
+	case p.isReady() != p.shouldBeReady():
+		w.after(w.upTo(kubeletLag), func() { w.followGate(p) })
 	}
+	w.syncSlices()
 	w.wakeWorkload()
 	w.wakeBudget()
+}
+
+func (w *world) followGate(p *pod) {
+	if p.gone || p.isReady() == p.shouldBeReady() {
+		return
+	}
+	w.note("pod %s is Ready: %t", p, p.shouldBeReady())
+	if p.servingSince = (time.Time{}); p.shouldBeReady() {
+		p.servingSince = time.Now()
+	}
+	w.publishPod(p)
 }
 
 // servesFor is how long a pod would go on serving if it were deleted now with this grace period.
@@ -174,9 +205,8 @@ func (p *pod) servesFor(grace *int64) time.Duration {
 	return min(p.hook.sleep(), time.Duration(*grace)*time.Second)
 }
 
-// terminate is a delete that takes effect.
-func (w *world) terminate(p *pod, grace *int64) {
-	if !p.terminating() {
-		w.deletePod(p, p.servesFor(grace))
-	}
+// terminate is a delete or an eviction that takes effect.
+func (w *world) terminate(p *pod, r *request) {
+	w.checkDeparture(p, r)
+	w.deletePod(p, p.servesFor(r.grace))
 }

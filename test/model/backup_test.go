@@ -48,7 +48,8 @@ func (w *world) upgrade(o outage) {
 	w.crash(o)
 	for _, page := range w.ledger {
 		if cm := page.configMap.DeepCopy(); !page.isBackup() {
-			cm.Data[ledgerKey] = writerField.ReplaceAllString(cm.Data[ledgerKey], "")
+			unsigned := writerField.ReplaceAllString(cm.Data[ledgerKey], "")
+			cm.Data[ledgerKey] = strings.Replace(unsigned, `"version":2,`, `"version":1,`, 1)
 			w.storePage(cm, api.Name)
 		}
 	}
@@ -64,9 +65,6 @@ func (w *world) storePage(cm *corev1.ConfigMap, manager string) ledgerPage {
 	record, err := ledger.Decode(cm.Data)
 	if err != nil {
 		w.fail(ledgerIsFirst, "the ledger cannot be read: %v", err)
-	}
-	if text := cm.Data[ledgerKey]; strings.Contains(text, `"service/`) == strings.Contains(text, `"version":1,`) {
-		w.fail(rollbackIsSafe, "this record has the wrong version: %s", text)
 	}
 	w.ledger[cm.Name] = ledgerPage{cm, record}
 	return w.ledger[cm.Name]

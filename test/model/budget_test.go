@@ -7,6 +7,9 @@ import (
 
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/podgate/podgate/internal/kube/topology"
 )
 
 // entryLife is how long after its time an entry of status.disruptedPods counts.
@@ -21,24 +24,35 @@ type budget struct {
 	counted []*pod
 }
 
-func (w *world) budgetObject() policyv1.PodDisruptionBudget {
+func (a *appSpec) hasBudget() bool { return a.MinAvailable > 0 || a.MaxUnavailable > 0 }
+
+func (w *world) budgetObject() *policyv1.PodDisruptionBudget {
 	a := w.app
-	return policyv1.PodDisruptionBudget{
-		ObjectMeta: metav1.ObjectMeta{Namespace: appNamespace, Name: "web", ResourceVersion: strconv.Itoa(a.budgetVersion)},
-		Spec:       policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"color": "red"}}},
-		Status:     *a.status.DeepCopy(),
+	b := &policyv1.PodDisruptionBudget{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: appNamespace, Name: "web", UID: "budget", ResourceVersion: strconv.Itoa(a.budgetVersion),
+		},
+		Status: *a.status.DeepCopy(),
 	}
+	b.Spec.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{"color": "red"}}
+	if a.MinAvailable > 0 {
+		b.Spec.MinAvailable = new(intstr.FromInt(a.MinAvailable))
+	} else {
+		b.Spec.MaxUnavailable = new(intstr.FromInt(a.MaxUnavailable))
+	}
+	return b
 }
 
 func (w *world) setBudgetStatus(s policyv1.PodDisruptionBudgetStatus) {
-	w.note("the budget allows %d, and does without %v", s.DisruptionsAllowed, sortedKeys(s.DisruptedPods))
-	w.app.status = s
-	w.app.budgetVersion++
+	w.note("the budget has %d of %d healthy, and allows %d", s.CurrentHealthy, s.DesiredHealthy, s.DisruptionsAllowed)
+	w.app.status, w.app.budgetVersion = s, w.nextVersion()
+	trimmed := topology.TrimBudget(w.budgetObject())
+	w.publish(budgetKind, trimmed.Key(), func(store *topology.Store) { store.Budgets.Put(trimmed) })
 	w.wakeBudget()
 }
 
 func (w *world) wakeBudget() {
-	if a := w.app; a.MinAvailable > 0 && !a.budgetWoken {
+	if a := w.app; a.hasBudget() && !a.budgetWoken {
 		a.budgetWoken = true
 		w.after(w.upTo(200*time.Millisecond), w.syncBudget)
 	}
@@ -48,60 +62,51 @@ func (w *world) wakeBudget() {
 func (w *world) syncBudget() {
 	a := w.app
 	a.budgetWoken, a.counted = false, nil
-	s := policyv1.PodDisruptionBudgetStatus{DesiredHealthy: int32(a.MinAvailable), DisruptedPods: map[string]metav1.Time{}}
-	for _, p := range w.appPods(func(p *pod) bool { return !p.terminating() && p.color == "red" }) {
-		if p.isReady() {
-			a.counted = append(a.counted, p)
-		}
+	s := policyv1.PodDisruptionBudgetStatus{DisruptedPods: map[string]metav1.Time{}}
+	s.ExpectedPods, s.DesiredHealthy = int32(len(w.appPods(func(*pod) bool { return true }))), int32(a.MinAvailable)
+	if a.MaxUnavailable > 0 {
+		s.ExpectedPods, s.DesiredHealthy = int32(a.Replicas), int32(max(0, a.Replicas-a.MaxUnavailable))
+	}
+	for _, p := range w.appPods(func(p *pod) bool { return !p.terminating() }) {
 		if at, entered := a.status.DisruptedPods[p.Name]; entered && time.Since(at.Time) < entryLife {
 			s.DisruptedPods[p.Name] = at
 			w.after(entryLife-time.Since(at.Time), w.wakeBudget)
 		} else if p.isReady() {
-			s.CurrentHealthy++
+			a.counted = append(a.counted, p)
 		}
 	}
-	s.DisruptionsAllowed = max(0, s.CurrentHealthy-s.DesiredHealthy)
-	if old := &a.status; s.DisruptionsAllowed != old.DisruptionsAllowed || s.CurrentHealthy != old.CurrentHealthy || !maps.Equal(s.DisruptedPods, old.DisruptedPods) {
+	s.CurrentHealthy = int32(len(a.counted))
+	if s.ExpectedPods > 0 {
+		s.DisruptionsAllowed = max(0, s.CurrentHealthy-s.DesiredHealthy)
+	}
+	old := &a.status
+	sameCounts := s.DisruptionsAllowed == old.DisruptionsAllowed && s.CurrentHealthy == old.CurrentHealthy &&
+		s.DesiredHealthy == old.DesiredHealthy && s.ExpectedPods == old.ExpectedPods
+	if !sameCounts || !maps.Equal(s.DisruptedPods, old.DisruptedPods) {
 		w.setBudgetStatus(s)
 	}
 }
 
-// passesBudget is the API server's check of an eviction, which takes a disruption unless it is a dry run.
-func (w *world) passesBudget(p *pod, dryRun bool) bool {
-	a := w.app
-	switch {
-	case a.MinAvailable == 0 || p.terminating() || p.color != "red":
-		return true
-	case !p.isReady() && int(a.status.CurrentHealthy) >= a.MinAvailable:
-		return true
-	case a.status.DisruptionsAllowed == 0 || dryRun:
-		return a.status.DisruptionsAllowed > 0
+// needsDisruption is false for an unready pod only while the budget has all the healthy pods that it wants, and
+// wants some.
+func (a *workload) needsDisruption(p *pod) bool {
+	healthy := a.status.CurrentHealthy >= a.status.DesiredHealthy && a.status.DesiredHealthy > 0
+	return a.hasBudget() && !p.terminating() && (p.isReady() || !healthy)
+}
+
+// passesBudget is the API server's check of an eviction.
+func (w *world) passesBudget(p *pod) bool {
+	return !w.app.needsDisruption(p) || w.app.status.DisruptionsAllowed > 0
+}
+
+// takeFromBudget evicts a pod that has passed the check.
+func (w *world) takeFromBudget(p *pod, evict func()) {
+	needed := w.app.needsDisruption(p)
+	if evict(); !needed {
+		return
 	}
-	w.checkDisruption(p)
 	s := w.budgetObject().Status
 	s.DisruptionsAllowed--
 	s.DisruptedPods[p.Name] = metav1.Now()
 	w.setBudgetStatus(s)
-	return true
-}
-
-func (a *workload) hasEntry(p *pod) bool {
-	_, entered := a.status.DisruptedPods[p.Name]
-	return entered
-}
-
-// checkDisruption is called when an eviction is granted, by the API server or by podgate. Pods that have
-// failed or been deleted since the disruption controller last looked still count, as without podgate.
-func (w *world) checkDisruption(evicted *pod) {
-	a, remain := w.app, 0
-	isGone := func(p *pod) bool { return a.hasEntry(p) || p.drain.Withdrawn() || p.asked != nil && p.asked.eviction }
-	for _, p := range a.counted {
-		if p != evicted && !isGone(p) {
-			remain++
-		}
-	}
-	w.reach(evictedBesideDrain, len(w.appPods(func(p *pod) bool { return p != evicted && p.drain != nil && !p.terminating() })) > 0)
-	if remain < a.MinAvailable && evicted.isReady() && !isGone(evicted) {
-		w.fail(budgetHolds, "the eviction of %s leaves %d pods", evicted, remain)
-	}
 }

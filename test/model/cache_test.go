@@ -17,11 +17,12 @@ const (
 	ingressKind
 	bindingKind
 	deploymentKind
+	budgetKind
 	kinds
 )
 
 func (k kind) String() string {
-	return [...]string{"pods", "slices", "services", "ingresses", "bindings", "deployments"}[k]
+	return [...]string{"pods", "slices", "services", "ingresses", "bindings", "deployments", "budgets"}[k]
 }
 
 // change is one event of a watch.

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -34,8 +33,9 @@ type cluster struct {
 
 	tenancy
 	// app is nil unless the history is about leaving pods. requests counts those that are on their way.
-	app      *workload
-	requests int
+	// admitting counts those that the API server is at work on.
+	app                 *workload
+	requests, admitting int
 }
 
 type object struct {
@@ -126,6 +126,7 @@ func (w *world) selectColor(s *service, color string) {
 func (w *world) publishService(s *service) {
 	color := s.color
 	in := &corev1.Service{ObjectMeta: w.stamp(&s.object), Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Name: "http", Port: 80}}}}
+	in.Spec.PublishNotReadyAddresses = w.App.PublishesUnready
 	if color != noSelector {
 		in.Spec.Selector = map[string]string{"color": color}
 	}
@@ -148,15 +149,11 @@ func (w *world) publishService(s *service) {
 func (w *world) syncSlices() {
 	for _, s := range w.services {
 		for i := range s.slices {
-			if slices.Equal(s.slices[i], w.endpoints(s, i)) {
-				continue
+			if w.app != nil {
+				w.wakeSlice(i)
+			} else if !slices.Equal(s.slices[i], w.endpoints(s, i)) {
+				w.after(w.sliceDelay(), func() { w.writeSlice(s, i) })
 			}
-			delay := w.upTo(50 * time.Millisecond)
-			if time.Now().Before(w.slicesLateUntil) {
-				delay = w.upTo(longestDelay)
-				w.disturb(delay)
-			}
-			w.after(delay, func() { w.writeSlice(s, i) })
 		}
 	}
 	w.wakeLBC()
@@ -180,18 +177,7 @@ func (w *world) writeSlice(s *service, i int) {
 		return
 	}
 	s.slices[i] = pods
-	slice := &discoveryv1.EndpointSlice{
-		ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: s.Name + "-" + strconv.Itoa(i), Labels: map[string]string{
-			discoveryv1.LabelServiceName: s.Name, discoveryv1.LabelManagedBy: "endpointslice-controller.k8s.io",
-		}},
-		AddressType: discoveryv1.AddressTypeIPv4, Ports: []discoveryv1.EndpointPort{{Name: new("http"), Port: new(int32(podPort))}},
-	}
-	for _, p := range pods {
-		slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{
-			Addresses: []string{p.ip}, Zone: new(enabledZone), TargetRef: &corev1.ObjectReference{Kind: "Pod", Name: p.Name, UID: p.uid},
-		})
-	}
-	trimmed := topology.TrimSlice(slice)
+	trimmed := topology.TrimSlice(newSlice(s, i, pods))
 	w.note("slice %s has %v", trimmed.Key(), pods)
 	w.publish(sliceKind, trimmed.Key(), func(store *topology.Store) {
 		if len(pods) == 0 {

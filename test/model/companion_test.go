@@ -38,16 +38,37 @@ func (w *world) wakeLBC() {
 	}
 }
 
+// lbcTargets returns the pods that AWS Load Balancer Controller wants in its group: ready endpoints, and those
+// that are not terminating and whose containers are ready.
+func (w *world) lbcTargets() (pods []*pod) {
+	if w.app == nil { // Only the workload's slices have conditions.
+		return slices.DeleteFunc(slices.Clone(w.pods), func(p *pod) bool {
+			return !p.ready || p.terminating() || !w.companionTie.service.selects(p) || p.ip == refusedByAWS
+		})
+	}
+	for i := range w.app.endpointSlices {
+		stored := w.app.endpointSlices[i].stored
+		if stored == nil {
+			continue
+		}
+		for _, e := range stored.Endpoints {
+			p := first(w.app.pods, func(p *pod) bool { return p.uid == e.TargetRef.UID })
+			if !p.gone && (*e.Conditions.Ready || !*e.Conditions.Terminating && p.ready) {
+				pods = append(pods, p)
+			}
+		}
+	}
+	return pods
+}
+
 func (w *world) reconcileLBC() {
 	g, ctx := w.companionTie.group, elbsim.WithCaller(context.Background(), lbcCaller)
 	var wanted []string
 	var missing []types.TargetDescription
 	registered := w.sim.Registered(g.arn)
-	for _, p := range w.pods {
-		if p.ready && !p.terminating() && w.companionTie.service.selects(p) && p.ip != refusedByAWS {
-			if wanted = append(wanted, p.address()); !slices.Contains(registered, p.address()) {
-				missing = append(missing, describe(p.ip))
-			}
+	for _, p := range w.lbcTargets() {
+		if wanted = append(wanted, p.address()); !slices.Contains(registered, p.address()) {
+			missing = append(missing, describe(p.ip))
 		}
 	}
 	w.sampleHealth()

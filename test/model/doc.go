@@ -24,7 +24,7 @@
 //     or somebody else had registered it.
 //   - A mistyped Service name holds the gates of the Service that was meant, for as long as one of its
 //     pods is a target of that Ingress, with the labels that it was registered with.
-//   - An open gate never closes.
+//   - An open gate closes only for a drain.
 //   - No stranger's target is removed, except from an exclusive group. No target in another cluster's
 //     record is removed from any.
 //   - No target of a suitable, bound pod is removed, unless an earlier pod's registration is being
@@ -32,7 +32,7 @@
 //   - An unready target stays while its group has no healthy one.
 //   - Nothing is registered without consent. A running leader may take the drift interval, and as
 //     long as faults last, to see that a tag is gone. No group of a TargetGroupBinding is written.
-//   - A target is in the ledger before it is registered. The first release reads no record that names a Service.
+//   - A target is in the ledger before it is registered.
 //   - With no fault that reaches everybody, a leaving pod is deregistered in about a second, and a healthy
 //     tenant's gate opens within a few seconds of its health, whatever the other tenants do. Beside
 //     tenants with many groups, each group may take 1.25 s more, for its turn in the call budget.
@@ -46,37 +46,44 @@
 //
 // # Leaving pods
 //
-// One history in five has a Deployment, a StatefulSet or bare pods, with the hold, a short sleep, a hook of
-// their own or none, and maybe a disruption budget. It is rolled and scaled, and its pods are deleted and
-// evicted, several at once, by force and as dry runs. Each request reaches one of two or three replicas,
-// which have caches of their own.
+// One history in five has a Deployment, a StatefulSet (OrderedReady or Parallel), a DaemonSet or bare pods,
+// with the hold, a short sleep, a hook of their own or none, and maybe a disruption budget or a Service that
+// publishes unready addresses. It is rolled, undone, scaled and deleted. Its pods are deleted and evicted,
+// several at once, by force and as dry runs, by callers that ask again, that give up, and that podgate's
+// settings name. An admission policy or another webhook may refuse them. Each call of a webhook reaches one of
+// two or three replicas, which have caches of their own.
 //
-//   - podgate deletes only a pod that somebody asked to delete, by UID, and with that caller's grace period.
-//   - A drain ends only once the pod will serve for a whole hold after its last deregistration. The
-//     exceptions are the timeout, a person's delete that has waited as long as a webhook can, a group's last
-//     healthy target with no successor on its way, and a pod that cannot leave its Service in companion mode.
-//     None of them may be reported as drained. Two replies that leave out a target which another controller
-//     removes may pass for its removal.
-//   - With no fault, a pod that leaves without a drain does not stop while it gets traffic. That excepts a
-//     forced delete, the garbage collector's, a Recreate rollout, and a last pod whose owner allows no
-//     surge. A pod that has not been Ready for a second counts only beside one that has.
-//   - With no fault, a Deployment that can surge keeps a healthy target, if two replicas answer.
-//   - No eviction exceeds a budget. As without podgate, a pod counts until the disruption controller has
-//     seen it fail or be deleted.
-//   - Every drain ends, by its timeout if podgate runs, and well before if nothing is wrong.
-//   - A dry run changes nothing. It passes at once, as an urgent request does, and no controller's is kept waiting.
-//   - A draining pod keeps a controller that selects it.
+// These hold whatever happens:
+//
+//   - podgate deletes no pod and writes no budget: its client has no such call. It changes no label of the
+//     user's, and leaves a pod a controller.
+//   - It evicts only by UID, with the caller's grace period, and only for a caller that will not ask again.
+//     So a request that is refused, or given up, never costs the pod.
+//   - A dry run changes nothing, and no controller is told to sleep.
+//   - Once faults stop, every drain ends. Its pod is gone or back in service, and apart from the time of a
+//     wake nothing of podgate's is left on it or on its slices.
+//
+// These hold unless one of the excuses in excuse_test.go applies:
+//
+//   - No pod stops while the load balancer may send to it, and no drain is reported as complete before that.
+//   - No more pods are out than their owner or their budget allows. A pod is out from its deregistration
+//     until it has gone or is healthy again, whatever its gate says.
+//   - A Deployment that can surge keeps a healthy target.
+//   - An eviction that was reported as a success happens, unless a policy has come to refuse evictions.
+//   - A ReplicaSet that is handed a pod back deletes its successor.
+//   - No request is held open, and no drain outlasts its timeout.
 //
 // # Assumptions
 //
 // One process leads at a time. A call takes effect before its caller gives up, or never. A read trails a
-// write by 2 s at most. Nodes, Network Load Balancers, firewalls, zones, IPv6, changing ports, DaemonSets,
-// Rollouts, volumes, NetworkPolicies and budgets with maxUnavailable are not modelled.
+// write by 2 s at most. A webhook that refuses a named evictor refuses podgate's eviction too. Nodes, Network
+// Load Balancers, firewalls, zones, IPv6, changing ports, Rollouts, volumes and opting out are not modelled.
 //
 // # Running it
 //
 // "make model" runs many histories and counts the states that they reach; MODEL_FLAGS=-model.drains=1 makes
-// all of them about leaving pods. "make model-mutants" shows that the test notices a broken safeguard. A
+// all of them about leaving pods. It also counts the histories that need each excuse, and -model.no-excuse
+// shows them. "make model-mutants" shows that the test notices a broken safeguard. A
 // failure prints its whole history. Its seed repeats the steps but not the order of goroutines, so it may
 // take several runs to fail again.
 package model

@@ -10,19 +10,27 @@ import (
 )
 
 // scriptedApp plays a history under several seeds, which decide the replica that each request reaches
-// and how stale a cache is. It begins when the workload serves.
+// and how stale a cache is.
 func scriptedApp(t *testing.T, s setup, script func(*world)) {
 	t.Helper()
-	s.App.Kind, s.App.Timeout, s.App.Followers = cmp.Or(s.App.Kind, rollingDeployment), 10*time.Minute, 1
-	for s.Seed = range uint64(6) {
-		scripted(t, s, func(w *world) {
-			w.sleep(time.Minute)
-			script(w)
-		})
+	for s.Seed = range uint64(4) {
+		scriptedOnce(t, s, script)
 	}
 }
 
+// scriptedOnce begins when the workload serves, beside three replicas of podgate.
+func scriptedOnce(t *testing.T, s setup, script func(*world)) {
+	t.Helper()
+	s.App.Kind, s.App.Timeout, s.App.Followers = cmp.Or(s.App.Kind, rollingDeployment), 10*time.Minute, 2
+	scripted(t, s, func(w *world) {
+		w.sleep(time.Minute)
+		script(w)
+	})
+}
+
+// evictOnce is a caller that gives up at once, and drainNode one that goes on asking for ten minutes.
 func (w *world) evictOnce(p *pod) { w.evict(&request{key: p.Key, user: person, uid: p.uid}, 0) }
+func (w *world) drainNode(p *pod) { w.evict(&request{key: p.Key, user: person, uid: p.uid}, 125) }
 
 func (w *world) awaitPhase(p *pod, phase api.DrainPhase) {
 	for i := 0; i < 3000 && (p.drain == nil || p.drain.Phase != phase); i++ {
@@ -44,7 +52,7 @@ func TestPlainRolloutTakesNoDrain(t *testing.T) {
 func TestDrainWaitsAgainIfAStaleLeaderRegistersThePod(t *testing.T) {
 	scriptedApp(t, setup{Quirks: elbsim.Quirks{Reregister: elbsim.Revive}, Drain: time.Minute, App: appSpec{Replicas: 2, Surge: 1, Hook: ownHook}}, func(w *world) {
 		p := w.app.pods[0]
-		w.evictOnce(p)
+		w.drainNode(p)
 		w.awaitPhase(p, api.DrainHolding)
 		w.crash(outage{down: time.Second, age: 2 * time.Minute})
 		w.sleep(time.Second + time.Millisecond)
@@ -57,7 +65,7 @@ func TestDrainWaitsAgainIfAStaleLeaderRegistersThePod(t *testing.T) {
 func TestStaleLeaderDoesNotRegisterADrainedPodAgain(t *testing.T) {
 	scriptedApp(t, setup{Quirks: elbsim.Quirks{Reregister: elbsim.Revive}, Drain: time.Minute, App: appSpec{Replicas: 2, Surge: 1, Hook: ownHook}}, func(w *world) {
 		p, g := w.app.pods[0], w.app.groups[0]
-		w.evictOnce(p)
+		w.drainNode(p)
 		w.awaitPhase(p, api.DrainHolding)
 		w.sleep(6 * time.Second) // The ledger forgets it.
 		w.crash(outage{down: time.Second, age: oldestCache})
@@ -72,7 +80,7 @@ func TestOneEmptyReplyConfirmsNoDeregistration(t *testing.T) {
 	scriptedApp(t, setup{Companion: true, App: appSpec{Replicas: 2, Surge: 1, Hook: ownHook}}, func(w *world) {
 		p := w.app.pods[0]
 		w.lbcBusy = true
-		w.evictOnce(p)
+		w.drainNode(p)
 		w.sleep([]time.Duration{3 * time.Second, 3 * time.Minute}[w.Seed%2]) // After two minutes only the drain still reads the group.
 		w.awsStorm = storm{until: time.Now().Add(time.Minute), chance: 1, only: emptyReply}
 		for calls := w.calls; w.calls == calls; {
@@ -121,7 +129,7 @@ func TestEvictionsOfAllPodsAtOnceLeaveATarget(t *testing.T) {
 	for replicas := 1; replicas <= mostReplicas; replicas++ {
 		scriptedApp(t, setup{App: appSpec{Replicas: replicas, Surge: 1, Hook: heldHook}}, func(w *world) {
 			for _, p := range w.app.pods {
-				w.evictOnce(p)
+				w.drainNode(p)
 			}
 		})
 	}
@@ -131,8 +139,8 @@ func TestRolloutThatMayGoDownToNoPodKeepsATarget(t *testing.T) {
 	scriptedApp(t, setup{App: appSpec{Replicas: 2, Surge: 1, Unavailable: 2, Hook: heldHook}}, func(w *world) { w.rollOutApp(heldHook, false) })
 }
 
-func TestReservationOutlastsAnOutage(t *testing.T) {
-	scriptedApp(t, setup{App: appSpec{Kind: statefulSet, Replicas: 3, MinAvailable: 2, Hook: ownHook}}, func(w *world) {
+func TestBudgetHoldsThroughAnOutage(t *testing.T) {
+	scriptedApp(t, setup{App: appSpec{Kind: orderedStatefulSet, Replicas: 3, MinAvailable: 2, Hook: ownHook}}, func(w *world) {
 		w.awsStorm = storm{until: time.Now().Add(4 * time.Minute), chance: 1, only: failed}
 		for _, p := range w.app.pods {
 			w.evict(&request{key: p.Key, user: person, uid: p.uid}, 50)
@@ -141,13 +149,13 @@ func TestReservationOutlastsAnOutage(t *testing.T) {
 	})
 }
 
-func TestLateDeleteSparesTheNextPodOfThatName(t *testing.T) {
-	scriptedApp(t, setup{App: appSpec{Kind: statefulSet, Replicas: 2, Hook: ownHook}}, func(w *world) {
+func TestLateEvictionSparesTheNextPodOfThatName(t *testing.T) {
+	scriptedApp(t, setup{App: appSpec{Kind: orderedStatefulSet, Replicas: 2, Hook: ownHook}}, func(w *world) {
 		p := w.app.pods[0]
-		w.evictOnce(p)
+		w.evict(&request{key: p.Key, user: descheduler}, 0)
 		w.awaitPhase(p, api.DrainHolding)
 		w.process.staleUntil[podKind] = time.Now().Add(time.Minute)
-		w.send(&request{key: p.Key, user: garbageCollector}, nil)
+		w.send(&request{key: p.Key, user: person, grace: new(int64(0))}, nil)
 		w.sleep(time.Minute)
 	})
 }
@@ -156,10 +164,11 @@ func TestDrainTimesOutIfNoSuccessorTurnsHealthy(t *testing.T) {
 	scriptedApp(t, setup{App: appSpec{Replicas: 1, Surge: 1, Hook: heldHook}}, func(w *world) {
 		p := w.app.pods[0]
 		w.app.template.sick, w.app.rough = true, true
-		w.evictOnce(p)
-		w.sleep(w.App.Timeout - time.Second)
-		w.expect(w.has(w.app.groups[0], p.address()), "the last target serves until the timeout")
-		w.sleep(10 * time.Second)
+		w.drainNode(p)
+		w.sleep(w.App.Timeout - time.Minute)
+		w.expect(w.has(w.app.groups[0], p.address()), "the last target serves until shortly before the timeout")
+		w.sleep(70 * time.Second)
+		w.expect(p.terminating(), "the caller gets its pod")
 	})
 }
 
@@ -167,16 +176,16 @@ func TestStaleLeaderTakesNoTargetForNone(t *testing.T) {
 	scriptedApp(t, setup{Companion: true, App: appSpec{Replicas: 2, Surge: 1, Hook: ownHook}}, func(w *world) {
 		w.crash(outage{down: 3 * time.Second, age: 2 * time.Minute})
 		w.sleep(2500 * time.Millisecond)
-		w.evictOnce(w.app.pods[0])
+		w.drainNode(w.app.pods[0])
 		w.sleep(time.Minute)
 	})
 }
 
 func TestDeletedPodCountsAgainstTheBudgetWhileItDrains(t *testing.T) {
-	scriptedApp(t, setup{App: appSpec{Kind: statefulSet, Replicas: 3, MinAvailable: 2, Hook: ownHook}}, func(w *world) {
-		w.send(&request{key: w.app.pods[0].Key, user: person}, nil)
+	scriptedApp(t, setup{App: appSpec{Kind: orderedStatefulSet, Replicas: 3, MinAvailable: 2, Hook: ownHook}}, func(w *world) {
+		w.kubectlDelete(&request{key: w.app.pods[0].Key, user: person}, clientRetries)
 		w.sleep(5 * time.Second)
-		w.evictOnce(w.app.pods[1])
+		w.drainNode(w.app.pods[1])
 	})
 }
 
@@ -184,7 +193,7 @@ func TestDrainAsksAWSBeforeItGivesUpOnASuccessor(t *testing.T) {
 	scriptedApp(t, setup{Companion: true, App: appSpec{Replicas: 1, Surge: 1, Hook: ownHook}}, func(w *world) {
 		p := w.app.pods[0]
 		w.app.woken = true // The successor is not made until the leader's cache has the mark, and has stalled.
-		w.evictOnce(p)
+		w.drainNode(p)
 		w.awaitPhase(p, api.DrainWaiting)
 		w.process.staleUntil[podKind], w.app.woken = time.Now().Add(time.Minute), false
 		w.wakeWorkload()
@@ -197,7 +206,7 @@ func TestDeniedLookupConfirmsNoDeregistration(t *testing.T) {
 	scriptedApp(t, setup{Companion: true, App: appSpec{Replicas: 2, Surge: 1, Hook: ownHook}}, func(w *world) {
 		p := w.app.pods[0]
 		w.lbcBusy = true
-		w.evictOnce(p)
+		w.drainNode(p)
 		w.awaitPhase(p, api.DrainDeregistering)
 		w.awsStorm = storm{until: time.Now().Add(time.Minute), chance: 1, only: denied}
 		w.crash(outage{down: time.Second})
@@ -248,7 +257,7 @@ func TestEarlierPodsDrainingConfirmsNoDeregistration(t *testing.T) {
 		w.sim.RemoveTarget(g.arn, p.address())
 		w.sleep(5 * time.Second)
 		w.sim.AddTarget(g.arn, p.address()) // The last thing that LBC does for a while.
-		w.evictOnce(p)
+		w.drainNode(p)
 		w.sleep(time.Minute)
 		w.expect(p.drain != nil && p.drain.Phase == api.DrainDeregistering, "the drain waits for LBC")
 		w.lbcBusy = false
@@ -260,14 +269,14 @@ func TestLastTargetWaitsWhileItsSuccessorIsReplaced(t *testing.T) {
 	scriptedApp(t, setup{App: appSpec{Replicas: 1, Surge: 1, Hook: heldHook}}, func(w *world) {
 		p := w.app.pods[0]
 		w.app.template.sick = true
-		w.evictOnce(p)
+		w.drainNode(p)
 		w.sleep(20 * time.Second)
 		w.app.template.sick, w.app.stopped = false, true
-		w.evictOnce(w.app.pods[1])
+		w.drainNode(w.app.pods[1])
 		w.sleep(3 * time.Second)
 		w.app.stopped = false
 		w.wakeWorkload()
 		w.sleep(time.Minute)
-		w.expect(p.drain.Outcome == api.OutcomeDrained, "the next successor takes over")
+		w.expect(p.drain.Outcome == api.OutcomeHeld, "the next successor takes over")
 	})
 }

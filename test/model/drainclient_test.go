@@ -2,24 +2,21 @@ package model
 
 import (
 	"context"
-	"encoding/json"
-	"maps"
-	"slices"
-	"strconv"
+	"net/http"
 
 	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/drain"
 	"github.com/podgate/podgate/internal/kube/topology"
 )
 
-// drainClient takes the calls of the drain's webhook and controller.
+// drainClient takes the calls of the drain's webhooks and controllers. It can neither delete a pod nor write
+// a budget, so a drain that did either would not compile against the model.
 type drainClient struct{ *process }
 
 // read returns what get does, if the call gets through.
@@ -49,118 +46,110 @@ func (c drainClient) Pod(ctx context.Context, key topology.Key) (*corev1.Pod, er
 	})
 }
 
-type podPatch struct {
-	Metadata struct {
-		UID             types.UID
-		ResourceVersion string
-		Labels          map[string]*string
-		Annotations     map[string]string
-		OwnerReferences []metav1.OwnerReference
+// patched returns metadata with a patch applied, unless its UID or its version is not the one that the patch names.
+func (w *world) patched(old *metav1.ObjectMeta, patch []byte) (*metav1.ObjectMeta, error) {
+	next, err := patchedMeta(old, patch)
+	switch {
+	case err != nil:
+		w.fail(onlyOwnKeys, "the patch %s does not apply to metadata: %v", patch, err)
+		return nil, err
+	case next.UID != old.UID || next.ResourceVersion != old.ResourceVersion:
+		return nil, errConflict
 	}
+	return next, nil
 }
 
-func (c drainClient) PatchPod(ctx context.Context, key topology.Key, body []byte, options metav1.PatchOptions) error {
-	var in podPatch
-	if err := json.Unmarshal(body, &in); err != nil {
-		return err
-	}
+func (c drainClient) PatchPod(ctx context.Context, key topology.Key, patch []byte, options metav1.PatchOptions) error {
 	return c.write(ctx, "patch of pod "+key.Name, options.DryRun, func() error {
-		switch p := c.w.pod(key); {
-		case p == nil:
+		p := c.w.pod(key)
+		if p == nil {
 			return errNotFound
-		case !p.fits(in.Metadata.UID, in.Metadata.ResourceVersion):
-			return errConflict
-		case len(options.DryRun) == 0:
-			c.w.patchPod(p, &in, requestOf(ctx))
 		}
-		return nil
+		next, err := c.w.patched(&p.describe().ObjectMeta, patch)
+		if err == nil && len(options.DryRun) == 0 {
+			c.w.patchPod(p, next, requestOf(ctx))
+		}
+		return err
 	})
 }
 
-func (w *world) patchPod(p *pod, in *podPatch, r *request) {
-	next := api.ParseDrain(in.Metadata.Annotations, p.uid)
+// patchPod is for podgate's patch. r is nil unless a webhook makes it.
+func (w *world) patchPod(p *pod, meta *metav1.ObjectMeta, r *request) {
+	next := api.ParseDrain(meta.Annotations, p.uid)
+	w.checkKeys(p, meta)
 	w.checkStep(p, next, r)
-	w.changePod(p, "has the drain %s", func() {
-		maps.Copy(p.annotations, in.Metadata.Annotations)
-		for key, value := range in.Metadata.Labels {
-			if delete(p.labels, key); value != nil {
-				p.labels[key] = *value
-			} else if key == "color" {
-				p.color = ""
+	w.changePod(p, "has %v, for %v", func() {
+		p.labels, p.annotations, p.owners, p.drain = meta.Labels, meta.Annotations, meta.OwnerReferences, next
+		p.set = first(w.app.sets, func(set *podSet) bool { return len(p.owners) > 0 && set.ref.UID == p.owners[0].UID })
+	}, shownDrain{next}, shownOwners(meta.OwnerReferences))
+	w.collectIfOrphaned(p)
+}
+
+func (c drainClient) PatchSlice(ctx context.Context, key topology.Key, patch []byte) error {
+	return c.write(ctx, "patch of slice "+key.Name, nil, func() error {
+		w := c.w
+		for i := range w.app.endpointSlices {
+			for s := &w.app.endpointSlices[i]; s.Key == key && s.stored != nil && !w.over; {
+				meta, err := w.patched(&s.stored.ObjectMeta, patch)
+				if err != nil {
+					return err
+				}
+				w.checkSliceKeys(&s.stored.ObjectMeta, meta)
+				old, next := s.stored, *s.stored
+				next.ObjectMeta = *meta
+				if !w.updateSlice(i, &next) {
+					continue
+				}
+				if changesGeneration(old, s.stored) {
+					w.wakeSlice(i)
+				}
+				return nil
 			}
 		}
-		if owners := in.Metadata.OwnerReferences; owners != nil {
-			p.owners, p.set = owners, nil
-		}
-		p.drain = next
-	}, in.Metadata.Annotations[api.AnnotationDrainState])
-	w.checkOwner(p)
+		return errNotFound
+	})
 }
 
-func (c drainClient) DeletePod(ctx context.Context, key topology.Key, options metav1.DeleteOptions) error {
-	return c.write(ctx, "delete of pod "+key.Name, options.DryRun, func() error {
-		var uid types.UID
-		if pre := options.Preconditions; pre != nil && pre.UID != nil {
-			uid = *pre.UID
-		}
-		switch p := c.w.pod(key); {
-		case p == nil:
-			return errNotFound
-		case !p.fits(uid, ""):
-			return errConflict
-		case len(options.DryRun) == 0:
-			c.w.note("  podgate deletes %s", p)
-			c.w.checkDelete(p, uid, options.GracePeriodSeconds)
-			c.w.terminate(p, options.GracePeriodSeconds)
-		}
+func (c drainClient) Evict(ctx context.Context, key topology.Key, options metav1.DeleteOptions) error {
+	wants := ptr.Deref(options.Preconditions, metav1.Preconditions{})
+	r := &request{
+		key: key, user: podgateUser, eviction: true, grace: options.GracePeriodSeconds,
+		uid: ptr.Deref(wants.UID, ""), version: ptr.Deref(wants.ResourceVersion, ""), dryOptions: len(options.DryRun) > 0,
+	}
+	return c.write(ctx, "eviction of "+key.Name, options.DryRun, func() error { return c.w.serve(r).err() })
+}
+
+func (a answer) err() error {
+	if a.code == http.StatusOK {
 		return nil
-	})
+	}
+	return &apierrors.StatusError{ErrStatus: metav1.Status{Status: metav1.StatusFailure, Code: a.code, Message: a.message}}
 }
 
 func (c drainClient) Controller(ctx context.Context, _ string, ref metav1.OwnerReference) (*drain.Controller, error) {
 	return read(ctx, c, ref.Kind, func() (*drain.Controller, error) {
 		a := c.w.app
-		switch set := first(a.sets, func(set *podSet) bool { return set.ref.UID == ref.UID }); {
-		case set == nil:
+		switch ref.Kind {
+		case "Deployment":
 			return drain.OfDeployment(a.deployment()), nil
-		case a.isDeployment():
-			return &drain.Controller{Replicas: set.replicas, Selector: a.selector(), Owner: new(ownerRef("Deployment", a.Name))}, nil
+		case "StatefulSet":
+			return drain.OfStatefulSet(a.statefulSet()), nil
+		case "DaemonSet":
+			return drain.OfDaemonSet(a.daemonSet()), nil
 		}
-		return &drain.Controller{Replicas: a.Replicas, Selector: a.selector()}, nil
+		if set := first(a.sets, func(set *podSet) bool { return set.ref.Name == ref.Name }); set != nil {
+			return drain.OfReplicaSet(a.replicaSet(set)), nil
+		}
+		return nil, nil
 	})
-}
-
-func (a *workload) selector() labels.Selector {
-	set := labels.Set{"app": "web"}
-	if a.SharedLabel {
-		set["color"] = "red"
-	}
-	return set.AsSelectorPreValidated()
 }
 
 func (c drainClient) Budgets(ctx context.Context, _ string) ([]policyv1.PodDisruptionBudget, error) {
 	return read(ctx, c, "budgets", func() ([]policyv1.PodDisruptionBudget, error) {
-		if c.w.app.MinAvailable == 0 {
+		if c.w.app == nil || !c.w.app.hasBudget() {
 			return nil, nil
 		}
-		return []policyv1.PodDisruptionBudget{c.w.budgetObject()}, nil
-	})
-}
-
-func (c drainClient) UpdateBudget(ctx context.Context, in *policyv1.PodDisruptionBudget) error {
-	return c.write(ctx, "write of the budget", nil, func() error {
-		w, status := c.w, in.Status.DeepCopy()
-		if in.ResourceVersion != "" && in.ResourceVersion != strconv.Itoa(w.app.budgetVersion) {
-			w.reach(budgetContested, true)
-			return errConflict
-		}
-		if r := requestOf(ctx); r != nil && r.eviction {
-			if _, entered := status.DisruptedPods[r.key.Name]; entered && w.pod(r.key) != nil {
-				w.checkDisruption(w.pod(r.key))
-			}
-		}
-		w.setBudgetStatus(*status)
-		return nil
+		return []policyv1.PodDisruptionBudget{*c.w.budgetObject()}, nil
 	})
 }
 
@@ -168,16 +157,30 @@ func (c drainClient) Node(ctx context.Context, _ string) (*corev1.Node, error) {
 	return read(ctx, c, "the node", func() (*corev1.Node, error) { return &corev1.Node{}, nil })
 }
 
-func (drainClient) NodeClaimConditions(context.Context, string) ([]metav1.Condition, error) {
-	return nil, nil
-}
-
-func (c drainClient) NetworkPolicies(ctx context.Context) ([]networkingv1.NetworkPolicy, error) {
-	return read(ctx, c, "policies", func() ([]networkingv1.NetworkPolicy, error) { return nil, nil })
+func (drainClient) NodeClaim(context.Context, string) (*drain.NodeClaim, error) {
+	return nil, errNotFound
 }
 
 func (drainClient) Claim(context.Context, topology.Key) (*corev1.PersistentVolumeClaim, error) {
 	return nil, errNotFound
 }
 
-func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
+// shownDrain and shownOwners are formatted only if a history fails.
+type (
+	shownDrain  struct{ *api.Drain }
+	shownOwners []metav1.OwnerReference
+)
+
+func (d shownDrain) String() string {
+	if d.Drain == nil {
+		return "no drain"
+	}
+	return "the drain " + d.Encode()
+}
+
+func (owners shownOwners) String() (text string) {
+	for _, owner := range owners {
+		text += owner.Kind + "/" + owner.Name
+	}
+	return text
+}

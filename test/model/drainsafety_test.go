@@ -2,234 +2,260 @@ package model
 
 import (
 	"fmt"
+	"maps"
+	"net/http"
 	"slices"
+	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
-	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/podgate/podgate/internal/api"
-	"github.com/podgate/podgate/internal/drain"
-	"github.com/podgate/podgate/test/lab/elbsim"
 )
 
 const (
-	onlyAskedGo     invariant = "podgate deletes only a pod that somebody asked to delete, by UID"
-	drainedFirst    invariant = "podgate lets no drained pod go that may still get traffic"
-	noRequestIsLost invariant = "with no fault, no pod stops while it gets traffic"
-	groupStaysUp    invariant = "with no fault, a Deployment that can surge keeps a healthy target"
-	budgetHolds     invariant = "no eviction exceeds a disruption budget"
-	drainsEnd       invariant = "every drain ends"
+	onlyAskedGo     invariant = "podgate evicts only the very pod that a caller who will not ask again has asked for"
+	refusalIsFree   invariant = "a request that is refused or given up never costs the pod"
+	successIsTrue   invariant = "an eviction that was reported as a success happens"
+	onlyOwnKeys     invariant = "podgate changes no label or annotation of the user's, and leaves a pod a controller"
+	paceHolds       invariant = "no more pods are out than their owner allows"
+	budgetHolds     invariant = "no more pods are out than their disruption budget allows"
+	noRequestIsLost invariant = "no pod stops while the load balancer may send to it"
+	allClearIsTrue  invariant = "no drain is reported as complete while the load balancer may send to its pod"
+	groupStaysUp    invariant = "a Deployment that can surge keeps a healthy target"
+	drainsEnd       invariant = "every drain ends, with its pod gone or back in service and nothing left behind"
 	dryRunIsDry     invariant = "a dry run changes nothing"
-	nobodyIsHeldUp  invariant = "an urgent request passes, and a controller's is answered at once"
-	ownersKeepPods  invariant = "a draining pod keeps a controller that selects it"
+	nobodyIsHeldUp  invariant = "no request is held open, and no controller is told to sleep"
 )
 
-// clientPatience is how long a person's delete must be kept waiting before its drain may be cut short.
-const clientPatience = 25 * time.Second
-
-// trafficAt names a group that may still send to a pod at some time, if a deregistration takes lag to work.
-func (w *world) trafficAt(p *pod, at time.Time, lag time.Duration) *group {
-	w.sampleHealth()
-	return first(w.app.groups, func(g *group) bool {
-		return p.earned[g] && p.answers() && slices.ContainsFunc(w.sim.History(g.arn), func(r elbsim.Registration) bool {
-			return r.Address == p.address() && (r.DeregisteredAt.IsZero() || r.DeregisteredAt.After(p.created) && r.DeregisteredAt.Add(lag).After(at))
-		})
-	})
+// departure is what the model remembers of the requests for one pod, whatever podgate records.
+type departure struct {
+	// wishes are the requests that have reached the webhooks since the pod's last drain ended.
+	wishes []*request
+	// entrusted is the last request that podgate may carry out itself, and promised one that was told it had succeeded.
+	entrusted, promised *request
+	// absent has the groups that a drain has taken the pod out of, until it is healthy there again. It has
+	// had some since outSince.
+	absent   map[*group]bool
+	outSince time.Time
+	// partedAt is the cluster's version when the pod was last parted.
+	partedAt int
+	wasDone  bool
+	// beforeStop is set once a request has made the pod terminate.
+	beforeStop func()
+	// falseReplies counts those that may have left it out while it waited for another controller to deregister it.
+	falseReplies int
 }
 
-func (w *world) overdue(p *pod) bool {
-	return p.asked != nil && time.Since(p.asked.began) >= w.App.Timeout
+// noteWish is called when the validating webhooks are asked about a request that is no dry run.
+func (w *world) noteWish(p *pod, r *request) {
+	if r.user == podgateUser {
+		return
+	}
+	if r.user == replicaSetController {
+		w.checkVictim(p)
+	}
+	r.ownerKeeps = w.app.keeps()
+	p.wishes = append(p.wishes, r)
+	cannotFinish := r.user == replicaSetController && w.app.Kind == rollingDeployment ||
+		r.user == daemonSetController && p.ungated
+	if !r.refused && (r.user == descheduler || r.user == garbageCollector || cannotFinish) {
+		p.entrusted = r
+	}
 }
 
-// waitedOut reports whether a request is a person's delete that cannot wait any longer.
-func waitedOut(r *request) bool {
-	return r != nil && !r.eviction && r.user == person && time.Since(r.began) >= clientPatience
+// checkVictim is called when a ReplicaSet picks a pod. One that podgate has handed back after another caller's
+// request must not be picked for the surplus that this made.
+func (w *world) checkVictim(p *pod) {
+	if p.drain == nil || p.partedAt == 0 || p.entrusted != nil || p.set == nil || p.set.scaledAt >= p.partedAt {
+		return
+	}
+	untouched := slices.ContainsFunc(w.active(p.set), func(other *pod) bool { return other.partedAt == 0 })
+	if untouched && !w.excused(unseen, !w.smooth()) {
+		w.fail(refusalIsFree, "%s is handed back, and its ReplicaSet picks it rather than its successor", p)
+	}
 }
 
-// cannotLeaveService reports whether the only label that would get a pod deregistered is one that its owner needs.
-func (w *world) cannotLeaveService(p *pod) bool {
-	return w.Companion && w.App.SharedLabel && p.set != nil
-}
-
-// mayBeAlone reports whether a recent read of one of a pod's groups may have shown no healthy target that stays.
-func (w *world) mayBeAlone(p *pod) bool {
-	const recent = 5 * time.Second
-	return slices.ContainsFunc(w.app.groups, func(g *group) bool {
-		return time.Since(g.misreportedAt) < recent || !slices.ContainsFunc(w.sim.History(g.arn), func(r elbsim.Registration) bool {
-			other := first(w.app.pods, func(other *pod) bool { return other.address() == r.Address && other.answers() })
-			stays := other != nil && other != p && other.drain == nil && time.Since(other.readyAt) > recent+longestBackoff
-			return stays && r.DeregisteredAt.IsZero() && !r.HealthyAt.IsZero() && time.Since(r.HealthyAt) > recent
-		})
-	})
-}
-
-// checkStep is called before a pod's drain is written, by the webhook if there is a request.
-func (w *world) checkStep(p *pod, next *api.Drain, r *request) {
+// checkAnswer is called with what a caller is told. p is the pod that it meant, if there was one.
+func (w *world) checkAnswer(r *request, p *pod, a answer) {
+	took := time.Since(r.began)
+	w.reach(dryRunAnswered, r.isDry() && r.user != podgateUser)
+	w.reach(policyRefused, r.refused && r.user != podgateUser)
 	switch {
+	case a.retryAfter > 0 && (r.eviction || r.user != person):
+		w.fail(nobodyIsHeldUp, "the %s is told to sleep", r)
+	case took > 2*time.Second && !w.excused(unseen, !w.calmFor(took)):
+		w.fail(nobodyIsHeldUp, "the %s waited %s", r, took)
+	case a.code == http.StatusOK && p != nil && !r.isDry() && !p.terminating():
+		w.reach(evictionDeferred, true)
+		p.promised = r
+	}
+}
+
+// ownKey reports whether a label or an annotation is podgate's.
+func ownKey(key string) bool { return strings.HasPrefix(key, "podgate.io/") }
+
+func sameBut(a, b map[string]string, except func(key string) bool) bool {
+	a, b = maps.Clone(a), maps.Clone(b)
+	for _, m := range []map[string]string{a, b} {
+		maps.DeleteFunc(m, func(key, _ string) bool { return except(key) })
+	}
+	return maps.Equal(a, b)
+}
+
+// checkKeys is called with the metadata that podgate gives a pod. It may add annotations and lend the deletion
+// cost, which podAmiss checks.
+func (w *world) checkKeys(p *pod, next *metav1.ObjectMeta) {
+	lent := func(key string) bool {
+		return ownKey(key) || key == corev1.PodDeletionCost || p.born.Annotations[key] == ""
+	}
+	if !sameBut(p.born.Labels, next.Labels, ownKey) || !sameBut(p.born.Annotations, next.Annotations, lent) {
+		w.fail(onlyOwnKeys, "%s is given %v and %v", p, next.Labels, next.Annotations)
+	}
+	owners := next.OwnerReferences
+	if len(owners) != len(p.born.OwnerReferences) || len(owners) > 0 && metav1.GetControllerOfNoCopy(next) == nil {
+		w.fail(onlyOwnKeys, "%s is given the owners %v", p, owners)
+	}
+}
+
+func (w *world) checkSliceKeys(old, next *metav1.ObjectMeta) {
+	if !sameBut(old.Labels, next.Labels, ownKey) || !sameBut(old.Annotations, next.Annotations, ownKey) {
+		w.fail(onlyOwnKeys, "slice %s is given %v and %v", old.Name, next.Labels, next.Annotations)
+	}
+}
+
+// checkStep is called before a pod's drain is written or erased, by a webhook if there is a request.
+func (w *world) checkStep(p *pod, next *api.Drain, r *request) {
+	before := p.drain
+	if before == nil {
+		before = &api.Drain{}
+	}
+	p.wasDone = p.wasDone || next != nil && next.Phase == api.DrainDone
+	switch {
+	case p.terminating():
+		return
 	case next == nil:
-		w.fail(onlyAskedGo, "%s is given another pod's drain", p)
+		if p.drain != nil {
+			w.reach(drainUndone, true)
+			p.wishes = slices.DeleteFunc(p.wishes, func(r *request) bool { return r.answered })
+		}
 		return
-	case p.drain == nil:
+	case !next.Asked.Equal(before.Asked):
 		w.checkStart(p, next, r)
-	case p.drain.Withdrawn() && !next.Withdrawn() || p.drain.Phase == api.DrainDone && next.Phase != api.DrainDone:
-		w.fail(drainsEnd, "the drain of %s goes back to %s", p, next.Phase)
 	}
-	excused := w.overdue(p) || waitedOut(r)
-	if next.Withdrawn() && !p.leaving() {
-		w.checkSuccessor(p, excused)
+	if next.Parted && !before.Parted {
+		w.reach(podParted, true)
+		p.partedAt = w.version
+		w.checkPace(p, p.wishes)
 	}
-	if next.Phase != api.DrainDone || p.terminating() || p.drain != nil && p.drain.Phase == api.DrainDone {
-		return
+	if next.Withdrawn && !before.Withdrawn {
+		w.checkExit(p, p.wishes)
+		w.takeOut(p)
 	}
-	w.reach(drainOutcome(next.Outcome), true)
-	allClear := drain.Result(next).Reason == api.ReasonDrained
-	if allClear && w.cannotLeaveService(p) && p.servesFor(next.Grace) >= hold {
-		return // Its hold covers it, as it does a pod with no drain.
-	}
-	if next.Outcome == api.OutcomeNoSuccessor && !w.smooth() && w.mayBeAlone(p) {
-		return // The group ends empty either way, and the drain says so.
-	}
-	if p.falseReplies > 1 {
-		return // Nothing tells them from a deregistration.
-	}
-	// A drain that ends by itself must allow for any lag that the hold would.
-	lag := hold
-	if excused {
-		lag = balancerLag
-	}
-	if g := w.trafficAt(p, time.Now().Add(p.servesFor(next.Grace)), lag); g != nil && (allClear || !excused && !w.cannotLeaveService(p)) {
-		w.fail(drainedFirst, "the drain of %s ends as %s while %s may send to it", p, next.Outcome, g)
-	}
-	if next.Outcome == api.OutcomeTimedOut && w.smooth() && w.App.Timeout >= 2*time.Minute {
-		w.fail(drainsEnd, "the drain of %s timed out with nothing wrong", p)
+	if next.Phase == api.DrainDone && before.Phase != api.DrainDone {
+		w.checkOutcome(p, next)
 	}
 }
 
 func (w *world) checkStart(p *pod, d *api.Drain, r *request) {
+	w.reach(drainCause(d.Cause), true)
 	switch {
 	case r == nil || !r.means(p):
-		w.fail(onlyAskedGo, "%s is marked, and nobody asked for it", p)
-		return
-	case r.urgent():
-		w.fail(nobodyIsHeldUp, "the %s starts a drain", r)
-	case r.eviction && w.App.MinAvailable > 0 && !w.app.hasEntry(p):
-		w.fail(budgetHolds, "the %s starts a drain with no reservation", r)
+		w.fail(onlyAskedGo, "%s is given a drain, and nobody asked for it", p)
+	case r.refused && w.app.policy.refuses == allEvictions:
+		w.fail(refusalIsFree, "the %s starts a drain, though a dry run would have shown the refusal", r)
+	case !slices.Contains(p.wishes, r):
+		w.noteWish(p, r) // It met an earlier pod of the name.
 	}
-	p.asked = r
-	w.reach(drainCause(d.Cause), true)
-	w.reach(podParted, d.Parted)
-	// The deadline is set within the webhook's time, and the last calls may each have one retry.
+	asked := d.Asked
 	w.after(w.App.Timeout+5*time.Second, func() {
-		if !p.terminating() && w.calmFor(time.Minute) {
-			w.fail(drainsEnd, "%s is kept past its timeout", p)
+		if d := p.drain; !p.terminating() && d != nil && d.Asked.Equal(asked) && d.Phase != api.DrainDone &&
+			d.Phase != api.DrainUndoing && !w.excused(unseen, !w.calmFor(time.Minute)) {
+			w.fail(drainsEnd, "%s is still %s after its timeout", p, d.Phase)
 		}
 	})
 }
 
-func (w *world) checkOwner(p *pod) {
-	if p.set != nil && !w.app.selector().Matches(labels.Set(p.describe().Labels)) || w.App.Kind != barePods && len(p.owners) == 0 {
-		w.fail(ownersKeepPods, "%s is disowned", p)
+func (w *world) takeOut(p *pod) {
+	if len(p.absent) == 0 {
+		p.outSince = time.Now()
+	}
+	p.absent, p.falseReplies = map[*group]bool{}, 0
+	for _, g := range w.app.groups {
+		p.absent[g] = true
 	}
 }
 
-// checkDelete is called when podgate deletes a pod.
-func (w *world) checkDelete(p *pod, uid types.UID, grace *int64) {
-	w.reach(deletedByPodgate, true)
-	switch {
-	case p.asked == nil || uid == "":
-		w.fail(onlyAskedGo, "podgate deletes %s, with the precondition %q", p, uid)
-	case !ptr.Equal(grace, p.asked.grace):
-		w.fail(onlyAskedGo, "podgate deletes %s with another grace period than the %s", p, p.asked)
-	case p.drain.Phase != api.DrainDone && !w.overdue(p):
-		w.fail(drainedFirst, "podgate deletes %s while it is %s", p, p.drain.Phase)
-	}
-}
-
-// checkAnswer is called with each answer of a webhook.
-func (w *world) checkAnswer(r *request, response *admission.Response, took time.Duration) {
-	switch {
-	case (r.urgent() || r.isDry()) && (!response.Allowed || len(response.Patch) > 0 || took > 0):
-		w.fail(nobodyIsHeldUp, "the %s is put off", r)
-	case r.byOwner() && took > time.Second && w.calmFor(took):
-		w.fail(nobodyIsHeldUp, "the %s waited %s", r, took)
-	}
-}
-
-// checkDeparture is called before somebody else's request deletes a pod.
+// checkDeparture is called before a request makes a pod terminate.
 func (w *world) checkDeparture(p *pod, r *request) {
-	if w.app.rough = w.app.rough || r.urgent(); r.urgent() || p.drain != nil && (p.drain.Phase == api.DrainDone || w.overdue(p)) {
-		return
+	if r.user == podgateUser {
+		w.checkEviction(p, r)
 	}
 	if !p.leaving() {
-		w.checkSuccessor(p, false)
+		w.checkExit(p, []*request{r})
 	}
-	if !p.isKnownReady() && !w.isJoining(p) || r.failedOpen || w.endsEmpty(p, r) {
-		return
-	}
-	w.reach(leftOnItsHold, p.hook == heldHook)
-	w.after(max(0, p.servesFor(r.grace)-1), func() {
-		calm := w.calmFor(time.Since(r.began)+longestBackoff) && !slices.ContainsFunc(w.app.groups, (*group).backsOff)
-		if g := w.trafficAt(p, time.Now(), balancerLag); g != nil && calm {
-			w.fail(noRequestIsLost, "%s stops while %s sends to it", p, g)
-		}
-	})
+	w.app.rough = w.app.rough || r.forced()
+	w.expectNoTraffic(p, r)
 }
 
-// isKnownReady leaves each cache a second to show that a pod has turned Ready.
-func (p *pod) isKnownReady() bool { return p.isReady() && time.Since(p.servingSince) >= time.Second }
-
-// isJoining reports whether a new pod is known to wait for its health, or just to have got it, beside one that serves.
-func (w *world) isJoining(p *pod) bool {
-	reason := api.Reason(p.gate.Reason)
-	serving := w.appPods(func(other *pod) bool { return other != p && other.isKnownReady() && !other.leaving() })
-	return w.smooth() && p.suitable() && time.Since(p.readyAt) >= 2*time.Second && len(serving) > 0 &&
-		(reason == api.ReasonWaitingForHealth || reason == api.ReasonTargetHealthy)
-}
-
-// endsEmpty reports whether a pod's groups end with no target whatever podgate does, so that a drain
-// would only lengthen the outage.
-func (w *world) endsEmpty(p *pod, r *request) bool {
-	a := w.app
-	if a.Kind == recreateDeployment && r.byOwner() && p.set.replicas == 0 {
-		return true
-	}
-	stays := func(other *pod) bool {
-		emptied := a.isDeployment() && other.set != nil && other.set.replicas == 0 && other.set == p.set
-		return other != p && other.isKnownReady() && !other.leaving() && other.drain == nil && !emptied
-	}
-	return (!a.surges() || a.Replicas == 0) && len(w.appPods(stays)) == 0
-}
-
-func (a *workload) surges() bool { return a.Kind == rollingDeployment && a.Surge > 0 }
-
-// smooth reports whether nothing has gone wrong in the whole history.
-func (w *world) smooth() bool { return !w.app.rough && w.calmFor(time.Since(w.began)-5*time.Second) }
-
-// checkSuccessor is called before a pod begins to leave its groups.
-func (w *world) checkSuccessor(p *pod, excused bool) {
-	// podgate allows for one other replica that answers at the same moment.
-	if w.app.rough = w.app.rough || excused; !w.app.surges() || !w.smooth() || w.App.Followers > 1 || !p.isKnownReady() {
-		return
-	}
-	for _, g := range w.app.groups {
-		healthy := w.sim.Healthy(g.arn)
-		others := w.appPods(func(other *pod) bool {
-			return other != p && !other.leaving() && slices.Contains(healthy, other.address())
-		})
-		if w.reach(successorCameFirst, p.drain != nil && p.drain.Cause == api.CauseLastTarget); len(others) == 0 && slices.Contains(healthy, p.address()) {
-			w.fail(groupStaysUp, "%s is the last healthy target of %s", p, g)
-		}
+// checkEviction is called when one of podgate's own takes effect.
+func (w *world) checkEviction(p *pod, r *request) {
+	w.reach(evictedByPodgate, true)
+	switch {
+	case p.entrusted == nil:
+		w.fail(refusalIsFree, "podgate evicts %s, which only %v asked for", p, p.wishes)
+	case r.uid == "":
+		w.fail(onlyAskedGo, "podgate evicts %s by its name alone", p)
+	case r.grace != nil && !r.hasGrace(int64(podGrace.Seconds())) &&
+		!slices.ContainsFunc(p.wishes, func(wish *request) bool { return wish.hasGrace(*r.grace) }):
+		w.fail(onlyAskedGo, "podgate evicts %s with a grace period that nobody gave", p)
 	}
 }
 
-// drainsAmiss says what is left of the drains and of the requests that wait for them.
+// drainsAmiss says what is left of the drains, and of the requests that wait for them.
 func (w *world) drainsAmiss() string {
-	if marked := w.appPods(func(p *pod) bool { return p.drain != nil && !p.terminating() }); len(marked) > 0 {
-		return fmt.Sprintf("%s is still %s", marked[0], marked[0].drain.Phase)
+	w.sampleHealth()
+	for _, p := range w.appPods(func(p *pod) bool { return !p.terminating() }) {
+		if what := w.podAmiss(p); what != "" {
+			return fmt.Sprintf("%s %s", p, what)
+		}
 	}
-	busy := slices.ContainsFunc(w.app.sets, func(set *podSet) bool { return set.deleting > 0 })
-	return unless(w.requests == 0 && !busy, "a request is still put off")
+	for i := range w.app.endpointSlices {
+		if s := &w.app.endpointSlices[i]; !sameSlice(s.stored, w.wantedSlice(i)) || s.stored != nil && len(s.stored.Annotations) > 0 {
+			return fmt.Sprintf("slice %s is still marked", s.Key)
+		}
+	}
+	waiting := slices.ContainsFunc(w.app.sets, func(set *podSet) bool { return set.refused })
+	return unless(w.requests == 0 && !waiting, "a request is still put off")
+}
+
+func (w *world) podAmiss(p *pod) string {
+	now := p.describe()
+	// A wake says nothing about the pod, and a copy of a pod may have come with another's record.
+	harmless := func(key string) bool {
+		return key == api.AnnotationWake || key == api.AnnotationDrainState && p.born.Annotations[key] != ""
+	}
+	switch {
+	case p.drain != nil:
+		return "is still " + string(p.drain.Phase)
+	case p.collected:
+		return "has yet to be collected"
+	case !maps.Equal(p.born.Labels, now.Labels) || !sameBut(p.born.Annotations, now.Annotations, harmless):
+		return fmt.Sprintf("is left with %v and %v", now.Labels, now.Annotations)
+	case len(p.owners) > 0 && p.owners[0].UID != p.born.OwnerReferences[0].UID:
+		return "is left with another owner"
+	case len(p.absent) > 0 && p.answers():
+		return "is not back in service"
+	}
+	return ""
+}
+
+// checkPromises is called once all drains have ended.
+func (w *world) checkPromises() {
+	for _, p := range w.appPods(func(p *pod) bool { return p.promised != nil && !p.terminating() }) {
+		if !w.app.everRefused && !w.excused(unseen, !w.smooth()) {
+			w.fail(successIsTrue, "the %s succeeded, and the pod is still there", p.promised)
+		}
+	}
 }

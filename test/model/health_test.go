@@ -30,6 +30,9 @@ func (w *world) sampleHealthIn(g *group) {
 		if !p.stopped && p.tenant == g.tenant && !p.earned[g] && w.sim.HealthOf(g.arn, p.address()) == elbsim.Healthy {
 			p.earned[g], p.inherited[g] = p.answers(), true
 		}
+		if p.absent[g] && !p.leaving() && w.sim.HealthOf(g.arn, p.address()) == elbsim.Healthy {
+			delete(p.absent, g)
+		}
 	}
 }
 
@@ -45,7 +48,7 @@ func (w *world) onHealthRead(c elbsim.Call, g *group, m mishap) {
 			return // A reply to a poll that names its targets says nothing of those that it lacks.
 		}
 		for _, p := range w.pods {
-			if g.observed && p.drain.Withdrawn() {
+			if g.observed && p.drain.IsWithdrawn() {
 				p.falseReplies++
 			}
 		}

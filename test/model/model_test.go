@@ -76,12 +76,17 @@ const (
 	backupRestored       state = "another cluster's ledger is restored"
 	managedRoute         state = "a managed route is checked"
 
-	deletedByPodgate   state = "podgate deletes a drained pod"
+	evictedByPodgate   state = "podgate evicts a drained pod"
+	wentAtItsRetry     state = "a drained pod goes when its caller asks again"
+	evictionDeferred   state = "an eviction succeeds and leaves the pod to podgate"
+	policyRefused      state = "a policy refuses a request"
+	drainUndone        state = "a drain is undone"
+	undoneInMidDrain   state = "a StatefulSet's rollout is undone while a pod drains"
+	markLost           state = "a slice is written while no replica answers"
 	leftOnItsHold      state = "a pod leaves on its hold alone"
 	podParted          state = "a pod is parted from its ReplicaSet"
 	successorCameFirst state = "a last target waits for its successor"
 	evictedBesideDrain state = "an eviction is granted while another pod drains"
-	budgetContested    state = "a write of the budget meets another"
 	rolloutPaused      state = "a rollout pauses because no replica answers"
 	dryRunAnswered     state = "a dry run is answered"
 )
@@ -97,13 +102,14 @@ var (
 	common = []state{
 		nameReused, addressHandedOver, registeredDraining, openedInTwoGroups, openedInCompanion, unboundRemoved, diedInCall, staleStart, managedRoute,
 		openedForService, openedInSharedGroup, movedToService,
-		backupRestored, deletedByPodgate, leftOnItsHold, podParted, dryRunAnswered, drainCause(api.CauseShortHold), drainOutcome(api.OutcomeDrained),
+		backupRestored, evictedByPodgate, wentAtItsRetry, drainUndone, leftOnItsHold, podParted, dryRunAnswered, drainCause(api.CauseShortHold), drainOutcome(api.OutcomeDrained),
 		gateReason(api.ReasonTargetHealthy), gateReason(api.ReasonNotABackend), gateReason(api.ReasonAddressReused), gateReason(api.ReasonGroupNotAllowed),
 	}
 	rare = []state{
 		registeredOutsideVPC, patchMetSuccessor, patchMetOpenGate, removedInTime, unreadyRemoved, lastTargetKept, strangerSwept, writeReplyLost,
-		successorCameFirst, evictedBesideDrain, budgetContested, rolloutPaused, drainCause(api.CauseLastTarget), drainCause(api.CauseBacklog),
-		drainOutcome(api.OutcomeTimedOut), drainOutcome(api.OutcomeCutShort), drainOutcome(api.OutcomeUnprotected),
+		successorCameFirst, evictedBesideDrain, evictionDeferred, policyRefused, undoneInMidDrain, markLost,
+		rolloutPaused, drainCause(api.CauseLastTarget), drainCause(api.CauseBacklog),
+		drainOutcome(api.OutcomeTimedOut), drainOutcome(api.OutcomeNoSuccessor), drainCause(api.CauseSharedBudget),
 		openedInTime, openedBesideTrouble, openedInManyGroups, heldByTypo,
 		namedPoll, deletedWhileDown, gateReason(api.ReasonNoLoadBalancer), gateReason(api.ReasonGateTimeout), gateReason(api.ReasonQuotaExceeded),
 		gateReason(api.ReasonZoneNotEnabled), gateReason(api.ReasonLedgerUnavailable),

@@ -46,7 +46,7 @@ type pod struct {
 	formerColors []string
 }
 
-func (p *pod) leaving() bool   { return p.terminating() || p.drain.Withdrawn() }
+func (p *pod) leaving() bool   { return p.terminating() || p.drain.IsWithdrawn() }
 func (p *pod) suitable() bool  { return p.ready && !p.leaving() }
 func (p *pod) answers() bool   { return p.ready && !p.sick && !p.stopped }
 func (p *pod) open() bool      { return p.gate.Status == corev1.ConditionTrue }
@@ -137,6 +137,9 @@ func (w *world) deletePod(p *pod, hold time.Duration) {
 	w.changePod(p, "is deleted", func() { p.deletedAt = time.Now() })
 	w.after(hold, func() {
 		w.sampleHealth()
+		if p.beforeStop != nil {
+			p.beforeStop()
+		}
 		p.stopped = true
 		w.note("pod %s stops", p)
 		w.recheck()

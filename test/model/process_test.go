@@ -79,7 +79,11 @@ func (w *world) start(age time.Duration) {
 	w.note("podgate starts")
 	p := w.newProcess(age)
 	w.process = p
-	p.fresh.Store(age == 0 && w.dice.IntN(2) == 0)
+	if w.app != nil {
+		w.after(time.Second, w.wakeWorkload) // As resume.Sweep does, which needs a real client.
+	}
+	firstOfApp := w.app != nil && time.Since(w.began) == 0 // Reading the cluster anew counts as a fault.
+	p.fresh.Store(age == 0 && w.dice.IntN(2) == 0 || firstOfApp)
 
 	o, ctx := w.options(), p.ctx
 	outside := &app.World{

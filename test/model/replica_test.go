@@ -8,8 +8,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/drain"
 	"github.com/podgate/podgate/internal/source"
 	drainhook "github.com/podgate/podgate/webhooks/drain"
+	slicehook "github.com/podgate/podgate/webhooks/slice"
 )
 
 // endpointLag is how long the API server still calls a replica that has died.
@@ -21,7 +23,7 @@ func (p *process) serveWebhooks() {
 	p.handler = drainhook.New(drainhook.Options{
 		Sources: source.NewRegistry(&binding.Scope{Store: p.store, Policy: o.Policy}, nil, nil), Synced: func() bool { return true },
 		Cluster: drainClient{p}, Outlook: &p.outlook, Metrics: sharedMetrics(),
-		Holds: o.Holds, Timeout: o.DrainTimeout, WriteRate: o.Rates.Write, OtherReplicas: 1,
+		Holds: o.Holds, Timeout: o.DrainTimeout, WriteRate: o.Rates.Write, Evictors: drain.DefaultEvictors(), Installation: o.Namespace,
 	})
 }
 
@@ -39,34 +41,43 @@ func (w *world) replicas() []*process {
 	return append([]*process{w.process}, w.followers...)
 }
 
-// callWebhook lets go of the lock while some replica answers.
-func (w *world) callWebhook(r *request, review admission.Request, timeout time.Duration, pause bool) (_ admission.Response, answered bool) {
+// webhook is one of podgate's, as its configuration has it.
+type webhook struct {
+	of          func(*process) admission.HandlerFunc
+	timeout     time.Duration
+	failsClosed bool
+}
+
+var (
+	deferWebhook = webhook{func(p *process) admission.HandlerFunc { return p.handler.Defer }, time.Second, false}
+	drainWebhook = webhook{func(p *process) admission.HandlerFunc { return p.handler.Handle }, 4 * time.Second, false}
+	pauseWebhook = webhook{func(p *process) admission.HandlerFunc { return p.handler.Pause }, 4 * time.Second, true}
+	sliceWebhook = webhook{func(*process) admission.HandlerFunc { return slicehook.Handle }, 3 * time.Second, false}
+)
+
+// callWebhook lets go of the lock while some replica answers. A slice's update has no r.
+func (w *world) callWebhook(hook webhook, r *request, review admission.Request) (_ admission.Response, answered bool) {
+	defer func() {
+		if r != nil && !answered {
+			r.failedOpen = true
+		}
+	}()
 	w.sleep(w.upTo(2 * time.Millisecond))
 	listed := slices.DeleteFunc(w.replicas(), func(p *process) bool { return p.dead && time.Since(p.diedAt) > endpointLag })
-	var p *process
-	if len(listed) > 0 {
-		p = listed[w.dice.IntN(len(listed))]
+	if len(listed) == 0 {
+		return admission.Response{}, false
 	}
-	if p == nil || p.dead {
-		r.failedOpen = true
+	p := listed[w.dice.IntN(len(listed))]
+	if p.dead {
 		return admission.Response{}, false
 	}
 	if leader := w.process; p != leader && !leader.dead && w.dice.IntN(4) > 0 {
 		p.outlook.Hear(leader.outlook.Publish()) // It has read the Lease since the last change.
 	}
-	ctx, cancel := context.WithTimeout(context.WithValue(p.ctx, requestKey{}, r), timeout)
+	ctx, cancel := context.WithTimeout(context.WithValue(p.ctx, requestKey{}, r), hook.timeout)
 	defer cancel()
-	handle := p.handler.Handle
-	if pause {
-		handle = p.handler.Pause
-	}
-	began := time.Now()
 	w.mu.Unlock()
-	response := handle(ctx, review)
-	w.mu.Lock()
-	answered = ctx.Err() == nil
-	if r.failedOpen = r.failedOpen || !answered; answered {
-		w.checkAnswer(r, &response, time.Since(began))
-	}
-	return response, answered
+	defer w.mu.Lock()
+	response := hook.of(p)(ctx, review)
+	return response, ctx.Err() == nil
 }

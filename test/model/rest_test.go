@@ -24,9 +24,7 @@ func (w *world) settle() {
 	w.sim.Update(func(c *elbsim.Config) { c.Quotas = elbsim.Quotas{} })
 	w.sleep(max(time.Until(w.disturbedUntil), time.Second))
 	if w.app != nil {
-		w.await(drainsEnd, mostReplicas*(w.App.Timeout+patience), w.drainsAmiss)
-		w.app.stopped = true
-		w.await(drainsEnd, w.App.Timeout+patience, w.drainsAmiss)
+		w.settleDrains()
 	}
 	limit := patience + w.Drain
 	if w.driftNeeded {
@@ -36,6 +34,23 @@ func (w *world) settle() {
 		limit += 3*w.Drift + w.Drain // One stranger goes first, to see whether somebody puts it back.
 	}
 	w.await(converges, limit, w.amiss)
+}
+
+// settleDrains waits until every caller has got its pod or given up, and every drain has ended. What podgate
+// does with a pod that must go, or come back, while a policy or IAM forbids it is not judged.
+func (w *world) settleDrains() {
+	for _, g := range w.app.groups {
+		if g.denied {
+			w.setDenied(g, false)
+		}
+	}
+	if slices.ContainsFunc(w.app.pods, func(p *pod) bool { return p.collected }) {
+		w.setPolicy(policy{})
+	}
+	w.await(drainsEnd, mostReplicas*(w.App.Timeout+patience)+longestRequeue, w.drainsAmiss)
+	w.app.stopped = true
+	w.await(drainsEnd, w.App.Timeout+patience, w.drainsAmiss)
+	w.checkPromises()
 }
 
 // tearDown deletes every Ingress, and waits for all that podgate made to go.

@@ -17,7 +17,7 @@ type invariant string
 
 const (
 	gateIsEarned     invariant = "a gate opens only for a pod that was healthy in all its groups"
-	gateStaysOpen    invariant = "an open gate never closes"
+	gateStaysOpen    invariant = "an open gate closes only for a drain"
 	strangersStay    invariant = "no stranger's target is removed"
 	servingStay      invariant = "no target of a suitable, bound pod is removed"
 	lastStay         invariant = "an unready target stays while its group has no healthy one"
@@ -26,7 +26,6 @@ const (
 	leaversGoFast    invariant = "with no fault, a leaving pod is deregistered in about a second"
 	tenantsAreOnTime invariant = "a healthy tenant's gate opens on time, whatever the others do"
 	converges        invariant = "once faults stop, targets and gates are as they should be"
-	rollbackIsSafe   invariant = "the first release reads no record that names a Service"
 	nothingLeaks     invariant = "once every Ingress is deleted, nothing of podgate's is left"
 )
 
@@ -50,12 +49,18 @@ func (w *world) objectToOpening(p *pod, reason api.Reason) string {
 		return "its containers were never ready"
 	case p.stopped && !w.process.knows(podKind, p.suitableSince):
 		return "" // podgate may take its successor's health for its own, but it can never be Ready.
+	case reason == api.ReasonDrained:
+		return unless(p.wasDone, "its drain is not done")
+	case reason == api.ReasonNoReadyPod:
+		return unless(w.App.isStatefulSet() && !w.knownToServe(), "its StatefulSet has a Ready pod, or it has none")
 	case reason == api.ReasonGateTimeout:
 		return unless(p.timesOut && time.Since(p.firstReadyAt) >= gateTimeout-time.Second, "no gate timeout has run out")
 	case reason == api.ReasonNoLoadBalancer && w.Managed && len(ties) == 0:
 		return "" // A managed group outlives its last rule for a while.
 	case reason == api.ReasonNotABackend:
 		return unless(len(ties) == 0 && !p.requireBackend && (time.Since(p.created) >= 5*time.Second || w.hasOldService(p, known)), "it is a backend, must be one, or is too young to tell")
+	case len(p.absent) > 0 && !p.terminating() && known(podKind, p.suitableSince):
+		return "it has not been healthy since its drain"
 	}
 	excused := func(g *group) bool {
 		return p.earned[g] || w.mayInherit(p, g) || g.detached || g.detachedUntil.After(p.created)
@@ -68,6 +73,13 @@ func (w *world) objectToOpening(p *pod, reason api.Reason) string {
 	w.reach(openedInSharedGroup, w.sharedWithIngress(ties))
 	w.reach(openedInCompanion, slices.Contains(ties, w.companionTie))
 	return unless(slices.ContainsFunc(w.groups, excused), "it has not been healthy anywhere")
+}
+
+// knownToServe reports whether the leader's cache has one of the workload's pods as it is, Ready and in service.
+func (w *world) knownToServe() bool {
+	return slices.ContainsFunc(w.app.pods, func(p *pod) bool {
+		return p.serves() && p.gate.Reason == string(api.ReasonTargetHealthy) && w.process.knows(podKind, p.version)
+	})
 }
 
 // hasOldService reports whether podgate may find a pod selected by a Service that is 15 s old.
@@ -89,7 +101,7 @@ func (w *world) setGate(p *pod, c corev1.PodCondition, objection string) {
 	w.note("  gate of %s: %s %s", p, c.Status, c.Reason)
 	w.reach(gateReason(api.Reason(c.Reason)), true)
 	switch opens := c.Status == corev1.ConditionTrue; {
-	case p.open() && !opens:
+	case p.open() && !opens && p.drain == nil:
 		w.fail(gateStaysOpen, "the gate of %s closed", p)
 	case !p.open() && opens && objection != "":
 		w.fail(gateIsEarned, "the gate of %s opened though %s", p, objection)

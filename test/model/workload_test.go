@@ -1,20 +1,13 @@
 package model
 
 import (
-	"cmp"
-	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/intstr"
-
-	"github.com/podgate/podgate/internal/kube/topology"
 )
 
 type workloadKind string
@@ -22,20 +15,31 @@ type workloadKind string
 const (
 	rollingDeployment  workloadKind = "rolling Deployment"
 	recreateDeployment workloadKind = "Recreate Deployment"
-	statefulSet        workloadKind = "StatefulSet"
+	orderedStatefulSet workloadKind = "OrderedReady StatefulSet"
+	// A parallelStatefulSet scales all at once, and still rolls one pod at a time.
+	parallelStatefulSet workloadKind = "Parallel StatefulSet"
+	daemonSet           workloadKind = "DaemonSet"
 	// barePods are made again by their owner whenever one has gone.
 	barePods workloadKind = "bare pods"
 )
+
+// longestRequeue is how long Kubernetes' controllers back off at most.
+const longestRequeue = 1000 * time.Second
 
 // workload stands in for Kubernetes' controllers of one workload. They see the truth, a moment late.
 type workload struct {
 	appSpec
 	object
 	*tenant
-	template *template
-	// sets ends with the newest.
+	// template is the current one, and previous the one that an undo goes back to.
+	template, previous *template
+	// sets ends with the newest. It is empty while the workload is deleted.
 	sets []*podSet
 	budget
+	endpointSlices [2]endpointSlice
+	policy         policy
+	// everRefused is set once a policy has refused all evictions.
+	everRefused    bool
 	woken, stopped bool
 	// rough is set once something has happened that may cost the Service its last healthy pod.
 	rough bool
@@ -47,32 +51,57 @@ type template struct {
 	sick     bool
 }
 
-// podSet is a ReplicaSet or a StatefulSet.
+// podSet is a ReplicaSet, a StatefulSet or a DaemonSet.
 type podSet struct {
-	ref      metav1.OwnerReference
-	template *template
-	replicas int
-	// deleting counts its requests that are on their way, or that it waits to repeat.
+	ref metav1.OwnerReference
+	// template and replicas are a ReplicaSet's. scaledAt is the cluster's version when replicas last fell.
+	template           *template
+	replicas, scaledAt int
+	// deleting counts its requests that are on their way, and failures its syncs in a row with a refused one.
 	deleting, failures int
+	// refused is set if one of the last sync's requests was, and dirty if the set was woken during that sync.
+	refused, dirty bool
+	retryAt        time.Time
 }
 
-func (a *workload) isDeployment() bool {
+func (a *appSpec) isDeployment() bool {
 	return a.Kind == rollingDeployment || a.Kind == recreateDeployment
 }
 
-func ownerRef(kind, name string) metav1.OwnerReference {
-	return metav1.OwnerReference{APIVersion: "apps/v1", Kind: kind, Name: name, UID: types.UID(kind + "-" + name), Controller: new(true)}
+func (a *appSpec) isStatefulSet() bool {
+	return a.Kind == orderedStatefulSet || a.Kind == parallelStatefulSet
+}
+
+func ownerRef(kind, name string, uid types.UID) metav1.OwnerReference {
+	return metav1.OwnerReference{
+		APIVersion: "apps/v1", Kind: kind, Name: name, UID: uid, Controller: new(true), BlockOwnerDeletion: new(true),
+	}
 }
 
 func (w *world) rollOutApp(h hook, sick bool) {
+	w.setTemplate(&template{revision: w.nextVersion(), hook: h, sick: sick})
+}
+
+// undoRollout is kubectl rollout undo.
+func (w *world) undoRollout() {
+	if a := w.app; a.previous != nil {
+		draining := w.appPods(func(p *pod) bool { return p.drain != nil && !p.terminating() })
+		w.reach(undoneInMidDrain, a.isStatefulSet() && len(draining) > 0)
+		w.setTemplate(a.previous)
+	}
+}
+
+func (w *world) setTemplate(t *template) {
 	a := w.app
-	a.template, a.rough = &template{revision: w.nextVersion(), hook: h, sick: sick}, a.rough || sick
-	w.note("the workload rolls out %+v", *a.template)
+	w.note("the workload rolls out %+v", *t)
+	a.previous, a.template, a.rough = a.template, t, a.rough || t.sick
 	switch {
 	case a.isDeployment():
-		a.sets = append(a.sets, &podSet{ref: ownerRef("ReplicaSet", "web-"+strconv.Itoa(a.template.revision)), template: a.template})
-	case a.Kind == statefulSet && a.sets == nil:
-		a.sets = []*podSet{{ref: ownerRef("StatefulSet", "web")}}
+		a.promote(t)
+	case a.isStatefulSet() && a.sets == nil:
+		a.sets = []*podSet{{ref: ownerRef("StatefulSet", a.Name, a.uid)}}
+	case a.Kind == daemonSet && a.sets == nil:
+		a.sets = []*podSet{{ref: ownerRef("DaemonSet", a.Name, a.uid)}}
 	}
 	w.publishDeployment()
 	w.wakeWorkload()
@@ -83,28 +112,33 @@ func (w *world) scaleApp(replicas int) {
 	w.app.Replicas, w.app.rough = replicas, w.app.rough || replicas == 0
 	w.publishDeployment()
 	w.wakeWorkload()
+	w.wakeBudget()
 }
 
-func (a *workload) deployment() *appsv1.Deployment {
-	d := &appsv1.Deployment{ObjectMeta: a.meta(), Spec: appsv1.DeploymentSpec{Replicas: new(int32(a.Replicas))}}
-	if d.Spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType; a.Kind == rollingDeployment {
-		rolling := &appsv1.RollingUpdateDeployment{MaxSurge: new(intstr.FromInt(a.Surge)), MaxUnavailable: new(intstr.FromInt(a.Unavailable))}
-		d.Spec.Strategy = appsv1.DeploymentStrategy{Type: appsv1.RollingUpdateDeploymentStrategyType, RollingUpdate: rolling}
-	}
-	return d
-}
-
-func (w *world) publishDeployment() {
+// replaceApp deletes the workload, and makes another that the same Service selects.
+func (w *world) replaceApp() {
 	a := w.app
-	w.stamp(&a.object)
-	trimmed, exists := topology.TrimDeployment(a.deployment()), a.isDeployment()
-	w.publish(deploymentKind, a.Key, func(store *topology.Store) {
-		if exists {
-			store.Deployments.Put(trimmed)
-		}
-	})
+	if a.Kind == barePods || a.isStatefulSet() {
+		return
+	}
+	w.note("the workload is deleted, and made again")
+	a.object, a.sets, a.template, a.rough = w.newObject(a.Namespace, a.Name), nil, nil, true
+	for _, p := range a.pods {
+		p.set = nil
+		w.collectIfOrphaned(p)
+	}
+	w.rollOutApp(w.App.Hook, false)
 }
 
+// collectIfOrphaned has the garbage collector delete a pod whose owner is gone.
+func (w *world) collectIfOrphaned(p *pod) {
+	if p.set == nil && len(p.owners) > 0 && p.owners[0].UID != w.app.uid && !p.collected && !p.terminating() {
+		p.collected = true
+		w.collect(p, 0)
+	}
+}
+
+// wakeWorkload is any event of the workload or its pods, which also ends a controller's back-off.
 func (w *world) wakeWorkload() {
 	a := w.app
 	if a.woken || a.stopped {
@@ -115,112 +149,94 @@ func (w *world) wakeWorkload() {
 		if a.woken = false; a.stopped {
 			return
 		}
-		if !a.isDeployment() {
-			w.syncOrdinals()
+		if a.Kind == barePods {
+			w.syncBarePods()
 			return
 		}
-		w.scaleSets()
+		if a.isDeployment() {
+			w.scaleSets()
+		}
 		for _, set := range a.sets {
-			w.syncReplicaSet(set)
+			w.syncSet(set)
 		}
 	})
+}
+
+func (w *world) syncSet(set *podSet) {
+	if set.dirty = set.deleting > 0; set.dirty {
+		return
+	}
+	set.refused = false
+	switch a := w.app; {
+	case a.isDeployment():
+		w.syncReplicaSet(set)
+	case a.isStatefulSet():
+		w.syncStatefulSet(set)
+	default:
+		w.syncDaemonSet(set)
+	}
+	if set.deleting == 0 {
+		set.failures = 0
+	}
 }
 
 func (w *world) active(set *podSet) []*pod {
 	return w.appPods(func(p *pod) bool { return p.set == set && !p.terminating() })
 }
 
-// scaleSets is the Deployment controller.
-func (w *world) scaleSets() {
-	a := w.app
-	old, newest := a.sets[:len(a.sets)-1], a.sets[len(a.sets)-1]
-	wanted, available := 0, map[*podSet]int{}
-	for _, set := range a.sets {
-		wanted += set.replicas
-		available[set] = min(set.replicas, len(slices.DeleteFunc(w.active(set), func(p *pod) bool { return !p.isReady() })))
-	}
-	if a.Kind == recreateDeployment {
-		for _, set := range old {
-			set.replicas = 0
-		}
-		if len(w.appPods(func(p *pod) bool { return p.set != nil && p.set != newest })) == 0 {
-			newest.replicas = a.Replicas
-		}
-		return
-	}
-	spare := available[newest] - max(0, a.Replicas-a.Unavailable)
-	for _, set := range old {
-		spare += set.replicas
-	}
-	for _, unreadyOnly := range []bool{true, false} {
-		for _, set := range old {
-			n := max(0, min(spare, set.replicas))
-			if unreadyOnly {
-				n = min(n, set.replicas-available[set])
-			}
-			set.replicas, spare, wanted = set.replicas-n, spare-n, wanted-n
-		}
-	}
-	newest.replicas = min(a.Replicas, newest.replicas+max(0, a.Replicas+a.Surge-wanted))
+func ordinalName(i int) string { return "web-" + strconv.Itoa(i) }
+
+func (w *world) ordinal(i int) *pod {
+	name := ordinalName(i)
+	return first(w.app.pods, func(p *pod) bool { return !p.gone && p.Name == name })
 }
 
-func (w *world) syncReplicaSet(set *podSet) {
-	if set.deleting > 0 {
-		return
-	}
-	pods := w.active(set)
-	for range set.replicas - len(pods) {
-		w.createAppPod(set, set.template, fmt.Sprintf("%s-%d", set.ref.Name, len(w.app.pods)))
-	}
-	rank := func(p *pod) int {
-		cost, _ := strconv.Atoi(p.annotations[corev1.PodDeletionCost])
-		if !p.isReady() {
-			return -1 << 40
+// syncBarePods is their owner, who deletes none.
+func (w *world) syncBarePods() {
+	for i := range w.app.Replicas {
+		if w.ordinal(i) == nil {
+			w.createAppPod(nil, w.app.template, ordinalName(i), i)
 		}
-		return cost
-	}
-	w.dice.Shuffle(len(pods), func(i, j int) { pods[i], pods[j] = pods[j], pods[i] })
-	slices.SortStableFunc(pods, func(a, b *pod) int { return cmp.Compare(rank(a), rank(b)) })
-	for _, p := range pods[:max(0, len(pods)-set.replicas)] {
-		w.deleteFrom(set, p, replicaSetController)
-	}
-}
-
-// syncOrdinals is the StatefulSet controller, and the owner of bare pods, who deletes none.
-func (w *world) syncOrdinals() {
-	a := w.app
-	var set *podSet
-	if a.Kind == statefulSet {
-		set = a.sets[0]
-	}
-	var next *pod
-	for i := range mostReplicas {
-		switch p := w.pod(topology.Key{Namespace: appNamespace, Name: "web-" + strconv.Itoa(i)}); {
-		case p == nil && i < a.Replicas:
-			w.createAppPod(set, a.template, "web-"+strconv.Itoa(i))
-		case p != nil && (i >= a.Replicas || p.template != a.template):
-			next = p
-		}
-	}
-	settled := len(w.appPods(func(p *pod) bool { return p.terminating() || !p.isReady() && p != next })) == 0
-	if set != nil && set.deleting == 0 && next != nil && settled {
-		w.deleteFrom(set, next, statefulSetController)
 	}
 }
 
 // deleteFrom takes "not found" for success, and backs off after any other refusal.
 func (w *world) deleteFrom(set *podSet, p *pod, controller string) {
 	set.deleting++
-	w.send(&request{key: p.Key, user: controller}, func(code int32) {
-		var pause time.Duration
-		if set.failures++; code == http.StatusOK || code == http.StatusNotFound {
+	w.send(&request{key: p.Key, user: controller}, func(a answer) {
+		set.deleting--
+		set.refused = set.refused || a.code != http.StatusOK && a.code != http.StatusNotFound
+		switch {
+		case set.deleting > 0:
+			return
+		case set.refused:
+			w.backOff(set)
+		default:
 			set.failures = 0
-		} else {
-			pause = min(100*time.Millisecond<<min(2*set.failures, 8), 20*time.Second)
 		}
-		w.after(pause, func() {
-			set.deleting--
+		if set.dirty {
 			w.wakeWorkload()
-		})
+		}
 	})
+}
+
+// backOff keeps the earlier of two retries, as a work queue does.
+func (w *world) backOff(set *podSet) {
+	set.failures++
+	delay := requeueAfter(set.failures)
+	at := time.Now().Add(delay)
+	if set.retryAt.After(time.Now()) && set.retryAt.Before(at) {
+		return
+	}
+	set.retryAt = at
+	w.after(delay, func() {
+		if set.retryAt.Equal(at) && slices.Contains(w.app.sets, set) {
+			w.wakeWorkload()
+		}
+	})
+}
+
+// requeueAfter leaves out the first and shortest of a work queue's delays, which only cost time.
+func requeueAfter(failures int) time.Duration {
+	return min(160*time.Millisecond<<min(failures, 20), longestRequeue)
 }

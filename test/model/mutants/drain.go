@@ -2,66 +2,64 @@ package main
 
 const (
 	decide  = "internal/drain/decide.go"
-	budget  = "internal/drain/budget.go"
-	state   = "internal/drain/state.go"
-	steps   = "controllers/drain/steps.go"
-	reads   = "controllers/drain/targets.go"
+	last    = "internal/drain/lasttarget.go"
+	record  = "internal/drain/record.go"
+	write   = "internal/drain/write.go"
+	leader  = "controllers/drain/"
 	webhook = "webhooks/drain/"
 )
 
 var drainMutants = []mutant{
-	// Only what was asked for.
-	{"delete-by-name", state, "return cluster.DeletePod(", "if ON { return cluster.DeletePod(ctx, key, metav1.DeleteOptions{DryRun: dryRun}) }; CODE"},
-	{"grace-is-dropped", state, "GracePeriodSeconds: d.Grace", "GracePeriodSeconds: map[bool]*int64{false: d.Grace}[ON]"},
-	{"preconditions-ignored", webhook + "start.go", "!r.isFor(pod)", never},
-	{"copy-inherits-drain", "internal/api/drain.go", "d.UID != uid", never},
-	{"stale-step-is-written", state, "m.UID, m.ResourceVersion = d.UID, resourceVersion", `CODE; if ON { m.ResourceVersion = "" }`},
-	{"dry-run-drains", webhook + "request.go", "ptr.Deref(req.DryRun, false)", never},
-	{"dry-eviction-drains", webhook + "request.go", "len(r.options.DryRun) > 0", never},
-	{"forced-delete-waits", decide, "f.Grace != nil && *f.Grace <= 0", never},
-	{"system-delete-waits", decide, "f.By == api.BySystem", never},
+	// Only what was asked for, and admitted.
+	{"evict-by-name", write, "return cluster.Evict(ctx, key, options)", "if ON { options.Preconditions = nil }; CODE"},
+	{"preconditions-ignored", webhook + "record.go", "!r.isFor(pod.UID)", never},
+	{"copy-inherits-drain", "internal/api/drainrecord.go", "d.UID != uid", never},
+	{"stale-step-is-written", write, "before := p.Drain", `CODE; if ON { change.ResourceVersion = "" }`},
+	{"eviction-not-tried", webhook + "record.go", "r.By != api.ByEviction {", "r.By != api.ByEviction || ON {"},
+	{"every-drain-evicts", record, "if f.Deferred {", "if f.Deferred || ON {"},
+	{"deferred-is-forgotten", leader + "done.go", "case d.Evict,", "case d.Evict && !ON,"},
+	{"controller-sleeps", webhook + "answer.go", "r.By == api.ByClient", always},
 
 	// No traffic is lost.
-	{"short-hold-passes", decide, "v.Cause = api.CauseShortHold", "if ON { return Verdict{Why: Covered} }; CODE"},
+	{"short-hold-passes", decide, "case f.sleep() < f.Hold:", "case f.sleep() < f.Hold && !ON:"},
 	{"joining-pod-passes", decide, "|| f.mayJustHaveJoined()", "CODE && !ON"},
 	{"short-grace-passes", decide, "f.Grace != nil && *f.Grace < int64(f.Pod.Sleep/time.Second)", never},
-	{"retry-passes", decide, "return Verdict{Action: Join}", "if ON { return Verdict{} }; CODE"},
-	{"eviction-goes-ahead", webhook + "answer.go", "options.DryRun = []string{metav1.DryRunAll}", skip},
+	{"retry-passes", decide, "d.Phase == api.DrainDone ||", "ON || CODE"},
 	{"outage-passes", decide, "f.Late ||", "f.Late && !ON ||"},
-	{"missed-call-passes", webhook + "pause.go", "!missed", always},
-	{"not-deregistered", "internal/kube/topology/pod.go", "p.Drain.Withdrawn()", never},
-	{"not-confirmed", steps, "if p.confirmedAt.IsZero() {", "if ON && p.confirmedAt.IsZero() { p.confirmedAt = time.Now().UTC() }; CODE"},
-	{"one-reply-confirms", reads, "p.absences[arn]++", "CODE; if ON { p.absences[arn] = enough }"},
-	{"earlier-pod-confirms", reads, "isDraining) && drain.SeenHealthy(p.pod)", "isDraining) && (drain.SeenHealthy(p.pod) || ON)"},
-	{"lbc-event-confirms", reads, "!b.Observed", always},
-	{"stale-leader-sees-none", steps, "!p.Fresh()", never},
-	{"denial-confirms", reads, "binding.IsAccessFault(b.Problem.Reason)", never},
-	{"no-wait-for-lag", steps, "left > 0", never},
-	{"new-leader-trusts-wait", steps, "p.next.DeleteAt.Before(due)", "(CODE && (!ON || p.next.DeleteAt.IsZero()))"},
+	{"not-deregistered", "internal/kube/topology/pod.go", "p.Drain.IsWithdrawn()", never},
+	{"not-confirmed", leader + "deregistering.go", "if !confirmed {", "if !confirmed && !ON {"},
+	{"one-reply-confirms", leader + "deregistering.go", "return seen.count >= enoughSightings", "CODE || ON && seen.count > 0"},
+	{"denial-confirms", leader + "health.go", "binding.IsAccessFault(b.Problem.Reason)", never},
+	{"no-wait-for-lag", leader + "deregistering.go", "now.Before(d.HoldUntil)", never},
+	{"new-leader-trusts-wait", leader + "deregistering.go", "p.confirmedAt.IsZero()", never},
+	{"lost-mark-unnoticed", leader + "deregistering.go", "p.memory.markMissingAt(p.pod.UID).After(p.confirmedAt)", never},
+	{"stale-leader-sees-none", leader + "waiting.go", "!p.Fresh()", never},
 	{"stale-leader-registers", groups + "register.go", "!m.fresh && !m.isLive(t)", never},
-	{"owner-loses-label", "internal/drain/labels.go", "!slices.ContainsFunc(others, changes)", always},
+	{"published-pod-unmarked", "internal/drain/marks.go", "svc.PublishesUnready", never},
 
 	// A target remains.
-	{"last-target-passes", decide, "v.Successor && slices.ContainsFunc(f.Backends, f.mayBeLastIn)", never},
-	{"own-admissions-unseen", decide, "atMostRemain := func(n int) bool {", "if ON && f.By != api.ByOwner { f.Admitted = nil }; CODE"},
-	{"other-replica-unseen", decide, "if f.By != api.ByOwner {", "if f.By != api.ByOwner && !ON {"},
-	{"two-sets-emptied", decide, "mayRace := f.OtherReplicas > 0", "CODE && !ON"},
-	{"cached-replicas-trusted", decide, "mayBeScaledDown := f.OtherReplicas > 0", "CODE && !ON"},
-	{"emptied-set-remains", decide, "allDue := f.mayBeEmptied(b)", "CODE && !ON"},
-	{"cache-decides-on-successor", steps, "if !peer {", "if !peer || ON {"},
-	{"no-wait-for-next-successor", reads, "p.successorLeftAt = now", skip},
-	{"no-wait-for-successor", steps, "!p.next.Successor", always},
+	{"last-target-passes", last, "!f.successorCanComeFirst()", always},
+	{"pods-rely-on-each-other", last, "v.Oldest = true", skip},
+	{"two-sets-emptied", last, "mayEmptyBoth := f.mayGoDownToNone(b)", "CODE && !ON"},
+	{"cached-replicas-trusted", last, "mayBeScaledDown := w.NoneAtOneReplica", "CODE && !ON"},
+	{"emptied-set-remains", last, "!f.mayBeEmptied(b)", always},
+	{"no-wait-for-next-successor", leader + "successor.go", "!awaited.IsSuperset(earlier)", never},
+	{"no-wait-for-successor", leader + "waiting.go", "case successorComing &&", "case !ON && successorComing &&"},
 
-	// Budgets.
-	{"no-reservation", webhook + "start.go", "if f.By == api.ByEviction {", "if f.By == api.ByEviction && !ON {"},
-	{"budget-not-checked", budget, "!allows && !isCounted(budget, p, until)", never},
-	{"ready-pod-goes-free", budget, "return !p.Ready &&", "return (!p.Ready || ON) &&"},
-	{"budget-not-lowered", budget, "s.DisruptionsAllowed = max(0, s.DisruptionsAllowed-1)", skip},
-	{"budget-overwritten", budget, "if s.DisruptedPods == nil {", `if ON { budget.ResourceVersion = "" }; CODE`},
-	{"reservation-lapses", budget, "s.DisruptedPods[p.Name] = metav1.NewTime(until)", "if ON { until = time.Now() }; CODE"},
-	{"delete-not-counted", steps, "|| p.counted {", "|| p.counted || ON {"},
+	// No more pods are out than their owner and their budget allow.
+	{"owner-not-paced", "internal/drain/pace.go", "return s.Out > 0 &&", "return !ON && s.Out > 0 &&"},
+	{"budget-not-checked", "internal/drain/budget.go", "others >= b.DesiredHealthy", always},
+	{"covered-pod-slips-by", decide, "v.Action == Pass && f.SharesBudget", never},
+	{"covered-pod-slips-by", decide, "f.Shortfall != nil", never},
 
 	// Every drain ends.
-	{"no-timeout", steps, "!time.Now().Before(p.deadline())", never},
-	{"drains-not-resumed", "controllers/drain/controller.go", "return topology.Keys(store.AllDrainingPods()...)", "if ON { return nil }; CODE"},
+	{"no-timeout", leader + "controller.go", "!now.Before(p.deadline(&d))", never},
+	{"no-timeout", decide, "!f.Now.Before(d.Deadline)", never},
+	{"drains-not-resumed", leader + "controller.go", "return topology.Keys(store.AllDrainingPods()...)", "if ON { return nil }; CODE"},
+	{"gate-stays-closed", leader + "gate.go", "d.Phase == api.DrainDone && d.Reopen", never},
+	{"never-undone", leader + "done.go", "case !d.Final &&", "case !ON && !d.Final &&"},
+	{"undone-pod-goes", leader + "undoing.go", "return moveTo(drain.HandBack(d, api.RankLast, now)), nil",
+		"if ON { return moveTo(drain.HandBack(d, api.RankFirst, now)), nil }; CODE"},
+	{"cost-not-restored", write, "return d.OwnCost", "if ON { return nil }; CODE"},
+	{"marks-stay", write, "return ClearMarks(ctx, cluster, slice)", "if ON { return nil }; CODE"},
 }

@@ -7,7 +7,6 @@ var serviceMutants = []mutant{
 	{"typo-in-move-empties", removal, "r.mayBeMoving(u, p)", never},
 	{"gone-service-stays", "controllers/service/controller.go", "r.InLedger(),", "map[bool]ctrlutil.Watch{false: r.InLedger(), true: r.Cleaned()}[ON],"},
 	{"finalizer-does-not-wait", "controllers/service/controller.go", "wait > 0", never},
-	{"rollback-reads-services", "internal/kube/ledger/format.go", "!slices.Contains(firstKinds, binding.ParseObject(name).Kind)", never},
 	{"sharer-holds-pods", "internal/binding/served.go", "unrelated[object]", never},
 	{"alb-is-never-noted", "controllers/service/controller.go", "changes[api.AnnotationBehindALB] = mark", skip},
 }

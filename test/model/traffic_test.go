@@ -1,0 +1,104 @@
+package model
+
+import (
+	"slices"
+	"time"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/drain"
+	"github.com/podgate/podgate/test/lab/elbsim"
+)
+
+// This file has the invariants about requests that a leaving pod may lose.
+
+// trafficAt names a group that may still send to a pod at some time, if a deregistration takes lag to work.
+func (w *world) trafficAt(p *pod, at time.Time, lag time.Duration) *group {
+	w.sampleHealth()
+	sends := func(r elbsim.Registration) bool {
+		ended := r.DeregisteredAt
+		return r.Address == p.address() && (ended.IsZero() || ended.After(p.created) && ended.Add(lag).After(at))
+	}
+	return first(w.app.groups, func(g *group) bool {
+		return p.earned[g] && p.answers() && slices.ContainsFunc(w.sim.History(g.arn), sends)
+	})
+}
+
+func (w *world) overdue(p *pod) bool {
+	return p.drain != nil && time.Since(p.drain.Asked) >= w.App.Timeout
+}
+
+// nearDeadline holds once a drain has only the time left that its hold needs.
+func (w *world) nearDeadline(p *pod) bool {
+	return p.drain != nil && time.Since(p.drain.Asked) >= w.App.Timeout-hold-hold/2
+}
+
+// checkOutcome is called before a drain is recorded as done. One that says all is well must allow for any
+// lag that the hold would.
+func (w *world) checkOutcome(p *pod, d *api.Drain) {
+	w.reach(drainOutcome(d.Outcome), true)
+	if d.Outcome == api.OutcomeTimedOut && w.App.Timeout >= 2*time.Minute && !w.excused(unseen, !w.smooth()) {
+		w.fail(drainsEnd, "the drain of %s timed out with nothing wrong", p)
+	}
+	serves := p.servesFor(d.Grace)
+	if drain.Result(d).Reason != api.ReasonDrained || !d.Withdrawn && serves >= hold {
+		return
+	}
+	if g := w.trafficAt(p, time.Now().Add(serves), hold); g != nil && !w.excused(falseReplies, p.falseReplies > 1) {
+		w.fail(allClearIsTrue, "the drain of %s ends as %s while %s may send to it", p, d.Outcome, g)
+	}
+}
+
+// expectNoTraffic is called when a request makes a pod terminate, and looks again in the instant before it stops.
+func (w *world) expectNoTraffic(p *pod, r *request) {
+	d := p.drain
+	drained := d != nil && d.Phase == api.DrainDone
+	w.reach(leftOnItsHold, d == nil && p.hook == heldHook && p.isAvailable())
+	w.reach(wentAtItsRetry, drained && r.user != podgateUser)
+	cut := r.forced() || drained && p.servesFor(r.grace) < p.servesFor(d.Grace)
+	overdue := w.overdue(p)
+	alone := w.endsEmpty(p, r) || drained && d.Outcome == api.OutcomeNoSuccessor && !w.smooth()
+	young := d == nil && !p.isKnownReady() && !w.isJoining(p)
+	// A drain that is done relies on podgate only to keep its marks in place.
+	needsPodgate := !drained || !d.Withdrawn || w.Companion
+	since := r.began
+	if drained {
+		since = d.Asked
+	}
+	p.beforeStop = func() {
+		g := w.trafficAt(p, time.Now(), balancerLag)
+		if g == nil {
+			return
+		}
+		faulty := r.failedOpen || !w.calmFor(time.Since(since)+longestBackoff) || slices.ContainsFunc(w.app.groups, (*group).backsOff)
+		if !w.excused(graceCut, cut) && !w.excused(noSuccessor, alone) && !w.excused(justJoined, young) &&
+			!w.excused(deadlinePassed, overdue) && !w.excused(falseReplies, p.falseReplies > 1) &&
+			!w.excused(unseen, faulty && needsPodgate) {
+			w.fail(noRequestIsLost, "%s stops while %s sends to it", p, g)
+		}
+	}
+}
+
+// isKnownReady leaves each cache a second to show that a pod has turned Ready.
+func (p *pod) isKnownReady() bool { return p.isReady() && time.Since(p.servingSince) >= time.Second }
+
+// isJoining reports whether a new pod is known to wait for its health, or just to have got it, beside one that serves.
+func (w *world) isJoining(p *pod) bool {
+	reason := api.Reason(p.gate.Reason)
+	serving := w.appPods(func(other *pod) bool { return other != p && other.isKnownReady() && !other.leaving() })
+	return w.smooth() && p.suitable() && time.Since(p.readyAt) >= 2*time.Second && len(serving) > 0 &&
+		(reason == api.ReasonWaitingForHealth || reason == api.ReasonTargetHealthy)
+}
+
+// endsEmpty reports whether a pod's groups end with no target whatever podgate does, so that a drain
+// would only lengthen the outage.
+func (w *world) endsEmpty(p *pod, r *request) bool {
+	a := w.app
+	if a.Kind == recreateDeployment && r.byOwner() && p.set != nil && p.set.replicas == 0 {
+		return true
+	}
+	stays := func(other *pod) bool {
+		emptied := other.collected || a.isDeployment() && other.set != nil && other.set.replicas == 0 && other.set == p.set
+		return other != p && other.isKnownReady() && !other.leaving() && other.drain == nil && !emptied
+	}
+	return (!a.surges() || a.Replicas == 0 || p.collected) && len(w.appPods(stays)) == 0
+}
