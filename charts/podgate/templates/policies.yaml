@@ -55,7 +55,9 @@ spec:
           'ingresses': ['podgate.io/claimed-class'],
           'targetgroupbindings': ['podgate.io/wake']
         }[?variables.resource].orValue([]) +
-        (variables.ofDrainingPod ? ['controller.kubernetes.io/pod-deletion-cost', 'karpenter.sh/do-not-disrupt'] : [])
+        (!variables.ofDrainingPod ? [] : [
+          'controller.kubernetes.io/pod-deletion-cost', 'karpenter.sh/do-not-disrupt', 'cluster-autoscaler.kubernetes.io/pod-scale-up-delay'
+        ])
     - name: settableKeys
       expression: >-
         variables.ownKeys.filter(k, (!k.startsWith('podgate.io/drain') || variables.mayDrain) &&
