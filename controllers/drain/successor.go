@@ -56,8 +56,9 @@ func (p *pass) othersBehind(b *binding.Binding, d *api.Drain) []*topology.Pod {
 	})
 }
 
+// isEmptied is false for a pod that the controller has made since, as when a rollout is undone.
 func isEmptied(d *api.Drain, p *topology.Pod) bool {
-	return d.Emptied != "" && p.Controller == d.Emptied
+	return d.Emptied != "" && p.Controller == d.Emptied && p.Created.Before(d.Asked.Truncate(time.Second))
 }
 
 // notStaying returns the pod, and those of its namespace that are leaving or due to leave.
