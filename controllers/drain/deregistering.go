@@ -19,12 +19,19 @@ const (
 	markPatience = time.Minute
 	// enoughSightings allows for one reply that leaves a target out by mistake.
 	enoughSightings = 2
+	// readLag is how long a read may still lack a target that another controller has just registered.
+	readLag = 2 * time.Second
 )
 
 // sightings are the reads in a row that showed a pod out of one group.
 type sightings struct {
 	count int
 	last  time.Time
+}
+
+// suffice reports whether there are enough, and the last is from when reads are sure to be current.
+func (s sightings) suffice(current time.Time) bool {
+	return s.count >= enoughSightings && !s.last.Before(current)
 }
 
 // deregistering waits until the pod is seen to be out of each of its groups.
@@ -89,11 +96,15 @@ func (p *pass) isOutOf(ctx context.Context, b *binding.Binding) bool {
 	if seen.count == 0 && deregisteredAt.After(seen.last) {
 		seen = sightings{count: 1, last: deregisteredAt}
 	}
-	if seen.count < enoughSightings {
+	var current time.Time
+	if b.Observed {
+		current = slices.MaxFunc([]time.Time{p.pod.Drain.Since, markedAt}, time.Time.Compare).Add(readLag)
+	}
+	if !seen.suffice(current) {
 		seen = p.lookAt(ctx, b, seen)
 	}
 	p.seenOut[arn] = seen
-	return seen.count >= enoughSightings
+	return seen.suffice(current)
 }
 
 func (p *pass) lookAt(ctx context.Context, b *binding.Binding, seen sightings) sightings {
