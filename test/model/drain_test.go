@@ -280,3 +280,34 @@ func TestLastTargetWaitsWhileItsSuccessorIsReplaced(t *testing.T) {
 		w.expect(p.drain.Outcome == api.OutcomeHeld, "the next successor takes over")
 	})
 }
+
+func TestLastTargetWaitsForTheSuccessorThatAnUndoBrings(t *testing.T) {
+	scriptedOnce(t, setup{App: appSpec{Replicas: 1, Surge: 1, Unavailable: 1, Hook: ownHook}}, func(w *world) {
+		p := w.app.pods[0]
+		w.rollOutApp(ownHook, true)
+		w.sleep(2 * time.Second)
+		w.app.previous.sick = true // The successor is slow to pass its checks.
+		w.undoRollout()
+		w.sleep(30 * time.Second)
+		w.expect(!p.leaving(), "the last target waits for its ReplicaSet's new pod")
+	})
+}
+
+func TestLaggingReadOfANewPodConfirmsNoDeregistration(t *testing.T) {
+	lagging := elbsim.Quirks{ReadLag: 1900 * time.Millisecond}
+	scriptedApp(t, setup{Companion: true, Quirks: lagging, App: appSpec{Replicas: 2, Surge: 1, Hook: ownHook}}, func(w *world) {
+		w.lbcBusy = true
+		w.scaleApp(3)
+		for len(w.app.pods) < 3 || !w.app.pods[2].ready {
+			w.sleep(10 * time.Millisecond)
+		}
+		w.sleep(time.Duration(5+w.Seed) * 100 * time.Millisecond) // The first read of the group is about to come.
+		p := w.app.pods[2]
+		w.sim.AddTarget(w.app.groups[0].arn, p.address()) // The last thing that LBC does for a while.
+		w.scaleApp(2)
+		w.sleep(50 * time.Second)
+		w.expect(p.drain != nil && p.drain.Phase == api.DrainDeregistering, "the drain waits for LBC")
+		w.lbcBusy = false
+		w.wakeLBC()
+	})
+}

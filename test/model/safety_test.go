@@ -216,7 +216,8 @@ func (w *world) expectRemoval(p *pod) {
 		for _, g := range w.groups {
 			// A removal that IAM has refused is not timed, since podgate cannot know when the refusals end.
 			refused := g.backsOff() || time.Since(g.refusedUntil) <= limit
-			if g.tenant != p.tenant || refused || w.recordedOwner(g, p.address()) != p || g.byHand[p.address()] {
+			stays := !p.leaving() || !p.terminating() && slices.Contains(p.drain.StaysIn, g.arn)
+			if g.tenant != p.tenant || refused || stays || w.recordedOwner(g, p.address()) != p || g.byHand[p.address()] {
 				continue
 			}
 			if w.reach(removedInTime, true); slices.Contains(w.sim.Registered(g.arn), p.address()) {

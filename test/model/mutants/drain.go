@@ -28,7 +28,8 @@ var drainMutants = []mutant{
 	{"outage-passes", decide, "f.Late ||", "f.Late && !ON ||"},
 	{"not-deregistered", "internal/kube/topology/pod.go", "p.Drain.IsWithdrawn()", never},
 	{"not-confirmed", leader + "deregistering.go", "if !confirmed {", "if !confirmed && !ON {"},
-	{"one-reply-confirms", leader + "deregistering.go", "return seen.count >= enoughSightings", "CODE || ON && seen.count > 0"},
+	{"one-reply-confirms", leader + "deregistering.go", "s.count >= enoughSightings", "(CODE || ON && s.count > 0)"},
+	{"lagging-read-confirms", leader + "deregistering.go", "!s.last.Before(current)", always},
 	{"denial-confirms", leader + "health.go", "binding.IsAccessFault(b.Problem.Reason)", never},
 	{"no-wait-for-lag", leader + "deregistering.go", "now.Before(d.HoldUntil)", never},
 	{"new-leader-trusts-wait", leader + "deregistering.go", "p.confirmedAt.IsZero()", never},
@@ -43,6 +44,7 @@ var drainMutants = []mutant{
 	{"two-sets-emptied", last, "mayEmptyBoth := f.mayGoDownToNone(b)", "CODE && !ON"},
 	{"cached-replicas-trusted", last, "mayBeScaledDown := w.NoneAtOneReplica", "CODE && !ON"},
 	{"emptied-set-remains", last, "!f.mayBeEmptied(b)", always},
+	{"undone-set-is-emptied", leader + "successor.go", "p.Created.Before(d.Asked.Truncate(time.Second))", always},
 	{"no-wait-for-next-successor", leader + "successor.go", "!awaited.IsSuperset(earlier)", never},
 	{"no-wait-for-successor", leader + "waiting.go", "case successorComing &&", "case !ON && successorComing &&"},
 

@@ -22,6 +22,7 @@ var shownBy = map[string]string{
 	"gone-service-stays":        "TestServiceThatVanishedWhileNobodyLedIsCleanedUp",
 	"kept-target-not-watched":   "TestKeptTargetGoesAtOnceWhenItsPodIsDeleted",
 	"key-typo-empties":          "TestNewPodsWaitOutATypo",
+	"lagging-read-confirms":     "TestLaggingReadOfANewPodConfirmsNoDeregistration",
 	"last-target-passes":        "TestEvictionsOfAllPodsAtOnceLeaveATarget",
 	"late-ingress-is-forgotten": "TestTypoHoldsPodsThoughANewLeadersCacheLackedTheIngress",
 	"late-pod-is-forgotten":     "TestTypoHoldsPodsThatANewLeadersCacheLacked",
@@ -64,6 +65,7 @@ var shownBy = map[string]string{
 	"typo-releases-pods":        "TestNewPodsWaitOutATypo",
 	"unclaimed-is-unwanted":     "TestRenamedIngressKeepsItsLastUnreadyTarget",
 	"unclaimed-unready-goes":    "TestRenamedIngressKeepsItsLastUnreadyTarget",
+	"undone-set-is-emptied":     "TestLastTargetWaitsForTheSuccessorThatAnUndoBrings",
 	"unsigned-is-foreign":       "TestFirstReleasesLedgerIsKnownWhenAllItsPodsHaveGone",
 	"unsigned-is-ours":          "TestAnotherClustersLedgerRemovesNothing",
 }
