@@ -43,7 +43,7 @@ type Request struct {
 	// Grace is the caller's grace period in seconds, if it gave one.
 	Grace  *int64
 	DryRun bool
-	// Pinned is set for a request about one version of the pod, which a record on the pod would make fail.
+	// Pinned is set for a delete of one version of the pod, which a record on the pod would make fail.
 	Pinned bool
 }
 

@@ -20,10 +20,10 @@ func (h *Handler) Defer(_ context.Context, req admission.Request) admission.Resp
 		return admission.Allowed("")
 	}
 	r, p := h.read(&req)
-	if p == nil || r.By != api.ByEviction || r.Deferred {
+	if p == nil || r.By != api.ByEviction || r.Deferred || !r.isFor(&p.Meta) {
 		return admission.Allowed("")
 	}
-	switch v := h.passed.decide(h.gather(r, p)); {
+	switch v := h.passed.foresee(h.gather(r, p)); {
 	case v.Action == drain.Start:
 	case v.Action == drain.Join && (p.Drain.Evict || p.Drain.User != r.User):
 	default:
@@ -32,6 +32,7 @@ func (h *Handler) Defer(_ context.Context, req admission.Request) admission.Resp
 
 	options := r.options
 	options.DryRun = []string{metav1.DryRunAll}
+	options.Preconditions = &metav1.Preconditions{UID: &p.UID} // The record will change the pod's version.
 	mark := jsonpatch.NewOperation("add", "/metadata/annotations", map[string]string{api.AnnotationDeferred: "true"})
 	if r.annotated {
 		mark = jsonpatch.NewOperation("add", "/metadata/annotations/"+strings.ReplaceAll(api.AnnotationDeferred, "/", "~1"), "true")

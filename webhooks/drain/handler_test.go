@@ -186,6 +186,28 @@ func TestEvictorThatWouldGiveUpIsToldSuccess(t *testing.T) {
 	}
 }
 
+func TestEvictorsRefusedRequestIsNotRemembered(t *testing.T) {
+	s := newServer()
+	pod := s.app("web", 0)
+	req := evicting(pod, nil) // Its call to Defer was lost.
+	req.UserInfo.Username = descheduler
+	if have := describe(s.Handle(t.Context(), req)); have != "429" || s.drainOf(pod) != nil {
+		t.Errorf("have %s and the drain %+v", have, s.drainOf(pod))
+	}
+}
+
+func TestEvictionOfOneVersionIsDrainedToo(t *testing.T) {
+	for version, want := range map[string]string{"7": "429", "6": "pass"} {
+		s := newServer()
+		pod := s.app("web", 0)
+		pod.ResourceVersion = "7"
+		req := evicting(pod, &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &version}})
+		if have := describe(s.Handle(t.Context(), req)); have != want {
+			t.Errorf("version %s: want %s, have %s", version, want, have)
+		}
+	}
+}
+
 func TestDryRunIsNeverRecorded(t *testing.T) {
 	s := newServer()
 	pod := s.app("web", 0)

@@ -43,6 +43,25 @@ func newPassed(sources *binding.Registry, writeRate float64) *passed {
 func (p *passed) decide(f *drain.Facts) drain.Verdict {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	v := p.decideLocked(f)
+	if v.Why == drain.Covered {
+		this := pass{at: f.Now}
+		for _, b := range f.Backends {
+			this.services = append(this.services, b.Service)
+		}
+		p.pods[f.Pod.UID] = this
+	}
+	return v
+}
+
+// foresee is decide for a request that may not be the API server's, and so counts nothing.
+func (p *passed) foresee(f *drain.Facts) drain.Verdict {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.decideLocked(f)
+}
+
+func (p *passed) decideLocked(f *drain.Facts) drain.Verdict {
 	maps.DeleteFunc(p.pods, func(_ types.UID, earlier pass) bool { return f.Now.Sub(earlier.at) >= passMemory })
 	f.Admitted = sets.KeySet(p.pods)
 	// The API server asks twice about some requests, and a pod must not queue behind itself.
@@ -53,15 +72,7 @@ func (p *passed) decide(f *drain.Facts) drain.Verdict {
 		}
 		f.Queue = p.queue.Wait(f.Now, about, f.Front.Observed)
 	}
-	v := drain.Decide(f)
-	if v.Why == drain.Covered {
-		this := pass{at: f.Now}
-		for _, b := range f.Backends {
-			this.services = append(this.services, b.Service)
-		}
-		p.pods[f.Pod.UID] = this
-	}
-	return v
+	return drain.Decide(f)
 }
 
 // countDeparture queues each pod that begins to leave, whichever replica let it go.

@@ -55,10 +55,11 @@ func (h *Handler) putOff(ctx context.Context, r *request) admission.Response {
 
 // record decides by the live pod, and starts or joins its drain.
 func (h *Handler) record(ctx context.Context, r *request, pod *corev1.Pod) (admission.Response, error) {
-	if !r.isFor(pod.UID) {
+	p := topology.TrimPod(pod)
+	if !r.isFor(&p.Meta) {
 		return admission.Allowed(""), nil // The API server refuses it.
 	}
-	f := h.gather(r, topology.TrimPod(pod))
+	f := h.gather(r, p)
 	if err := h.confirm(ctx, f, pod); err != nil {
 		return admission.Response{}, err
 	}
@@ -68,6 +69,10 @@ func (h *Handler) record(ctx context.Context, r *request, pod *corev1.Pod) (admi
 	}
 	switch v.Action {
 	case drain.Start:
+		if r.By == api.ByEviction && !r.Deferred && h.Evictors.Has(r.User) {
+			// It takes a refusal for final, so that must leave no record. Defer sees the next one coming.
+			return r.tryAgain("the pod needs a drain, which podgate starts when it is asked again"), nil
+		}
 		return h.start(ctx, r, f, v, pod)
 	case drain.Join:
 		return h.join(ctx, r, f, pod)

@@ -7,7 +7,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
@@ -41,7 +40,6 @@ func (h *Handler) read(req *admission.Request) (*request, *topology.Pod) {
 		p = readDelete(req, r)
 	}
 	r.Grace = r.options.GracePeriodSeconds
-	r.Pinned = r.options.Preconditions != nil && r.options.Preconditions.ResourceVersion != nil
 	// An eviction's own dry run does not show in the request's.
 	r.DryRun = ptr.Deref(req.DryRun, false) || len(r.options.DryRun) > 0 && !r.Deferred
 	r.Deferred = r.Deferred && !r.DryRun
@@ -69,11 +67,13 @@ func readDelete(req *admission.Request, r *request) *topology.Pod {
 		return nil
 	}
 	r.By = drain.CallerOf(r.User, r.pod)
+	r.Pinned = r.options.Preconditions != nil && r.options.Preconditions.ResourceVersion != nil
 	return topology.TrimPod(r.pod)
 }
 
-// isFor reports whether the request is about this pod, and not an earlier one of its name.
-func (r *request) isFor(uid types.UID) bool {
+// isFor reports whether the request is about this pod and this version of it, as far as it says.
+func (r *request) isFor(pod *topology.Meta) bool {
 	wants := ptr.Deref(r.options.Preconditions, metav1.Preconditions{})
-	return (r.pod == nil || r.pod.UID == uid) && ptr.Deref(wants.UID, uid) == uid
+	sameUID := (r.pod == nil || r.pod.UID == pod.UID) && ptr.Deref(wants.UID, pod.UID) == pod.UID
+	return sameUID && ptr.Deref(wants.ResourceVersion, pod.ResourceVersion) == pod.ResourceVersion
 }

@@ -22,7 +22,7 @@ groups:
           summary: A pod was deregistered too late for its hold, so requests may have failed.
           description: Run kubectl get events -A --field-selector reason=HoldOverrun.
       - alert: PodgateDrainIncomplete
-        expr: sum by (namespace, outcome) (increase(podgate_drains_ended_total{job="podgate-metrics",outcome!~"Drained|NoTarget|Held"}[10m])) > 0
+        expr: sum by (namespace, outcome) (increase(podgate_drains_ended_total{job="podgate-metrics",outcome!~"Drained|NoTarget|Held|Undone"}[10m])) > 0
         labels: {severity: warning}
         annotations:
           summary: A drain ended as {{ $labels.outcome }}, so requests may have failed.
