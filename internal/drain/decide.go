@@ -68,38 +68,39 @@ func Decide(f *Facts) Verdict {
 	case f.Shortfall != nil:
 		return Verdict{Action: Refuse}
 	}
-	v := f.decideForPod()
+	plan := f.PlanFor(f.By)
+	v := f.decideForPod(plan)
 	if v.Action == Pass && f.SharesBudget {
-		return f.start(api.CauseSharedBudget)
+		return f.start(plan, api.CauseSharedBudget)
 	}
 	return v
 }
 
 // decideForPod is for a pod that has no drain, and that a budget can spare.
-func (f *Facts) decideForPod() Verdict {
+func (f *Facts) decideForPod(plan Plan) Verdict {
 	switch {
-	case f.mayAwaitHandover():
-		return f.handover()
+	case plan.Part && f.mayAwaitHandover():
+		return handover(plan)
 	case !f.isLiveTarget():
 		return Verdict{Why: NoTarget}
 	case f.exceedsOwnersPace():
 		return Verdict{Action: Refuse}
-	case !f.successorCanComeFirst() && f.isAlone():
+	case !plan.Successor && f.isAlone():
 		return Verdict{Why: NoSuccessor}
-	case f.sleep() < f.Hold:
-		return f.start(api.CauseShortHold)
+	case plan.Wait > 0:
+		return f.start(plan, api.CauseShortHold)
 	}
-	v := f.passIfTargetsRemain()
+	v := f.passIfTargetsRemain(plan)
 	if v.Action == Pass && (f.Late || f.Queue > f.sleep()-f.Hold+Slack(f.Hold)) {
-		return f.start(api.CauseBacklog)
+		return f.start(plan, api.CauseBacklog)
 	}
 	return v
 }
 
-func (f *Facts) start(cause api.DrainCause) Verdict {
-	v := Verdict{Action: Start, Cause: cause, Part: f.mayPart(), Successor: f.successorCanComeFirst()}
+func (f *Facts) start(plan Plan, cause api.DrainCause) Verdict {
+	v := Verdict{Action: Start, Cause: cause, Part: plan.Part, Successor: plan.Successor}
 	if f.isLiveTarget() {
-		v.Wait = max(0, f.Hold-f.sleep())
+		v.Wait = plan.Wait
 	}
 	return v
 }
@@ -110,8 +111,7 @@ func Slack(hold time.Duration) time.Duration { return hold / 3 }
 
 // mustNotWait has only what the webhook configuration cannot tell, since an eviction does not bring its pod.
 func (f *Facts) mustNotWait() bool {
-	kind := f.Workload.Kind
-	return f.DryRun || f.Pinned || f.Pod.Deleting() || f.Pod.Finished || f.Node.Lost || kind == "Job" || kind == "Node"
+	return f.DryRun || f.Pinned || f.Pod.Deleting() || f.Pod.Finished || f.Node.Lost || f.Workload.endsItsOwnPods()
 }
 
 func (f *Facts) drainIsOver() bool {
@@ -164,24 +164,6 @@ func (f *Facts) exceedsOwnersPace() bool {
 	return picksAnother || f.Siblings.ExceedPace(f.Workload.Keeps)
 }
 
-// mayPart reports whether the pod may be taken out of its ReplicaSet, which then goes on as if the
-// pod were terminating.
-func (f *Facts) mayPart() bool {
-	w := &f.Workload
-	return w.Heir != nil && !w.Recreate && (f.By == api.ByOwner || !w.SingleWriter)
-}
-
-// successorCanComeFirst holds only where the owner already accepts one more pod.
-func (f *Facts) successorCanComeFirst() bool {
-	w := &f.Workload
-	if !f.mayPart() || !w.Surges || w.SingleWriter {
-		return false
-	}
-	// A Rollout's next revision is no successor behind a Service that selects only this one.
-	rolls := w.FromDeployment || w.FromRollout && !slices.ContainsFunc(f.Backends, isPinned)
-	return f.By != api.ByOwner || rolls && w.Replicas > 0 || f.anyOther(func(p *topology.Pod) bool { return p.Controller != f.Pod.Controller })
-}
-
 // isAlone reports whether all the pod's groups end empty, whatever becomes of this request. Beside a pod
 // with a drain, which may be undone, that is for the leader to say.
 func (f *Facts) isAlone() bool {
@@ -206,5 +188,5 @@ func OwedEviction(f *Facts, pass Verdict) Verdict {
 	case f.Pod.Drain.IsAsked():
 		return Verdict{Action: Join}
 	}
-	return f.start(api.CauseLastTarget)
+	return f.start(f.PlanFor(f.By), api.CauseLastTarget)
 }

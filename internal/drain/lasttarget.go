@@ -12,15 +12,15 @@ import (
 //
 // Requests for several pods may reach several replicas at once. Each pod relies on an older one, so
 // no two rely on each other, however many replicas there are.
-func (f *Facts) passIfTargetsRemain() Verdict {
+func (f *Facts) passIfTargetsRemain(plan Plan) Verdict {
 	v := Verdict{Why: Covered}
-	if !f.successorCanComeFirst() {
+	if !plan.Successor {
 		return v
 	}
 	for _, b := range f.Backends {
 		if f.By == api.ByOwner {
 			if !f.ownerLeavesTargetIn(b) {
-				return f.start(api.CauseLastTarget)
+				return f.start(plan, api.CauseLastTarget)
 			}
 			continue
 		}
@@ -30,7 +30,7 @@ func (f *Facts) passIfTargetsRemain() Verdict {
 			peers = b.Others(1, f.staysHealthy)
 		}
 		if len(peers) == 0 || f.PeerLeft {
-			return f.start(api.CauseLastTarget)
+			return f.start(plan, api.CauseLastTarget)
 		}
 		v.ReliesOn = append(v.ReliesOn, peers...)
 	}

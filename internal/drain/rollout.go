@@ -91,11 +91,11 @@ func (f *Facts) noteOtherRevisions(sources *binding.Registry) {
 func (f *Facts) mayAwaitHandover() bool {
 	w := &f.Workload
 	retired := f.By == api.ByOwner && w.Replicas > 0 && (w.Emptied || !w.Confirmed)
-	return f.Turned && f.Pod.Ready && topology.IsPodSuitableAsIPTarget(f.Pod) && f.mayPart() && (retired || len(f.Backends) == 0)
+	return f.Turned && f.Pod.Ready && topology.IsPodSuitableAsIPTarget(f.Pod) && (retired || len(f.Backends) == 0)
 }
 
-func (f *Facts) handover() Verdict {
-	v := Verdict{Action: Start, Cause: api.CauseLastTarget, Wait: max(0, f.Hold-f.sleep()), Part: true, Handover: true}
+func handover(plan Plan) Verdict {
+	v := Verdict{Action: Start, Cause: api.CauseLastTarget, Wait: plan.Wait, Part: true, Handover: true}
 	if v.Wait > 0 {
 		v.Cause = api.CauseShortHold
 	}

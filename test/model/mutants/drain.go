@@ -21,7 +21,7 @@ var drainMutants = []mutant{
 	{"controller-sleeps", webhook + "answer.go", "r.By == api.ByClient", always},
 
 	// No traffic is lost.
-	{"short-hold-passes", decide, "case f.sleep() < f.Hold:", "case f.sleep() < f.Hold && !ON:"},
+	{"short-hold-passes", decide, "case plan.Wait > 0:", "case plan.Wait > 0 && !ON:"},
 	{"joining-pod-passes", decide, "|| f.mayJustHaveJoined()", "CODE && !ON"},
 	{"short-grace-passes", decide, "f.Grace != nil && *f.Grace < int64(f.Pod.Sleep/time.Second)", never},
 	{"retry-passes", decide, "d.Phase == api.DrainDone ||", "ON || CODE"},
@@ -39,7 +39,7 @@ var drainMutants = []mutant{
 	{"published-pod-unmarked", "internal/drain/marks.go", "svc.PublishesUnready", never},
 
 	// A target remains.
-	{"last-target-passes", last, "!f.successorCanComeFirst()", always},
+	{"last-target-passes", last, "!plan.Successor", always},
 	{"pods-rely-on-each-other", last, "v.Oldest = true", skip},
 	{"two-sets-emptied", last, "mayEmptyBoth := f.mayGoDownToNone(b)", "CODE && !ON"},
 	{"cached-replicas-trusted", last, "mayBeScaledDown := w.NoneAtOneReplica", "CODE && !ON"},
