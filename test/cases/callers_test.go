@@ -59,6 +59,17 @@ func (e env) evictLater(pod *corev1.Pod) {
 	}
 }
 
+// evictWhenAllowed asks until the answer is no longer 429, and wants it to be yes. It does not wait for the pod to go.
+func (e env) evictWhenAllowed(pod *corev1.Pod) {
+	e.T.Helper()
+	var answer error
+	e.await("the eviction of "+pod.Name+" to be allowed", func() bool {
+		answer = e.Evict(e.Ctx, pod, nil)
+		return !apierrors.IsTooManyRequests(answer)
+	})
+	e.Must(answer)
+}
+
 // evicting is kubectl drain in the background. It returns what waits until the pods have gone.
 func (e env) evicting(pods ...*corev1.Pod) (wait func()) {
 	own := make([]*corev1.Pod, len(pods))

@@ -14,7 +14,10 @@
 //   - A rollout of one replica whose health is slow to come: OneReplicaRollsWithSlowHealth.
 //   - A scale-down, an eviction or a delete: LeavingPodsDropNoRequest.
 //   - A rollout of pods with a hook of their own: OwnHookRollsWithNoFailure, SetsWithOwnHooksRollInTurn,
-//     CompanionDrains.
+//     EveryShapeRollsBesideLBC.
+//   - A delete of such a pod, or of its Deployment: DeleteWaitsForTheDrain, LongDrainsBehindANetworkLoadBalancer,
+//     DeletedDeploymentIsDrained.
+//   - Many pods at once: ScaleDownOnABusyAPIServerDrainsEveryPod, ThreeReplicasLeaveAGroupATarget.
 //   - The eviction of a new pod that serves before it is Ready: PodThatHasJustTurnedHealthyIsDrained.
 //   - The first rollout after the label is set: FirstRolloutAfterTheLabelDropsNoRequest.
 //   - The eviction of a Deployment's only pod: OnlyPodWaitsForASuccessor.
@@ -89,13 +92,22 @@
 //
 // # Drains
 //
+//   - podgate only delays, so admission has the last word: PoliciesHaveTheLastWord, ForgedRecordChangesNothing,
+//     EvictionPassesOncePodgateHasStopped, KubectlDrainRestartsAStatefulPodOnce.
+//   - Kubernetes can see that the pod is leaving: DrainingPodsLookLikeTerminatingOnes,
+//     MarksLostWhilePodgateIsDownAreMadeAgain.
+//   - No label is removed: DrainKeepsEveryLabelAndListsNothing.
+//   - A drain whose caller does not come back is undone, and its owner's pace is kept: AbandonedDrainsAreUndone.
 //   - A disruption budget is never overridden: DrainsKeepWithinTheBudget, NoDrainWithoutTheBudgetsLeave.
-//   - No pod is kept past --drain-timeout: DrainEndsAtItsTimeout, BlockedSuccessorEndsTheWait.
+//   - No pod is kept past --drain-timeout, or for what will not come: DrainEndsAtItsTimeout,
+//     BlockedSuccessorEndsTheWait, MarkThatBringsNoDeregistrationEndsTheDrain,
+//     DrainDoesNotWaitForAnUnhealthyDrainingTarget.
+//   - A drain that cannot finish saves what it can, and says so: DrainInTroubleSavesWhatItCan.
 //   - Pods that cannot surge, and requests that must not wait, are not delayed: PodsThatCannotSurgeAreNotDelayed,
-//     RequestsThatAlwaysPass.
+//     LonePodUnderABudgetGoesAtOnce, RequestsThatAlwaysPass, HungPodgateDelaysLittle.
 //   - Only the API server starts a drain: OnlyTheAPIServerStartsADrain.
-//   - A failover, a rollback and an uninstall leave no drain behind: NewLeaderFinishesADrain, NoDrainIsLeftBehind,
-//     test/install.
+//   - A failover, an upgrade and an uninstall leave no drain behind: NewLeaderFinishesADrain,
+//     DrainsThatAnEarlierReleaseStoredAreFinished, NoDrainIsLeftBehind, test/install.
 //
 // # The rest of the cluster
 //

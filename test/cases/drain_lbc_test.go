@@ -2,6 +2,7 @@ package cases_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -61,7 +62,7 @@ func TestEveryShapeRollsBesideLBC(t *testing.T) {
 	e.wantNoWrite(e.AWS)
 }
 
-// Any policy may select any label, so a pod keeps them all, and podgate has no reason to list policies or anything else.
+// Any policy may select any label, so a pod keeps them all, and podgate lists nothing for it.
 func TestDrainKeepsEveryLabelAndListsNothing(t *testing.T) {
 	e := newCompanion(t, longDrains())
 	group := e.bindByLBC()
@@ -78,9 +79,17 @@ func TestDrainKeepsEveryLabelAndListsNothing(t *testing.T) {
 			}
 		}
 	}
+	// A new leader lists each resource once, to check its cache.
+	lists := map[string]int{}
 	for _, read := range e.KubeCalls(began).Reads {
-		if read.Verb == "list" {
-			t.Errorf("podgate made the request %s", read)
+		if read.Verb == "list" && !strings.Contains(read.URI, "continue=") {
+			path, _, _ := strings.Cut(read.URI, "?")
+			lists[path]++
+		}
+	}
+	for path, n := range lists {
+		if n > 1 {
+			t.Errorf("podgate listed %s %d times", path, n)
 		}
 	}
 }

@@ -4,12 +4,12 @@ import (
 	"encoding/json"
 	"net/url"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -29,7 +29,9 @@ func TestRequestsThatAlwaysPass(t *testing.T) {
 	e := newEnv(t, longDrains())
 	e.expose("web")
 	stays := e.healthyPod("web-stays", lab.OwnHook())
-	e.healthyPod("web-other", lab.OwnHook())
+	// This one has a record that was copied from another pod.
+	record := `{"version":1,"uid":"other","phase":"done","evict":true,"asked":"2020-01-01T00:00:00Z"}`
+	copied := e.healthyPod("web-copied", lab.OwnHook(), lab.Annotate(drainState, record))
 
 	e.run("a dry run", func(e env) {
 		e.Delete(stays, client.DryRunAll)
@@ -41,9 +43,6 @@ func TestRequestsThatAlwaysPass(t *testing.T) {
 			e.T.Errorf("want a conflict, have %v", err)
 		}
 		e.wantNoDrain(stays)
-	})
-	e.run("a mark that was copied from another pod", func(e env) {
-		e.annotate(stays, "podgate.io/drain-state", `{"uid":"other","phase":"done","asked":"2020-01-01T00:00:00Z"}`)
 	})
 	for name, c := range map[string]struct {
 		edits []lab.PodEdit
@@ -70,18 +69,14 @@ func TestRequestsThatAlwaysPass(t *testing.T) {
 			e.AwaitGone(pod)
 		})
 	}
-	e.run("garbage collection", func(e env) {
-		_, pods := e.serve("api", 2, lab.OwnHook())
-		e.Delete(&appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: e.NS, Name: "api"}})
-		e.awaitReplaced(pods...)
-	})
-	if e.Get(stays); stays.DeletionTimestamp != nil {
+	e.Get(copied)
+	if e.Get(stays); stays.DeletionTimestamp != nil || copied.DeletionTimestamp != nil {
 		t.Error("a pod that nobody asked to leave is being deleted")
 	}
 	e.awaitMetric(0, drainsStarted)
 
 	e.run("a namespace's deletion in mid-drain", func(e env) {
-		e.Must(e.Evict(e.Ctx, stays, nil))
+		e.evictLater(stays)
 		e.awaitPhase(stays, "holding")
 		e.Delete(e.namespace())
 		e.AwaitGone(stays)
@@ -100,20 +95,19 @@ func TestOnlyTheAPIServerStartsADrain(t *testing.T) {
 	e.Must(err)
 
 	began := time.Now()
-	for _, path := range []string{"/drain-pod", "/drain-pod/", "/drain-pod/aaaaaaaaaaaaaaaaaaaaaaaaaa", "/mutate-pod"} {
+	for _, path := range []string{"/drain-pod", "/drain-pod/", "/drain-pod/aaaaaaaaaaaaaaaaaaaaaaaaaa", "/mutate-pod", "/pause-rollout", "/defer-eviction"} {
 		e.post(path, request)
 	}
 	e.wantNoDrain(pods...)
 	for _, write := range e.KubeCalls(began).Writes {
-		if write.Object.Resource == "pods" {
+		if write.Object.Resource == "pods" && !strings.Contains(write.URI, "dryRun=All") {
 			t.Errorf("podgate made the request %s", write)
 		}
 	}
 
-	config, err := e.Podgate.Configuration(e.Ctx)
-	e.Must(err)
-	hook := config.Webhooks[slices.IndexFunc(config.Webhooks, func(hook admissionregistrationv1.MutatingWebhook) bool {
-		return hook.Name == "pods.scale.drain.podgate.io"
+	_, config := e.webhookConfigurations()
+	hook := config.Webhooks[slices.IndexFunc(config.Webhooks, func(hook admissionregistrationv1.ValidatingWebhook) bool {
+		return hook.Name == "delete.drain.podgate.io"
 	})]
 	address, err := url.Parse(*hook.ClientConfig.URL)
 	e.Must(err)
@@ -160,10 +154,11 @@ func TestNewLeaderFinishesADrain(t *testing.T) {
 	app, pods := e.serve("web", 2, lab.OwnHook())
 	e.AWS.SetHook(elbsim.Always(elbsim.Fault{Code: "InternalFailure"}).On(deregister))
 	e.NoFailures(e.whileLeaving(app.Group, func() {
-		e.Must(e.Evict(e.Ctx, pods[0], nil))
+		evicted := e.evicting(pods[0])
 		e.awaitPhase(pods[0], "deregistering")
 		e.leader().Kill()
 		e.AWS.SetHook(nil)
+		evicted()
 	}, pods[0]))
 	e.awaitEvent(pods[0], "Drained")
 }
@@ -185,7 +180,7 @@ func TestRolloutPausesWhilePodgateIsDown(t *testing.T) {
 	e.AwaitDrained()
 }
 
-// Whatever ends podgate's work in mid-drain, the pod that was parted and marked is deleted.
+// Whatever ends podgate's work in mid-drain, the pod that was parted and marked is handed back.
 func TestNoDrainIsLeftBehind(t *testing.T) {
 	t.Parallel()
 	for name, end := range map[string]func(env){
@@ -193,10 +188,6 @@ func TestNoDrainIsLeftBehind(t *testing.T) {
 			e.Podgate.Kill()
 			e.Podgate.Flags = append(e.Podgate.Flags, "--drain=false")
 			e.start()
-		},
-		"a rollback": func(e env) {
-			e.Must(e.Podgate.RemoveDrainWebhooks(e.Ctx))
-			e.Must(e.Podgate.Stop())
 		},
 		"podgate release": func(e env) {
 			e.Podgate.Kill()
@@ -210,11 +201,10 @@ func TestNoDrainIsLeftBehind(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			e := newEnv(t)
 			_, pods := e.serve("web", 2, lab.OwnHook())
-			e.Must(e.Evict(e.Ctx, pods[0], nil))
+			e.evictLater(pods[0])
 			e.awaitPhase(pods[0], "holding")
 			end(e)
-			e.AwaitGone(pods[0])
-			e.AwaitDrained()
+			e.awaitNoLeftovers()
 		})
 	}
 }

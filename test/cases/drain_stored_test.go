@@ -19,13 +19,14 @@ import (
 const storedDrain = `{"uid":%q,"installation":%q,"phase":"deregistering","cause":"ShortHold","by":"eviction",` +
 	`"user":"admin","asked":%q,"deadline":%q,"waitSeconds":6,%s"removedLabels":{"serves":"yes"}}`
 
-// leaveMidDrain writes what 0.2.0 did, under its name. The patch takes the label "serves" off the pod.
+// leaveMidDrain writes what 0.2.0 did, under its name, and takes the label "serves" off the pod.
 func (e env) leaveMidDrain(pod *corev1.Pod, fields, owners string) {
 	e.T.Helper()
 	now := time.Now().UTC()
 	record := fmt.Sprintf(storedDrain, pod.UID, e.Podgate.Namespace, now.Format(time.RFC3339), now.Add(10*time.Minute).Format(time.RFC3339), fields)
-	patch := fmt.Appendf(nil, `{"metadata":{%s"labels":{%q:"deregistering","serves":null},"annotations":{%q:%q}}}`,
+	patch := fmt.Appendf(nil, `{"metadata":{%s"labels":{%q:"deregistering"},"annotations":{%q:%q}}}`,
 		owners, lab.DrainingLabel, drainState, record)
+	e.Edit(pod, func() { delete(pod.Labels, "serves") }) // podgate may no longer do that.
 	e.Must(e.as(e.Podgate.Account.User()).Patch(e.Ctx, pod, client.RawPatch(types.MergePatchType, patch), client.FieldOwner("podgate")))
 }
 

@@ -1,19 +1,16 @@
 package cases_test
 
 import (
-	"fmt"
 	"slices"
 	"testing"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/podgate/podgate/test/lab"
@@ -147,21 +144,20 @@ func TestFirstRolloutAfterTheLabelDropsNoRequest(t *testing.T) {
 	e.AwaitDrained()
 }
 
-// An app's only pod is evicted: the caller is told that it succeeded, and the pod serves until a successor is healthy.
+// An app's only pod is evicted: the caller is told to ask again, and the pod serves until a successor is healthy.
 func TestOnlyPodWaitsForASuccessor(t *testing.T) {
 	e := newEnv(t)
 	app, old := e.serve("web", 1)
 	e.AWS.SetHook(elbsim.Always(elbsim.Fault{Code: "InternalFailure"}).On(register))
 	e.NoFailures(e.whileLeaving(app.Group, func() {
-		e.Must(e.Evict(e.Ctx, old[0], nil))
+		e.evictLater(old[0])
+		e.awaitPod(old[0], "its Deployment as its controller", func() bool { return metav1.GetControllerOf(old[0]).Kind == "Deployment" })
 		e.awaitPhase(old[0], "waiting")
-		if owner := metav1.GetControllerOf(old[0]); owner == nil || owner.Kind != "Deployment" {
-			t.Errorf("want the pod's Deployment as its controller, have %v", owner)
-		}
 		e.wantWords(e.CLI("explain", "-n", e.NS, "pod/"+old[0].Name).Stdout, "draining", "another healthy target")
-		e.Must(e.Evict(e.Ctx, old[0], nil))
+		e.evictLater(old[0])
 		e.keepsTargets(app.Group, addresses(old...)...)
 		e.AWS.SetHook(nil)
+		e.evictWhenAllowed(old[0])
 	}, old...))
 	e.wantHealthyBeforeRemoval(app.Group, e.AwaitPods("web", 1)[0], old[0])
 	e.awaitMetric(1, drainsStarted, "cause", "LastTarget")
@@ -171,13 +167,10 @@ func TestOnlyPodWaitsForASuccessor(t *testing.T) {
 func TestBlockedSuccessorEndsTheWait(t *testing.T) {
 	e := newEnv(t)
 	_, old := e.serve("web", 1)
-	// The lab has no quota controller, so Pod Security stands in for a full quota.
-	namespace := e.namespace()
-	e.Edit(namespace, func() { namespace.Labels["pod-security.kubernetes.io/enforce"] = "restricted" })
-	e.await("new pods to be refused", func() bool { _, _, err := e.dryRun(lab.Pod(e.NS, "web")); return err != nil })
+	e.refuseNewPods()
 	// A finalizer keeps the pod to be looked at.
 	e.Edit(old[0], func() { old[0].Finalizers = []string{"example.com/keep"} })
-	e.Must(e.Evict(e.Ctx, old[0], nil))
+	e.evictWhenAllowed(old[0])
 	e.AwaitWarning(old[0], "DrainIncomplete", "no successor")
 	e.awaitPod(old[0], "its deletion", func() bool { return old[0].DeletionTimestamp != nil })
 	if owner := metav1.GetControllerOf(old[0]); owner == nil || owner.Kind != "ReplicaSet" {
@@ -246,25 +239,25 @@ func TestPodThatHasJustTurnedHealthyIsDrained(t *testing.T) {
 	e.pass(app.Group, pod)
 	e.await("the pod to be healthy", func() bool { return slices.Contains(e.AWS.Healthy(app.Group), lab.Address(pod)) })
 	e.NoFailures(e.whileLeaving(app.Group, func() {
-		// The API server answers 429 if the drain's first step overtakes its dry run.
-		if err := e.Evict(e.Ctx, pod, nil); !apierrors.IsTooManyRequests(err) {
-			e.Must(err)
-		}
+		e.evictLater(pod)
 		e.AWS.SetHook(nil)
+		e.evictWhenAllowed(pod)
 	}, pod))
 	e.awaitMetric(1, drainsStarted, "cause", "ShortHold")
 	e.wantNoDrain(old...)
 }
 
-// "kubectl delete" waits for the drain, is told why, and its grace period is kept.
+// A delete is told why it must wait and for how long, which client-go follows by itself. Its grace period is kept.
 func TestDeleteWaitsForTheDrain(t *testing.T) {
 	e := newEnv(t)
 	app, pods := e.serve("web", 2, lab.OwnHook())
 	e.NoFailures(e.whileLeaving(app.Group, func() {
-		result := e.Clientset.CoreV1().RESTClient().Delete().WarningHandler(rest.NoWarnings{}).Namespace(e.NS).Resource("pods").Name(pods[0].Name).
-			Body(&metav1.DeleteOptions{GracePeriodSeconds: new(int64(7))}).Do(e.Ctx)
-		e.Must(result.Error())
-		e.wantWords(fmt.Sprint(result.Warnings()), "was drained first")
+		err := e.deleteOnce(pods[0])
+		if seconds, _ := apierrors.SuggestsClientDelay(err); !apierrors.IsTooManyRequests(err) || seconds == 0 {
+			t.Fatalf("want 429 with Retry-After, have %v", err)
+		}
+		e.wantWords(err.Error(), "is being drained", "too soon")
+		e.Delete(pods[0], client.GracePeriodSeconds(7))
 		if e.stay(app.Group, pods[0]).DeregisteredAt.IsZero() {
 			t.Error("the delete returned before the pod was deregistered")
 		}
@@ -295,43 +288,6 @@ func TestSetsWithOwnHooksRollInTurn(t *testing.T) {
 				t.Errorf("%s was deregistered only %s after %s", old[i+1].Name, gap, old[i].Name)
 			}
 		}
-	})
-}
-
-// Beside LBC a pod must leave its Service, by a label that neither its controller nor a NetworkPolicy needs.
-func TestCompanionDrains(t *testing.T) {
-	t.Parallel()
-	t.Run("a Deployment keeps the label of its NetworkPolicy", func(t *testing.T) {
-		e := newCompanion(t)
-		app := lab.App{Namespace: e.NS, Name: "web", Group: e.exposeByLBC("web")}
-		service := lab.Service(e.NS, "web")
-		e.Edit(service, func() { service.Spec.Selector["serves"] = "yes" })
-		e.Create(lab.Deployment(e.NS, "web", 2, lab.OwnHook(), lab.Label("serves", "yes")), &networkingv1.NetworkPolicy{
-			ObjectMeta: metav1.ObjectMeta{Namespace: e.NS, Name: "web"},
-			Spec:       networkingv1.NetworkPolicySpec{PodSelector: metav1.LabelSelector{MatchLabels: map[string]string{lab.AppLabel: "web"}}},
-		})
-		e.AwaitServing(app)
-		old := e.AwaitPods("web", 2)
-		e.NoFailures(e.whileLeaving(app.Group, func() {
-			e.Must(e.Evict(e.Ctx, old[0], nil))
-			if e.awaitPhase(old[0], "holding"); old[0].Labels[lab.AppLabel] != "web" || old[0].Labels["serves"] != "" {
-				t.Errorf("the pod has the labels %v", old[0].Labels)
-			}
-			e.Must(e.Roll(e.Ctx, app))
-		}, old...))
-		e.wantNoWrite(e.AWS)
-		e.awaitMetric(0, "podgate_unprotected_pods")
-	})
-	t.Run("a StatefulSet with no label to spare is called unprotected", func(t *testing.T) {
-		e := newCompanion(t)
-		e.exposeByLBC("web")
-		set := lab.StatefulSet(e.NS, "web", 2, lab.OwnHook())
-		old := e.serveSet(set, 2)
-		e.AwaitWarning(old[1], "UnprotectedPods", "label")
-		e.awaitMetric(2, "podgate_unprotected_pods")
-		e.rollSet(set, &set.Spec.Template)
-		e.awaitReplaced(old...)
-		e.AwaitWarning(old[1], "DrainIncomplete", "unprotected")
 	})
 }
 

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 
 	"github.com/podgate/podgate/test/lab"
 	"github.com/podgate/podgate/test/lab/elbsim"
@@ -34,9 +33,7 @@ func TestLeavingPodsDropNoRequest(t *testing.T) {
 		leave func(env)
 	}{
 		{"scale-down", func(e env) { e.Must(e.Scale(e.Ctx, app, 2)) }},
-		{"eviction", func(e env) {
-			e.Must(e.Client.SubResource("eviction").Create(e.Ctx, e.AwaitPods("web", 2)[0], &policyv1.Eviction{}))
-		}},
+		{"eviction", func(e env) { e.evictWhenAllowed(e.AwaitPods("web", 2)[0]) }},
 		{"delete", func(e env) { e.Delete(e.AwaitPods("web", 2)[0]) }},
 	} {
 		e.run(step.name, func(e env) {

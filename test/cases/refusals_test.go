@@ -58,9 +58,11 @@ func TestPoliciesHaveTheLastWord(t *testing.T) {
 	})
 }
 
-// Whoever may patch pods/status can write a pod's labels and annotations. That removes no pod and no target.
+// Whoever may patch pods/status can write a pod's labels and annotations. Even in a cluster that lacks
+// podgate's admission policies, that removes no pod and no target.
 func TestForgedRecordChangesNothing(t *testing.T) {
 	e := newEnv(t)
+	e.Must(e.Podgate.RemovePolicies(e.Ctx))
 	asked, deadline := time.Now().UTC().Format(time.RFC3339), time.Now().Add(time.Hour).UTC().Format(time.RFC3339)
 	record := func(fields string) func(*corev1.Pod) string {
 		return func(pod *corev1.Pod) string {
@@ -69,8 +71,8 @@ func TestForgedRecordChangesNothing(t *testing.T) {
 	}
 	forgeries := []func(*corev1.Pod) string{
 		record(`"phase":"done","by":"eviction"`),
-		record(`"version":1,"phase":"done","by":"collector","evict":true`),
-		record(`"version":1,"phase":"holding","by":"eviction"`),
+		record(`"version":1,"phase":"done","by":"garbage-collector","evict":true,"final":true,"out":true`),
+		record(`"version":1,"phase":"holding","by":"eviction","out":true,"withdrawn":true`),
 		func(*corev1.Pod) string { return `{"uid":` },
 	}
 	forged := map[string][]*corev1.Pod{}
@@ -78,7 +80,7 @@ func TestForgedRecordChangesNothing(t *testing.T) {
 		group, pods := e.serveOwnHooks(len(forgeries))
 		for i, pod := range pods {
 			patch := fmt.Appendf(nil, `{"metadata":{"labels":{%q:"done"},"annotations":{%q:%q}}}`, lab.DrainingLabel, drainState, forgeries[i](pod))
-			e.Must(e.Client.Status().Patch(e.Ctx, pod, client.RawPatch(types.MergePatchType, patch)))
+			e.Eventually(func() error { return e.Client.Status().Patch(e.Ctx, pod, client.RawPatch(types.MergePatchType, patch)) })
 		}
 		forged[group] = pods
 	}

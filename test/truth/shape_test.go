@@ -7,7 +7,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -151,11 +150,7 @@ func (w *workload) meta() metav1.ObjectMeta {
 func (w *workload) drawFront(r *rand.Rand, withoutPodgate bool) {
 	byLBC := func() {
 		w.others = append(w.others, lbc.Binding(w.namespace, w.name, w.group))
-		w.draw(r, option{weight: 1}, option{1, "spare label", func() { w.template.Labels["serves"], w.service.Spec.Selector["serves"] = "yes", "yes" }})
-		w.draw(r, option{weight: 2}, option{1, "NetworkPolicy", func() {
-			selector := metav1.LabelSelector{MatchLabels: map[string]string{lab.AppLabel: w.name}}
-			w.others = append(w.others, &networkingv1.NetworkPolicy{ObjectMeta: w.meta(), Spec: networkingv1.NetworkPolicySpec{PodSelector: selector}})
-		}})
+		w.draw(r, option{weight: 2}, option{1, "unready addresses", func() { w.service.Spec.PublishNotReadyAddresses = true }})
 	}
 	if withoutPodgate {
 		byLBC()

@@ -216,16 +216,12 @@ func (e *world) serving(ctx context.Context, w *workload, old []*corev1.Pod) err
 	if have := e.AWS.Healthy(w.group); len(have) != int(w.replicas) {
 		return fmt.Errorf("%s has the healthy targets %v", w, have)
 	}
-	// A pod that is being drained may have lost its label.
-	list, err := e.Clientset.CoreV1().Pods(w.namespace).List(ctx, metav1.ListOptions{LabelSelector: lab.DrainingLabel})
+	list, err := e.Clientset.CoreV1().Pods(w.namespace).List(ctx, metav1.ListOptions{LabelSelector: lab.AppLabel + "=" + w.name})
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(list.Items, func(p corev1.Pod) bool { return strings.HasPrefix(p.Name, w.name+"-") }) {
+	if slices.ContainsFunc(list.Items, func(p corev1.Pod) bool { return p.Labels[lab.DrainingLabel] != "" }) {
 		return fmt.Errorf("a pod of %s is being drained", w)
-	}
-	if list, err = e.Clientset.CoreV1().Pods(w.namespace).List(ctx, metav1.ListOptions{LabelSelector: lab.AppLabel + "=" + w.name}); err != nil {
-		return err
 	}
 	var pods []*corev1.Pod
 	for i := range list.Items {
