@@ -67,7 +67,8 @@ func readDelete(req *admission.Request, r *request) *topology.Pod {
 		return nil
 	}
 	r.By = drain.CallerOf(r.User, r.pod)
-	r.Pinned = r.options.Preconditions != nil && r.options.Preconditions.ResourceVersion != nil
+	// The garbage collector names a version in each of its deletes, and reads the pod anew for each.
+	r.Pinned = r.By != api.ByCollector && r.options.Preconditions != nil && r.options.Preconditions.ResourceVersion != nil
 	return topology.TrimPod(r.pod)
 }
 
