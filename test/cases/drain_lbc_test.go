@@ -53,7 +53,9 @@ func TestEveryShapeRollsBesideLBC(t *testing.T) {
 			rolls(e, group, e.serveIn(group, set, 2), func() { e.rollSet(set, &set.Spec.Template) })
 		},
 		"daemonset-proxy": func(e env) {
-			group := e.NewGroup(e.NS, protocol("TCP"))
+			group := e.NewGroup(e.NS, protocol("TCP"), func(g *elbsim.GroupSpec) {
+				g.Attributes = map[string]string{"load_balancing.cross_zone.enabled": "true"}
+			})
 			e.Create(lab.Service(e.NS, "web"), lbc.Binding(e.NS, "web", group))
 			set := lab.DaemonSet(e.NS, "web", lab.ExecHook("/wait-shutdown"), withGrace(300))
 			rolls(e, group, e.serveIn(group, set, len(lab.Zones)), func() { e.rollSet(set, &set.Spec.Template) })
@@ -138,7 +140,8 @@ func TestMarksLostWhilePodgateIsDownAreMadeAgain(t *testing.T) {
 		e.await("LBC to register the pods again", func() bool { return isHealthy(done) && isHealthy(holding) })
 
 		e.start()
-		e.await("LBC to deregister them again", func() bool { return !isHealthy(done) && !isHealthy(holding) })
+		// Until then the API server lets a request for this pod pass, as it did while podgate was down.
+		e.awaitPod(done, "its drain taken up again", func() bool { return done.Labels[lab.DrainingLabel] != "done" })
 		e.EvictAndWait(done, holding)
 	}, done, holding))
 	e.wantOutBeforeStopping(group, labtest.Hold, done, holding)

@@ -5,11 +5,8 @@ import (
 	"testing"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/podgate/podgate/test/lab"
 )
@@ -19,15 +16,15 @@ import (
 const storedDrain = `{"uid":%q,"installation":%q,"phase":"deregistering","cause":"ShortHold","by":"eviction",` +
 	`"user":"admin","asked":%q,"deadline":%q,"waitSeconds":6,%s"removedLabels":{"serves":"yes"}}`
 
-// leaveMidDrain writes what 0.2.0 did, under its name, and takes the label "serves" off the pod.
-func (e env) leaveMidDrain(pod *corev1.Pod, fields, owners string) {
+// leaveMidDrain stores a pod as 0.2.0 left it, without its label "serves". Admission would now refuse that.
+func (e env) leaveMidDrain(pod *corev1.Pod, fields string) {
 	e.T.Helper()
-	now := time.Now().UTC()
-	record := fmt.Sprintf(storedDrain, pod.UID, e.Podgate.Namespace, now.Format(time.RFC3339), now.Add(10*time.Minute).Format(time.RFC3339), fields)
-	patch := fmt.Appendf(nil, `{"metadata":{%s"labels":{%q:"deregistering"},"annotations":{%q:%q}}}`,
-		owners, lab.DrainingLabel, drainState, record)
-	e.Edit(pod, func() { delete(pod.Labels, "serves") }) // podgate may no longer do that.
-	e.Must(e.as(e.Podgate.Account.User()).Patch(e.Ctx, pod, client.RawPatch(types.MergePatchType, patch), client.FieldOwner("podgate")))
+	asked, deadline := time.Now().UTC(), time.Now().Add(10*time.Minute).UTC()
+	record := fmt.Sprintf(storedDrain, pod.UID, e.Podgate.Namespace, asked.Format(time.RFC3339), deadline.Format(time.RFC3339), fields)
+	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, drainState, record)
+	pod.Labels[lab.DrainingLabel] = "deregistering"
+	delete(pod.Labels, "serves")
+	e.Must(e.RestorePods(e.Ctx, []*corev1.Pod{pod}))
 }
 
 // 0.2.0 told the callers that their evictions had succeeded, so nobody asks again, and podgate evicts the pods.
@@ -46,10 +43,12 @@ func TestDrainsThatAnEarlierReleaseStoredAreFinished(t *testing.T) {
 
 	load := e.trickle(setGroup)
 	e.NoFailures(e.whileLeaving(group, func() {
-		owner := fmt.Sprintf(`"ownerReferences":[{"apiVersion":%q,"kind":"Deployment","name":"web","uid":%q,"controller":true}],`,
-			appsv1.SchemeGroupVersion, deployment.UID)
-		e.leaveMidDrain(parted, fmt.Sprintf(`"parted":true,"successor":true,"replicaSet":%q,`, metav1.GetControllerOf(parted).Name), owner)
-		e.leaveMidDrain(stateful, "", "")
+		set := metav1.GetControllerOf(parted).Name
+		parted.OwnerReferences = []metav1.OwnerReference{
+			{APIVersion: "apps/v1", Kind: "Deployment", Name: deployment.Name, UID: deployment.UID, Controller: new(true)},
+		}
+		e.leaveMidDrain(parted, fmt.Sprintf(`"parted":true,"successor":true,"replicaSet":%q,`, set))
+		e.leaveMidDrain(stateful, "")
 		e.start()
 	}, parted, stateful))
 	e.NoFailures(load.Stop())

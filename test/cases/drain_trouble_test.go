@@ -9,11 +9,13 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/podgate/podgate/test/lab"
 	"github.com/podgate/podgate/test/lab/elbsim"
 	"github.com/podgate/podgate/test/lab/labtest"
+	"github.com/podgate/podgate/test/lab/lbc"
 )
 
 // inTwoGroups serves a Deployment's only pod in a group that it shares with a bare pod, and in one of its own.
@@ -29,7 +31,7 @@ func (e env) inTwoGroups() (shared, own string, pod *corev1.Pod) {
 
 // A drain that cannot go as planned still saves the requests that can be saved, and says what it could not.
 func TestDrainInTroubleSavesWhatItCan(t *testing.T) {
-	e := newEnv(t, labtest.Flags("--drain-timeout=30s"))
+	e := newCompanion(t, labtest.Flags("--drain-timeout=30s"))
 	e.SkipSockets()
 	e.together(map[string]func(env){
 		"last-in-one": func(e env) {
@@ -42,7 +44,7 @@ func TestDrainInTroubleSavesWhatItCan(t *testing.T) {
 			shared, own, pod := e.inTwoGroups()
 			e.AWS.SetHook(elbsim.Always(elbsim.Fault{Code: "InvalidTarget"}).On(register).For(own))
 			e.NoFailures(e.whileLeaving(shared, func() { e.EvictAndWait(pod) }, pod))
-			e.AwaitWarning(pod, "requests may have failed")
+			e.AwaitWarning(pod, "requests may fail")
 		},
 		"http-500": func(e env) {
 			group, pods := e.serveOwnHooks(2)
@@ -60,12 +62,23 @@ func TestDrainInTroubleSavesWhatItCan(t *testing.T) {
 				e.EvictAndWait(pods[0])
 			}, pods[0]))
 		},
-		"broken-binding": func(e env) {
-			_, pods := e.serveOwnHooks(2)
+		// podgate knows the group that it registered the pod in, and takes it out of that.
+		"mistyped-group": func(e env) {
+			group, pods := e.serveOwnHooks(2)
 			e.rebind("web", "mistyped")
 			e.AwaitWarning(e.ingress("web"), "TargetGroupNotFound")
+			e.NoFailures(e.whileLeaving(group, func() { e.EvictAndWait(pods[0]) }, pods[0]))
+		},
+		"broken-binding": func(e env) {
+			group := e.bindByLBC()
+			pods := e.serveIn(group, lab.Deployment(e.NS, "web", 2, lab.OwnHook()), 2)
+			binding := lbc.Binding(e.NS, "web", group)
+			e.Edit(binding, func() {
+				e.Must(unstructured.SetNestedField(binding.Object, group+"0", "spec", "targetGroupARN"))
+			})
+			e.AwaitWarning(binding, "TargetGroupNotFound")
 			e.EvictAndWait(pods[0])
-			e.AwaitWarning(pods[0], "DrainIncomplete")
+			e.AwaitWarning(pods[0], "requests may")
 			e.wantNoEvent(pods[0], "Drained")
 		},
 	})
