@@ -27,6 +27,7 @@ import (
 	"github.com/podgate/podgate/internal/kube/event"
 	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/metrics"
+	"github.com/podgate/podgate/internal/stall"
 	"github.com/podgate/podgate/pkg/targetgroup"
 )
 
@@ -46,6 +47,7 @@ type Options struct {
 	Cluster drain.Cluster
 	Gates   func(namespace string) gate.Pods
 	Outlook *drain.Outlook
+	Stalls  *stall.Board
 	Events  *event.Recorder
 	Metrics *metrics.Metrics
 	// Installation is podgate's own namespace.

@@ -128,6 +128,9 @@ func (p *pass) ignoresMark(ctx context.Context, b *binding.Binding, d *api.Drain
 	if !b.Observed || b.Service == nil || time.Since(d.Since) < markPatience {
 		return false
 	}
+	if s := p.Stalls.For(p.pod.Namespace); s != nil && !s.Marked {
+		return false
+	}
 	marked := !slices.ContainsFunc(p.Sources.Store.SlicesOf(b.Service), func(s *topology.Slice) bool {
 		return s.Lists(p.pod) && !slices.Contains(s.Marks.Shown, p.pod.UID)
 	})
@@ -178,7 +181,7 @@ func (r *Reconciler) noteDeregistration(e targetgroup.Event) {
 // removals in several are a queue that all share.
 func (r *Reconciler) lateNamespaces() []string {
 	const several = 3
-	backlog := r.Targets.Backlog(max(time.Second, drain.Slack(r.Hold)))
+	backlog := r.Targets.Backlog(drain.LateAfter(r.Hold))
 	if backlog.Failing || len(backlog.Late) >= several {
 		return []string{drain.Everywhere}
 	}

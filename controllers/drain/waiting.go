@@ -98,10 +98,16 @@ func (p *pass) leave(ctx context.Context, d api.Drain) step {
 		return moveTo(drain.End(d, api.OutcomeNoSuccessor, now))
 	case mayWait && !p.hasTurn(&d):
 		return step{d, p.Targets.RetryAfter(p.usable())}
-	case d.WaitSeconds == 0 && d.Cause != api.CauseBacklog && !p.Outlook.Late(p.pod.Namespace):
+	case d.WaitSeconds == 0 && d.Cause != api.CauseBacklog && !p.isLate():
 		return moveTo(drain.End(d, outcomeOfHeld(last), now))
 	}
 	return moveTo(p.withdraw(d, last))
+}
+
+// isLate reports whether whoever deregisters the pod is behind with others.
+func (p *pass) isLate() bool {
+	observed := slices.ContainsFunc(p.bindings, func(b binding.Binding) bool { return b.Observed })
+	return p.Outlook.Late(p.pod.Namespace) || observed && p.Stalls.For(p.pod.Namespace) != nil
 }
 
 func outcomeOfHeld(last []*binding.Binding) api.DrainOutcome {

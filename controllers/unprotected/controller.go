@@ -23,6 +23,7 @@ import (
 	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/metrics"
 	"github.com/podgate/podgate/internal/protection"
+	"github.com/podgate/podgate/internal/stall"
 )
 
 const (
@@ -39,6 +40,7 @@ type Options struct {
 	Cluster  drain.Cluster
 	Podgate  protection.Podgate
 	Refusals *access.Refusals
+	Stalls   *stall.Board
 	Events   *event.Recorder
 	Metrics  *metrics.Metrics
 
@@ -119,6 +121,7 @@ func (r *Reconciler) look(ctx context.Context, namespace string) *findings {
 		return found
 	}
 	podgate, cluster := r.Podgate, &rationed{Cluster: r.Cluster, reads: r.reads}
+	podgate.Stall = r.Stalls.For(namespace)
 	if r.Refusals != nil {
 		if refusal := r.Refusals.Current(); refusal != nil {
 			podgate.Trouble = protection.Refused(refusal)

@@ -36,7 +36,8 @@ func (p *process) addDrainWebhooks(mgr manager.Manager, server webhook.Server, s
 
 	p.metrics.DrainEnabled()
 	handler := drainhook.New(drainhook.Options{
-		Sources: sources, Synced: p.informer.Synced, Cluster: drain.NewCluster(p.clients.typed), Outlook: &p.outlook, Metrics: p.metrics,
+		Sources: sources, Synced: p.informer.Synced, Cluster: drain.NewCluster(p.clients.typed), Metrics: p.metrics,
+		Outlook: &p.outlook, Stalls: &p.stalls,
 		Installation: p.opts.Namespace, Holds: p.opts.Holds, Timeout: p.opts.DrainTimeout, Evictors: p.opts.Evictors, WriteRate: p.opts.Rates.Write,
 	})
 	secret := &secretpath.Keeper{

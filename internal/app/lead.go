@@ -33,6 +33,7 @@ import (
 	"github.com/podgate/podgate/internal/metrics"
 	"github.com/podgate/podgate/internal/protection"
 	"github.com/podgate/podgate/internal/source"
+	"github.com/podgate/podgate/internal/stall"
 	"github.com/podgate/podgate/internal/syncer"
 	"github.com/podgate/podgate/pkg/targetgroup"
 )
@@ -52,6 +53,8 @@ type World struct {
 	// Drains and Outlook are needed with the drain off too, to undo the drains that have begun.
 	Drains  drain.Cluster
 	Outlook *drain.Outlook
+	// Stalls, if set, is told where another controller is late to deregister.
+	Stalls *stall.Board
 	// Dynamic is used in companion mode only.
 	Dynamic dynamic.Interface
 
@@ -108,9 +111,13 @@ func Lead(ctx context.Context, mgr manager.Manager, o *Options, w *World) error 
 	services := service.New(shared, w.Services, nodes)
 	companions := companion.New(shared, w.Dynamic)
 
+	stalls := cmp.Or(w.Stalls, &stall.Board{})
+	stalls.Lead(func() []stall.Stall {
+		return stall.Find(w.Store, targets.Backlog(drain.LateAfter(o.Hold)).Unremoved)
+	})
 	drains := draincontroller.New(draincontroller.Options{
 		Sources: sources, Targets: targets, Cluster: w.Drains, Outlook: cmp.Or(w.Outlook, &drain.Outlook{}), Events: w.Events, Metrics: w.Metrics,
-		Gates: w.Pods, On: o.Drain, Fresh: fresh, Installation: o.Namespace, Timeout: o.DrainTimeout, Hold: o.Hold,
+		Gates: w.Pods, On: o.Drain, Stalls: stalls, Fresh: fresh, Installation: o.Namespace, Timeout: o.DrainTimeout, Hold: o.Hold,
 	})
 
 	log.Info("Leading", "groups", len(records))
@@ -123,7 +130,7 @@ func Lead(ctx context.Context, mgr manager.Manager, o *Options, w *World) error 
 		errs = append(errs, automode.New(shared).SetupWithManager(mgr))
 	}
 	errs = append(errs, unprotected.New(unprotected.Options{
-		Sources: sources, Cluster: w.Drains, Refusals: w.Refusals, Events: w.Events, Metrics: w.Metrics, SyncPeriod: o.SyncPeriod,
+		Sources: sources, Cluster: w.Drains, Refusals: w.Refusals, Stalls: stalls, Events: w.Events, Metrics: w.Metrics, SyncPeriod: o.SyncPeriod,
 		Podgate: protection.Podgate{Drain: o.Drain && w.Drains != nil, Companion: o.Companion, Holds: o.Holds, DrainTimeout: o.DrainTimeout},
 	}).SetupWithManager(mgr))
 	if o.Nodes {

@@ -37,6 +37,7 @@ import (
 	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/kube/webhookserver"
 	"github.com/podgate/podgate/internal/metrics"
+	"github.com/podgate/podgate/internal/stall"
 )
 
 // process is what every replica has.
@@ -51,6 +52,7 @@ type process struct {
 	webhooks *webhookserver.Server
 	lock     *leader.Lock
 	outlook  drain.Outlook
+	stalls   stall.Board
 	refusals access.Refusals
 }
 
@@ -128,9 +130,12 @@ func (p *process) newLock() error {
 	if err != nil {
 		return err
 	}
+	leases := leader.WithNotice(c.typed.CoordinationV1(), api.AnnotationBehind, &p.outlook)
+	leases = leader.WithNotice(leases, stall.Annotation, &p.stalls)
+	leases = leader.WithNotice(leases, access.Annotation, &p.refusals)
 	p.lock = &leader.Lock{AwaitReady: p.informer.AwaitSynced, Interface: &resourcelock.LeaseLock{
 		LeaseMeta:  metav1.ObjectMeta{Namespace: p.opts.Namespace, Name: api.Name},
-		Client:     leader.WithNotice(leader.WithNotice(c.typed.CoordinationV1(), api.AnnotationBehind, &p.outlook), access.Annotation, &p.refusals),
+		Client:     leases,
 		LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + string(uuid.NewUUID())},
 	}}
 	return nil
@@ -197,6 +202,7 @@ func (p *process) lead(ctx context.Context, mgr manager.Manager) error {
 		Dynamic:    c.dynamic,
 		Drains:     drain.NewCluster(c.typed),
 		Outlook:    &p.outlook,
+		Stalls:     &p.stalls,
 		Routes:     account.Connect(cloud, p.opts.Roles, p.opts.Rates, callObserver{p.metrics, &p.refusals}),
 		Refusals:   &p.refusals,
 		AWS:        cloud,

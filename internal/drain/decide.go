@@ -109,6 +109,9 @@ func (f *Facts) start(plan Plan, cause api.DrainCause) Verdict {
 // much again, and the rest is for a failover.
 func Slack(hold time.Duration) time.Duration { return hold / 3 }
 
+// LateAfter is the age at which a deregistration counts as late.
+func LateAfter(hold time.Duration) time.Duration { return max(time.Second, Slack(hold)) }
+
 // mustNotWait has only what the webhook configuration cannot tell, since an eviction does not bring its pod.
 func (f *Facts) mustNotWait() bool {
 	return f.DryRun || f.Pinned || f.Pod.Deleting() || f.Pod.Finished || f.Node.Lost || f.Workload.endsItsOwnPods()

@@ -11,6 +11,7 @@ import (
 	"github.com/podgate/podgate/internal/drain"
 	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/problem"
+	"github.com/podgate/podgate/internal/stall"
 )
 
 // Facts are all that the verdict on one workload depends on.
@@ -28,6 +29,8 @@ type Facts struct {
 type Podgate struct {
 	// Trouble is why it may not do its work. The zero value means that it runs and reaches AWS.
 	Trouble Answer
+	// Stall, if set, shows that the controller of TargetGroupBindings is not deregistering pods.
+	Stall *stall.Stall
 	// Absent is set if none serves the workload's namespace.
 	Absent           bool
 	Drain, Companion bool

@@ -1,6 +1,8 @@
 package protection
 
 import (
+	"slices"
+
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/kube/topology"
@@ -27,6 +29,7 @@ type judgement struct {
 func (j judgement) answer(way Way) Answer {
 	return worst(
 		j.podgateWorks(),
+		j.registrarWorks(),
 		j.bindingsWork(),
 		j.nodesAreSafe(),
 		j.selectorStays(way),
@@ -48,6 +51,22 @@ func (j judgement) podgateWorks() Answer {
 		return safe
 	}
 	return j.Podgate.Trouble
+}
+
+// registrarWorks matters only to pods that LBC or Auto Mode deregisters. They wait for it, but not for ever.
+func (j judgement) registrarWorks() Answer {
+	s := j.Podgate.Stall
+	if s == nil {
+		return safe
+	}
+	sameController := func(b binding.Binding) bool { return b.Observed && !b.Instance && b.AutoMode == s.AutoMode }
+	switch {
+	case !slices.ContainsFunc(j.Bindings, sameController):
+		return safe
+	case s.Namespace == j.Facts.Namespace:
+		return No(s.Problem())
+	}
+	return CannotTell(s.Problem())
 }
 
 func (j judgement) bindingsWork() Answer {

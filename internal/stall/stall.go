@@ -28,19 +28,20 @@ type Stall struct {
 	Since time.Time `json:"since"`
 	// AutoMode is set if the controller is EKS Auto Mode and not LBC.
 	AutoMode bool `json:"autoMode,omitempty"`
-	// Draining is set if the pod is not terminating yet. The controller may then work, and only not
-	// heed the drain's mark on the EndpointSlice.
-	Draining bool `json:"draining,omitempty"`
+	// Marked is set if only podgate's mark on the EndpointSlice says that the pod is leaving. The
+	// controller may then work, and only not read EndpointSlices.
+	Marked bool `json:"marked,omitempty"`
 	// Everywhere is set if the controller may have stopped for every namespace.
 	Everywhere bool `json:"everywhere,omitempty"`
 }
 
-// Find returns one Stall for each namespace that has any: the oldest of a pod that is terminating or
-// gone, or else the oldest.
+// Find returns one Stall for each namespace that has any: the oldest that is not Marked, or else the oldest.
 func Find(store *topology.Store, unremoved []targetgroup.Unremoved) []Stall {
 	all := make([]Stall, 0, len(unremoved))
 	for _, u := range unremoved {
-		all = append(all, describe(store, u))
+		if s, told := describe(store, u); told {
+			all = append(all, s)
+		}
 	}
 	slices.SortFunc(all, func(a, b Stall) int {
 		return cmp.Or(cmp.Compare(a.rank(), b.rank()), a.Since.Compare(b.Since), cmp.Compare(a.Pod, b.Pod), cmp.Compare(a.Group, b.Group))
@@ -59,24 +60,37 @@ func Find(store *topology.Store, unremoved []targetgroup.Unremoved) []Stall {
 	return stalls
 }
 
-func describe(store *topology.Store, u targetgroup.Unremoved) Stall {
+// describe also reports whether anything has told the controller that the pod is leaving. A Service
+// that publishes unready addresses lists it until it has gone, unless podgate marks it.
+func describe(store *topology.Store, u targetgroup.Unremoved) (_ Stall, told bool) {
 	key, uid := topology.ParseOwner(u.Owner)
-	pod := store.Pods.Get(key.Namespace, key.Name)
-	draining := pod != nil && pod.UID == uid && pod.Draining() && !pod.Deleting()
+	marked := false
+	if pod := store.Pods.Get(key.Namespace, key.Name); pod != nil && pod.UID == uid && !pod.Finished {
+		services := store.ServicesOf(pod)
+		marked = !pod.Deleting() || slices.ContainsFunc(services, func(svc *topology.Service) bool { return svc.PublishesUnready })
+		if marked && !showsMark(store, services, pod) {
+			return Stall{}, false
+		}
+	}
 	return Stall{
 		Namespace:  key.Namespace,
 		Pod:        key.Name,
 		Group:      u.ARN,
 		Since:      u.Since.UTC().Truncate(time.Second),
 		AutoMode:   binding.ParseObject(u.Requester).Kind == tgb.AutoModeKind,
-		Draining:   draining,
-		Everywhere: !draining && !u.Overtaken,
-	}
+		Marked:     marked,
+		Everywhere: !marked && !u.Overtaken,
+	}, true
+}
+
+func showsMark(store *topology.Store, services []*topology.Service, pod *topology.Pod) bool {
+	shows := func(slice *topology.Slice) bool { return slices.Contains(slice.Marks.Shown, pod.UID) }
+	return slices.ContainsFunc(services, func(svc *topology.Service) bool { return slices.ContainsFunc(store.SlicesOf(svc), shows) })
 }
 
 // rank puts the stronger evidence first.
 func (s *Stall) rank() int {
-	if s.Draining {
+	if s.Marked {
 		return 1
 	}
 	return 0
@@ -88,7 +102,7 @@ func For(stalls []Stall, namespace string) *Stall {
 	for i := range stalls {
 		s := &stalls[i]
 		applies := s.Namespace == namespace || s.Everywhere
-		if applies && (found == nil || s.Namespace == namespace && !s.Draining) {
+		if applies && (found == nil || s.Namespace == namespace && !s.Marked) {
 			found = s
 		}
 	}
@@ -107,7 +121,7 @@ func (s *Stall) Problem() *problem.Problem {
 	switch {
 	case s.AutoMode:
 		return p.WithFix("see the Events of its TargetGroupBinding, and ask AWS Support")
-	case s.Draining:
+	case s.Marked:
 		return p.WithFix("check that it runs, and that it reads EndpointSlices: v2.14 or later, or --enable-endpoint-slices")
 	}
 	return p.WithFix("see its log and the Events of the TargetGroupBinding, and restart it if it hangs")

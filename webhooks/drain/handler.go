@@ -12,6 +12,7 @@ import (
 	"github.com/podgate/podgate/internal/drain"
 	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/metrics"
+	"github.com/podgate/podgate/internal/stall"
 )
 
 // Where the API server calls.
@@ -38,6 +39,7 @@ type Options struct {
 	Synced  func() bool
 	Cluster drain.Cluster
 	Outlook *drain.Outlook
+	Stalls  *stall.Board
 	Metrics *metrics.Metrics
 	// Installation is podgate's own namespace.
 	Installation string
@@ -88,7 +90,7 @@ func (h *Handler) Handle(ctx context.Context, req admission.Request) admission.R
 
 func (h *Handler) gather(r *request, p *topology.Pod) *drain.Facts {
 	f := drain.Gather(h.Sources, h.Holds, p, r.Request, time.Now())
-	f.Late = h.Outlook.Late(p.Namespace)
+	f.Late = h.Outlook.Late(p.Namespace) || f.Front.Observed && h.Stalls.For(p.Namespace) != nil
 	f.PeerLeft = r.peerLeft
 	return f
 }

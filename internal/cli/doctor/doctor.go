@@ -50,6 +50,7 @@ func Examine(ctx context.Context, s *survey.Survey, namespace string) *Report {
 		d.checkRBAC(ctx, hook)
 		d.checkPolicies(ctx, hook)
 		d.checkControllerAccess()
+		d.checkRegistrar()
 		d.checkLedger(ctx)
 	} else {
 		d.checkInstaller(ctx)

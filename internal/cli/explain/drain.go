@@ -9,7 +9,9 @@ import (
 	"github.com/podgate/podgate/internal/cli/output"
 	"github.com/podgate/podgate/internal/drain"
 	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/problem"
 	"github.com/podgate/podgate/internal/protection"
+	"github.com/podgate/podgate/internal/stall"
 )
 
 // draining says what a pod with a drain is waiting for.
@@ -17,13 +19,18 @@ func (e *explainer) draining(p *topology.Pod) *Link {
 	d := p.Drain
 	link := &Link{Kind: "drain", Detail: fmt.Sprintf("%s, asked for %s ago by %s", d.Phase, e.Ago(d.Asked), api.Quote(d.User))}
 	why := fmt.Sprintf("the pod is being drained, because %s; it waits for %s", drain.Because(d), drain.WaitsFor(d, d.Phase))
-	if drain.Abandoned(d, e.Now) {
+	stalled := stall.For(e.Installation.Leader.Stalls, p.Namespace)
+	observed := e.Registry.FrontOf(e.Store.ServicesOf(p)...).Observed
+	switch {
+	case drain.Abandoned(d, e.Now):
 		link.mark(output.Broken, Problem{
 			Reason: api.ReasonDrainTimedOut, Cause: why + ", and its drain should have ended " + e.Ago(d.Deadline) + " ago",
 			Fix:     "start podgate again, or end its drains without it",
 			Command: output.Command("podgate", "release", "--drains-only", "--controller-namespace="+e.Installation.Namespace),
 		})
-	} else {
+	case stalled != nil && observed && d.Phase == api.DrainDeregistering:
+		link.mark(output.Broken, problemOf(*problem.Wrap(api.ReasonDeregistrationStalled, stalled.Problem(), "the pod's drain waits")))
+	default:
 		link.mark(output.Waiting, Problem{Reason: api.ReasonDrainStarted, Cause: why, Fix: "nothing: " + e.outlook(d)})
 	}
 	return ok("pod", p.Name, "draining").add(link)

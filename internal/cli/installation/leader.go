@@ -14,6 +14,7 @@ import (
 	"github.com/podgate/podgate/internal/aws/access"
 	"github.com/podgate/podgate/internal/cli/kube"
 	"github.com/podgate/podgate/internal/cli/output"
+	"github.com/podgate/podgate/internal/stall"
 )
 
 // Leader is what the Lease and the Deployment say of the replica that writes.
@@ -23,6 +24,8 @@ type Leader struct {
 	Detail string
 	// Behind has the namespaces whose deregistrations are late.
 	Behind []string
+	// Stalls say where LBC or Auto Mode is late to deregister.
+	Stalls []stall.Stall
 	// Refusal is a call that AWS refuses it. With none, TellsRefusals says whether it would have told of one.
 	Refusal       *access.Refusal
 	TellsRefusals bool
@@ -49,6 +52,7 @@ func readLeader(ctx context.Context, client *kube.Client, i *Installation) Leade
 	replica, _, _ := strings.Cut(holder, "_") // The rest tells its restarts apart.
 	leader := Leader{State: output.OK, Detail: "replica " + replica + " leads"}
 	leader.Behind = strings.FieldsFunc(lease.Annotations[api.AnnotationBehind], func(r rune) bool { return r == ',' })
+	leader.Stalls = stall.Parse(lease.Annotations[stall.Annotation])
 	leader.Refusal, leader.TellsRefusals = access.ParseRefusal(lease.Annotations[access.Annotation])
 	return leader
 }

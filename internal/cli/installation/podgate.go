@@ -9,6 +9,7 @@ import (
 	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/problem"
 	"github.com/podgate/podgate/internal/protection"
+	"github.com/podgate/podgate/internal/stall"
 )
 
 // Absent reports whether podgate is known not to be installed.
@@ -27,6 +28,7 @@ func (i *Installation) Working() protection.Podgate {
 // For returns the installation as it serves a namespace now. ns is nil if it cannot be read.
 func (i *Installation) For(name string, ns *topology.Namespace) protection.Podgate {
 	p := i.Working()
+	p.Stall = stall.For(i.Leader.Stalls, name)
 	down := func(format string, args ...any) *problem.Problem {
 		return problem.New(protection.ReasonPodgateDown, format, args...).WithFix("see podgate doctor")
 	}
