@@ -17,6 +17,7 @@ import (
 	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/kube/topology/topologytest"
 	"github.com/podgate/podgate/internal/protection"
+	"github.com/podgate/podgate/internal/stall"
 )
 
 // world is one workload called web, and the API server that has it. It starts as a Deployment of three
@@ -187,5 +188,9 @@ func budget(maxUnavailable string) func(*world) {
 }
 
 func byLBC(fields string) func(*world) { return func(w *world) { w.binding = &fields } }
+
+func stalledIn(namespace string) func(*world) {
+	return func(w *world) { w.podgate.Stall = &stall.Stall{Namespace: namespace, Everywhere: true} }
+}
 
 func forbid(method string) func(*world) { return func(w *world) { w.forbidden = method } }

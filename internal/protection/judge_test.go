@@ -11,6 +11,7 @@ import (
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/aws/access"
 	"github.com/podgate/podgate/internal/drain"
+	"github.com/podgate/podgate/internal/kube/topology/topologytest"
 	"github.com/podgate/podgate/internal/problem"
 	"github.com/podgate/podgate/internal/protection"
 )
@@ -134,6 +135,9 @@ func TestJudge(t *testing.T) {
 
 		{"reads are denied", changes{refused(true)}, "AccessDenied AccessDenied AccessDenied", ""},
 		{"a write is denied somewhere", changes{refused(false)}, "AccessDenied? AccessDenied? AccessDenied?", ""},
+		{"LBC hangs", changes{byLBC(""), stalledIn(topologytest.NS)}, "DeregistrationStalled DeregistrationStalled DeregistrationStalled", "Controller"},
+		{"LBC hangs for another team", changes{byLBC(""), stalledIn("bank")}, "DeregistrationStalled? DeregistrationStalled? DeregistrationStalled?", ""},
+		{"LBC hangs beside a bound Ingress", changes{budget("1"), stalledIn(topologytest.NS)}, "ok ok ok", ""},
 		{"a bound Ingress with no podgate", changes{absent, func(w *world) { w.binding = nil }}, "PodgateDown PodgateDown PodgateDown", ""},
 		{"a group that is missing", changes{func(w *world) { w.group = "missing" }}, "TargetGroupNotFound TargetGroupNotFound TargetGroupNotFound", ""},
 		{"a role that is not allowed", changes{gateSays(api.ReasonRoleNotAllowed)}, "RoleNotAllowed RoleNotAllowed RoleNotAllowed", ""},

@@ -6,7 +6,12 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+
+	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/kube/topology/topologytest"
 	"github.com/podgate/podgate/internal/stall"
 	"github.com/podgate/podgate/pkg/targetgroup"
 )
@@ -51,6 +56,36 @@ func TestAnotherReplicaHearsWhoMustWait(t *testing.T) {
 			}
 			if !strings.HasPrefix(have, c.want) || c.want == "" && have != "" || len(text) > 8<<10 {
 				t.Errorf("have %q from %d bytes, want %q", have, len(text), c.want)
+			}
+		})
+	}
+}
+
+func TestATerminatingPodCountsOnceItsSliceSaysSo(t *testing.T) {
+	for name, c := range map[string]struct {
+		publishesUnready, marked bool
+		want                     string
+	}{
+		"an ordinary Service":            {want: "marked false, everywhere true"},
+		"it publishes unready addresses": {publishesUnready: true},
+		"and podgate has marked the pod": {publishesUnready: true, marked: true, want: "marked true, everywhere false"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			cluster := topologytest.New()
+			pod := cluster.Pod("web-0", "10.0.0.1", topologytest.Deleting)
+			cluster.Service("web", func(s *corev1.Service) { s.Spec.PublishNotReadyAddresses = c.publishesUnready })
+			cluster.Slice("web", []*topology.Pod{pod}, func(s *discoveryv1.EndpointSlice) {
+				if c.marked {
+					s.Annotations = map[string]string{api.AnnotationDrainingPods: string(pod.UID)}
+					s.Endpoints[0].Conditions = discoveryv1.EndpointConditions{Ready: new(false), Terminating: new(true)}
+				}
+			})
+			have := ""
+			for _, s := range stall.Find(cluster.Store, []targetgroup.Unremoved{{Owner: pod.Owner}}) {
+				have = fmt.Sprintf("marked %t, everywhere %t", s.Marked, s.Everywhere)
+			}
+			if have != c.want {
+				t.Errorf("have %q, want %q", have, c.want)
 			}
 		})
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -29,17 +30,12 @@ func TestWhileLBCHangsPodsWaitAndTheCommandsNameIt(t *testing.T) {
 	e.awaitStalled(true)
 	e.AwaitPods("web", 3)
 
-	for command, code := range map[string]int{"doctor": 2, "audit": 2, "explain deployment/web": 2, "status": -1} {
-		out := e.CLI(append(strings.Fields(command), "-n", e.NS, "--controller-namespace", e.Podgate.Namespace,
-			"--cluster-name", lab.ClusterName, "--companion", fmt.Sprint("--hold=", labtest.Hold))...)
-		text := strings.Join(strings.Fields(out.Stdout), " ")
-		if !strings.Contains(text, "AWS Load Balancer Controller has not deregistered") || strings.Contains(text, "podgate's deregistrations") {
-			t.Errorf("%s does not put it down to LBC:\n%s%s", command, out.Stdout, out.Stderr)
-		}
-		if code >= 0 && out.Code != code {
-			t.Errorf("%s exits with %d, want %d", command, out.Code, code)
+	for _, command := range []string{"doctor", "audit", "explain deployment/web"} {
+		if code := e.wantLBCNamed(command); code != 2 {
+			t.Errorf("%s exits with %d, want 2", command, code)
 		}
 	}
+	e.wantLBCNamed("status")
 
 	result := other.UnderLoad(api, func() {
 		waiting := append(e.AwaitPods("web", 3), other.AwaitPods("api", 3)...)
@@ -47,12 +43,31 @@ func TestWhileLBCHangsPodsWaitAndTheCommandsNameIt(t *testing.T) {
 		e.Must(e.Scale(e.Ctx, api, 2))
 		e.Must(e.Scale(e.Ctx, bound, 2))
 		e.AwaitServing(bound)
-		e.Consistently(2*labtest.Hold, func() error { return e.noneTerminates(waiting) })
+		// That is longer than a drain waits for a controller that only ignores its marks.
+		e.Consistently(65*time.Second, func() error { return e.noneTerminates(waiting) })
+		for _, pod := range waiting {
+			if pod.Namespace == other.NS && pod.Labels["podgate.io/draining"] != "" {
+				other.wantLBCNamed("explain pod/" + pod.Name)
+			}
+		}
 		e.StartLBC(lbc.StandInOptions{})
 	})
 	e.NoFailures(result)
 	e.AwaitServing(web)
 	e.awaitStalled(false)
+}
+
+// wantLBCNamed returns the command's exit code.
+func (e env) wantLBCNamed(command string) int {
+	e.T.Helper()
+	out := e.CLI(append(strings.Fields(command), "-n", e.NS, "--controller-namespace", e.Podgate.Namespace,
+		"--cluster-name", lab.ClusterName, "--companion", fmt.Sprint("--hold=", labtest.Hold))...)
+	text := strings.Join(strings.Fields(out.Stdout), " ")
+	if !strings.Contains(text, "AWS Load Balancer Controller has not deregistered") || strings.Contains(text, "podgate's deregistrations") {
+		e.T.Errorf("%s does not put it down to LBC", command)
+	}
+	e.T.Logf("%s:\n%s%s", command, out.Stdout, out.Stderr)
+	return out.Code
 }
 
 func (e env) serveByLBC(name string, replicas int32) lab.App {
