@@ -71,6 +71,7 @@ func Run(ctx context.Context, o *Options) error {
 	}
 	err = errors.Join(
 		p.addWebhook(mgr),
+		p.addResume(mgr),
 		mgr.Add(everyReplica(func(ctx context.Context) error { p.informer.Run(ctx); return nil })),
 		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return p.lead(ctx, mgr) })),
 		mgr.Add(everyReplica(p.collectOftenUntilSynced)),
@@ -189,6 +190,9 @@ func (p *process) lead(ctx context.Context, mgr manager.Manager) error {
 	}
 	c, err := newClients(kube)
 	if err != nil {
+		return err
+	}
+	if err := p.addOptOut(mgr, c); err != nil {
 		return err
 	}
 	events := record.NewBroadcaster(record.WithContext(ctx))

@@ -1,0 +1,88 @@
+// Package optout makes every way to opt out of the drain mean the same while podgate is down.
+//
+// The API server then goes by the webhooks' selectors alone, which cannot see annotations or other
+// spellings. So a gated pod that has opted out in such a way is given a label that they can see.
+package optout
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/drain"
+	"github.com/podgate/podgate/internal/kube/ctrlutil"
+	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/resume"
+)
+
+const workers = 4
+
+// Reconciler keeps [api.LabelOptedOut] on pods.
+type Reconciler struct {
+	Scope   *binding.Scope
+	Holds   drain.Holds
+	Cluster drain.Cluster
+}
+
+// SetupWithManager queues only the pods whose label is wrong.
+func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
+	store := r.Scope.Store
+	return builder.ControllerManagedBy(mgr).Named("optout").WithOptions(ctrlutil.Options(workers)).WatchesRawSource(ctrlutil.Wakes{
+		Live: []ctrlutil.Watch{
+			ctrlutil.Changes(store.Pods, nil, func(p *topology.Pod) []topology.Key { return r.mislabelled(p) }),
+			ctrlutil.Changes(store.Namespaces, nil, func(ns *topology.Namespace) []topology.Key {
+				return r.mislabelled(store.Pods.In(ns.Name)...)
+			}),
+			ctrlutil.AtStart(func() []topology.Key { return r.mislabelled(store.Pods.All()...) }),
+		},
+	}).Complete(r)
+}
+
+// Reconcile adds or removes one pod's label.
+func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	p := r.Scope.Store.Pods.Get(req.Namespace, req.Name)
+	if p == nil || !r.isMislabelled(p) {
+		return reconcile.Result{}, nil
+	}
+	value := `"true"`
+	if p.Labels.Has(api.LabelOptedOut) {
+		value = "null"
+	}
+	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,"labels":{%q:%s}}}`, p.UID, api.LabelOptedOut, value)
+	return ctrlutil.Result(r.Cluster.PatchPod(ctx, p.Key(), patch, metav1.PatchOptions{FieldManager: api.Name}))
+}
+
+func (r *Reconciler) mislabelled(pods ...*topology.Pod) (keys []topology.Key) {
+	for _, p := range pods {
+		if r.isMislabelled(p) {
+			keys = append(keys, p.Key())
+		}
+	}
+	return keys
+}
+
+// isMislabelled is false for a pod that the selectors leave out anyway, whether it has the label or not.
+func (r *Reconciler) isMislabelled(p *topology.Pod) bool {
+	gated := slices.ContainsFunc(p.Gates, func(g topology.Gate) bool { return g.Type == api.Gate })
+	if !gated || p.Deleting() || resume.OptsOutByLabel(p.Labels) {
+		return false
+	}
+	ns := r.Scope.Store.Namespaces.Get("", p.Namespace)
+	if !resume.Pauses(ns) || ns.Deleting() || !r.Scope.Covers(ns) {
+		return false
+	}
+	return p.Labels.Has(api.LabelOptedOut) != r.hasOptedOut(p)
+}
+
+func (r *Reconciler) hasOptedOut(p *topology.Pod) bool {
+	settings := r.Scope.Settings(p)
+	longestHold := max(r.Holds.For(settings, binding.Front{}), r.Holds.For(settings, binding.Front{Network: true}))
+	return !drain.Enabled(r.Scope, p) || longestHold == 0
+}
