@@ -17,8 +17,9 @@ import (
 
 const (
 	// away is how long AWS or podgate stays out of reach.
-	away              = time.Minute
-	unprotectedMetric = "podgate_unprotected_pods"
+	away = time.Minute
+	// longAway leaves a refused controller with about as long again to wait.
+	longAway = 175 * time.Second
 )
 
 var (
@@ -26,13 +27,15 @@ var (
 
 	ownHook            = rolls(1, 4, withOwnHook...)
 	ownHookStatefulSet = leaving{apps: 1, replicas: 2, edits: withOwnHook, workload: statefulSet, act: rollStatefulSet}
+	unreadyAddresses   = leaving{apps: 1, replicas: 2, service: []func(*corev1.Service){publishUnready}, act: rollAll}
 	adopt              = leaving{apps: 1, replicas: 4, adopted: true, act: rollAll}
 	loneEviction       = leaving{apps: 1, replicas: 1, act: evictOneEach}
 	budget             = leaving{apps: 1, replicas: 3, edits: withOwnHook, act: evictAllUnderBudget}
 	massDrain          = leaving{apps: 150, replicas: 2, act: evictOneEach}
 	defaultStrategy    = leaving{apps: 200, replicas: 4, rate: 10, workload: withStrategy(""), act: rollAll}
 	outageScaleDown    = leaving{apps: 1, replicas: 4, act: scaleDownInOutage}
-	downRollout        = leaving{apps: 1, replicas: 4, podgates: 2, act: rollWhileDown}
+	downRollout        = leaving{apps: 1, replicas: 4, podgates: 2, act: rollWhileDown(away)}
+	resume             = leaving{apps: 1, replicas: 2, podgates: 2, act: rollWhileDown(longAway)}
 	recreate           = leaving{apps: 1, replicas: 2, workload: withStrategy(appsv1.RecreateDeploymentStrategyType), act: rollAll}
 )
 
@@ -43,6 +46,8 @@ func rolls(apps, replicas int, edits ...lab.PodEdit) leaving {
 func statefulSet(app lab.App, replicas int32, edits []lab.PodEdit) client.Object {
 	return lab.StatefulSet(app.Namespace, app.Name, replicas, edits...)
 }
+
+func publishUnready(service *corev1.Service) { service.Spec.PublishNotReadyAddresses = true }
 
 // withStrategy leaves the strategy's settings to Kubernetes' defaults.
 func withStrategy(kind appsv1.DeploymentStrategyType) func(lab.App, int32, []lab.PodEdit) client.Object {
@@ -70,13 +75,7 @@ func (a *arena) awaitRolledOut(ctx context.Context, apps []lab.App) error {
 	return nil
 }
 
-// rollStatefulSet first notes whether podgate calls the pods unprotected.
 func rollStatefulSet(ctx context.Context, s *scene) error {
-	metrics, err := s.podgate.Metrics(ctx)
-	if err != nil {
-		return err
-	}
-	s.figures[report.Unprotected] = metrics.Sum(unprotectedMetric)
 	set := &appsv1.StatefulSet{}
 	set.Namespace, set.Name = s.namespace, s.apps[0].Name
 	if err := s.Edit(ctx, set, func() { lab.Annotate("lab.podgate.io/revision", "second")(&set.Spec.Template) }); err != nil {
@@ -150,12 +149,25 @@ func scaleDownInOutage(ctx context.Context, s *scene) error {
 	return errors.Join(err, lab.Sleep(ctx, failingFor), s.Scale(ctx, s.apps[0], 2), lab.Sleep(ctx, away))
 }
 
-func rollWhileDown(ctx context.Context, s *scene) error {
-	for _, r := range s.podgate.Replicas {
-		r.Kill()
+// rollWhileDown starts a rollout in an outage of podgate, and times its next step from podgate's launch.
+func rollWhileDown(outage time.Duration) func(context.Context, *scene) error {
+	return func(ctx context.Context, s *scene) error {
+		for _, r := range s.podgate.Replicas {
+			r.Kill()
+		}
+		if err := errors.Join(s.roll(ctx, s.apps), lab.Sleep(ctx, outage)); err != nil {
+			return err
+		}
+		back := time.Now()
+		if err := s.podgate.StartAll(ctx); err != nil {
+			return err
+		}
+		if err := s.awaitRolledOut(ctx, s.apps); err != nil {
+			return err
+		}
+		if step, found := firstDeparture(s.pods.with(nil), back); found {
+			s.figures[report.ResumeLag] = step.Sub(back).Seconds()
+		}
+		return nil
 	}
-	if err := errors.Join(s.roll(ctx, s.apps), lab.Sleep(ctx, away), s.podgate.StartAll(ctx)); err != nil {
-		return err
-	}
-	return s.awaitRolledOut(ctx, s.apps)
 }

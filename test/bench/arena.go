@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/podgate/podgate/test/lab"
@@ -40,6 +41,8 @@ type arena struct {
 	pprof     string
 	// replicas is how many podgate has, if more than one.
 	replicas int
+	// service changes each Service that bind creates.
+	service []func(*corev1.Service)
 	// abort ends the run's context.
 	abort context.CancelCauseFunc
 	// crashes counts podgate's exits, in a run whose figures outlast a restart. It is nil in the others.
@@ -121,7 +124,7 @@ func (a *arena) bind(ctx context.Context, app lab.App) error {
 	if a.who.peer {
 		binding = lbc.Binding(app.Namespace, app.Name, app.Group)
 	}
-	return a.Create(ctx, lab.Service(app.Namespace, app.Name), binding)
+	return a.Create(ctx, lab.Service(app.Namespace, app.Name, a.service...), binding)
 }
 
 // bindAll also gives a webhook that needs the bindings time to see them.

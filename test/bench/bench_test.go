@@ -81,3 +81,15 @@ func TestAHookThatIsSkippedReplacedOrRepeatedIsAFault(t *testing.T) {
 		t.Errorf("got %v, want 3", n)
 	}
 }
+
+func TestARolloutGoesOnWithItsFirstDrainOrDelete(t *testing.T) {
+	back := time.Now()
+	at := func(seconds int) time.Time { return back.Add(time.Duration(seconds) * time.Second) }
+	lives := []life{{deleted: at(-100)}, {created: at(1)}, {deleted: at(9)}, {marked: at(3), deleted: at(40)}}
+	if first, found := firstDeparture(lives, back); !found || !first.Equal(at(3)) {
+		t.Errorf("got %v after the return, want 3s", first.Sub(back))
+	}
+	if _, found := firstDeparture(lives[:2], back); found {
+		t.Error("a rollout that has not gone on has a next step")
+	}
+}

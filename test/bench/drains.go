@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -53,17 +54,28 @@ func manyDrains(ctx context.Context, a *arena) (report.Figures, error) {
 	return figures, nil
 }
 
-// evictAll follows the pods on a watch. Asking about each once a second, as kubectl does, would take a core.
+// evictAll asks for every pod until its eviction is accepted, as kubectl drain does, with a few calls in
+// flight. It follows the pods on a watch, since reading each once a second would take a core.
 func (a *arena) evictAll(ctx context.Context, evicted []*corev1.Pod, pods *timeline) error {
-	err := each(ctx, evicted, func(ctx context.Context, pod *corev1.Pod) error {
-		err := a.Evict(ctx, pod, nil)
-		for apierrors.IsTooManyRequests(err) && lab.Sleep(ctx, time.Second) == nil {
-			err = a.Evict(ctx, pod, nil)
+	const retry = 5 * time.Second
+	for len(evicted) > 0 {
+		next := time.Now().Add(retry)
+		var mu sync.Mutex
+		var refused []*corev1.Pod
+		err := each(ctx, evicted, func(ctx context.Context, pod *corev1.Pod) error {
+			err := a.Evict(ctx, pod, nil)
+			if !apierrors.IsTooManyRequests(err) {
+				return err
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			refused = append(refused, pod)
+			return nil
+		})
+		if err := errors.Join(err, lab.Sleep(ctx, time.Until(next))); err != nil {
+			return err
 		}
-		return err
-	})
-	if err != nil {
-		return err
+		evicted = refused
 	}
 	// A pod that went too early gets requests for as long as the load balancer lags.
 	return errors.Join(pods.awaitDepartures(ctx), lab.Sleep(ctx, a.AWS.Config().DeregisterLag))

@@ -22,6 +22,8 @@ type leaving struct {
 	edits          []lab.PodEdit
 	// workload builds an app's pods. The default is lab.Deployment.
 	workload func(app lab.App, replicas int32, edits []lab.PodEdit) client.Object
+	// service changes each app's Service.
+	service []func(*corev1.Service)
 	// rate is each group's load, if not lab.Rate.
 	rate float64
 	// adopted pods are made before their namespace opts in.
@@ -80,7 +82,7 @@ func (l leaving) setUp(ctx context.Context, a *arena) (*scene, error) {
 		return nil, err
 	}
 	s := &scene{arena: a, apps: a.newApps(0, l.apps), pods: pods, figures: report.Figures{}}
-	a.replicas, a.crashes = l.podgates, new(atomic.Int64)
+	a.replicas, a.service, a.crashes = l.podgates, l.service, new(atomic.Int64)
 	steps := []func() error{
 		func() error { return s.optIn(ctx, !l.adopted) },
 		func() error { return a.start(ctx) },
@@ -159,11 +161,6 @@ func (s *scene) judge(lives []life, start time.Time) {
 	for _, l := range lives {
 		if l.gone.After(start) {
 			s.figures[report.LastGone] = max(s.figures[report.LastGone], l.gone.Sub(start).Seconds())
-		}
-	}
-	if unprotected, asked := s.figures[report.Unprotected]; asked {
-		if s.figures[report.Unannounced] = 0; unprotected == 0 {
-			s.figures[report.Unannounced] = s.figures[report.Failed]
 		}
 	}
 }

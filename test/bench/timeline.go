@@ -135,6 +135,18 @@ func (l life) openedEarly() bool {
 	return !l.opened.IsZero() && (l.stay.HealthyAt.IsZero() || l.opened.Before(l.stay.HealthyAt))
 }
 
+// firstDeparture is the first time after since at which a pod was deleted, or its drain began.
+func firstDeparture(lives []life, since time.Time) (first time.Time, found bool) {
+	for _, l := range lives {
+		for _, at := range []time.Time{l.marked, l.deleted} {
+			if at.After(since) && (!found || at.Before(first)) {
+				first, found = at, true
+			}
+		}
+	}
+	return first, found
+}
+
 // hookFaults counts the pods that are gone and whose own hook did not stop them exactly once.
 func hookFaults(lives []life, runs []node.HookRun) float64 {
 	stops := map[types.UID]int{}

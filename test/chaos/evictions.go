@@ -26,7 +26,7 @@ func (s *storm) addBudgets(ctx context.Context) error {
 }
 
 // keepEvicting evicts a Ready pod now and then, whatever the faults. It gives up one that meets an
-// error, as kubectl drain does.
+// error, as kubectl drain does, and the one under way when the storm ends. podgate must undo those drains.
 func (s *storm) keepEvicting(ctx context.Context, app lab.App, random *rand.Rand) {
 	for lab.Sleep(ctx, time.Duration(random.Int64N(int64(longestEvictionPause)))) == nil {
 		pods, _ := s.Pods(ctx, app.Namespace, app.Name) // There are none while the API server is away.

@@ -32,6 +32,7 @@ type fault struct {
 var faults = []fault{
 	{"kill", "SIGKILL to the leader in mid-drain", true, (*storm).killLeader},
 	{"freeze", "SIGSTOP to the leader in mid-drain, past its lease", true, (*storm).freezeLeader},
+	{"restart", "SIGTERM to the leader in mid-drain", true, (*storm).stopLeader},
 	{"apiserver", "API server killed and restarted", true, (*storm).restartAPIServer},
 	{"throttle", "half of all AWS calls throttled", false, (*storm).throttle},
 	{"errors", "AWS errors, lost replies and partial health replies", false, (*storm).failAWS},
@@ -95,6 +96,19 @@ func (s *storm) killLeader(ctx context.Context) error {
 		return err
 	}
 	leader.Kill()
+	_, err = s.podgate.Leader(ctx)
+	return err
+}
+
+// stopLeader wants a clean exit, as in an upgrade.
+func (s *storm) stopLeader(ctx context.Context) error {
+	leader, err := s.drainingLeader(ctx)
+	if err != nil {
+		return err
+	}
+	if err := leader.Stop(); err != nil {
+		return err
+	}
 	_, err = s.podgate.Leader(ctx)
 	return err
 }

@@ -1,8 +1,8 @@
 // Chaos runs two experiments on the lab, with the reference load balancer and podgate's default flags.
 //
 // The storm rolls Deployments and evicts their pods without pause under HTTP load. Half of them have a
-// preStop hook of their own, and so need the drain. Meanwhile it kills and freezes podgate's leader in
-// mid-drain, restarts the API server and makes AWS throttle and fail. It must end with no failed
+// preStop hook of their own, and so need the drain. Meanwhile it kills, stops and freezes podgate's leader
+// in mid-drain, restarts the API server and makes AWS throttle and fail. It must end with no failed
 // request, no stuck gate, no leaked target, no pod left in a drain, and flat goroutines and memory.
 //
 // The outages then measure how long podgate or AWS can be away before a leaving pod's hold runs out.

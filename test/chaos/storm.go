@@ -17,6 +17,10 @@ import (
 
 var stormSize = size{apps: 6, replicas: 4, rate: lab.Rate, ownHooks: true}
 
+// longestSettling covers a rollout, a drain, the two minutes until it is undone because its caller has
+// given up, and the pod's return to health.
+const longestSettling = 5 * time.Minute
+
 type storm struct {
 	*site
 	faults              []fault
@@ -106,7 +110,7 @@ type finding struct {
 func mustBeZero(what string, n int) finding { return finding{what, fmt.Sprint(n), n != 0} }
 
 func (s *storm) judge(ctx context.Context) error {
-	settling, cancel := context.WithTimeout(ctx, 3*time.Minute)
+	settling, cancel := context.WithTimeout(ctx, longestSettling)
 	defer cancel()
 	unsettled := s.AwaitSettled(settling, s.apps...)
 	undrained := lab.Eventually(settling, func() error { return s.Drained(ctx, s.apps[0].Namespace) })

@@ -67,7 +67,8 @@ func run(ctx context.Context) error {
 		}
 	}
 	fmt.Printf("\n%s: the app's only pod, whose own preStop hook stops the server at once.\n"+
-		"The same happens out of sight in a namespace without the label.\n\n", loneWith.title)
+		"podgate answers 429 until the pod is out of the load balancer, and kubectl drain asks again every 5 s.\n"+
+		"The same eviction is made out of sight in a namespace without the label.\n\n", loneWith.title)
 	var playing errgroup.Group
 	playing.Go(func() error { return loneWithout.play(ctx, l, false) })
 	playing.Go(func() error { return loneWith.play(ctx, l, true) })

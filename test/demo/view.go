@@ -18,7 +18,7 @@ import (
 
 const (
 	refresh   = 250 * time.Millisecond
-	rowFormat = "%-9s %-11s %-30s %-8s"
+	rowFormat = "%-9s %-14s %-30s %-8s"
 )
 
 var heading = fmt.Sprintf(rowFormat, "POD", "STATE", "GATE", "TARGET")
@@ -80,14 +80,14 @@ func (v *view) rows(current []corev1.Pod) []string {
 }
 
 func state(pod *corev1.Pod, exists bool) string {
-	_, draining := pod.Labels[lab.DrainingLabel]
+	phase, draining := pod.Labels[lab.DrainingLabel]
 	switch {
 	case !exists || pod.DeletionTimestamp != nil && lab.Hold(pod) == 0:
 		return "exited"
 	case pod.DeletionTimestamp != nil:
 		return "held"
 	case draining:
-		return "draining"
+		return phase
 	case lab.IsTrue(pod, corev1.PodReady):
 		return "Ready"
 	case lab.IsTrue(pod, corev1.ContainersReady):

@@ -42,10 +42,9 @@ const (
 	RestartLive      Figure = "restartLiveChangeSeconds"
 	RestartWrites    Figure = "restartAWSWrites"
 	RestartVerified  Figure = "restartGroupsReadPercent"
-	Unannounced      Figure = "failedRequestsUnannounced"
-	Unprotected      Figure = "podsCalledUnprotected"
 	Drains           Figure = "drains"
 	LastGone         Figure = "lastOldPodGoneSeconds"
+	ResumeLag        Figure = "resumeLagSeconds"
 	HookFaults       Figure = "hooksNotRunOnce"
 	Warnings         Figure = "warnings"
 	BelowBudget      Figure = "healthyTargetsBelowBudget"
@@ -78,8 +77,6 @@ type label struct {
 var labels = []label{
 	{Failed, "failed requests", "", true},
 	{Sent, "requests", "", false},
-	{Unprotected, "pods called unprotected beforehand", "", false},
-	{Unannounced, "failed requests of pods called protected", "", true},
 	{BelowBudget, "healthy targets below the budget", "", true},
 	{HookFaults, "hooks that did not run once", "", true},
 	{Warnings, "Warning Events", "", true},
@@ -94,6 +91,7 @@ var labels = []label{
 	{DeregisterLag, "deregister lag p95", " s", false},
 	{DeployTime, "first deploy", " s", false},
 	{Duration, "duration", " s", false},
+	{ResumeLag, "next step after podgate is started", " s", false},
 	{LastGone, "last old pod gone after", " s", false},
 	{ReadyTime, "Ready after", " s", false},
 	{ReadyDelay, "Ready later than with no label by", " s", false},

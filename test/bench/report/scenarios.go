@@ -28,6 +28,7 @@ const (
 	NoHookFleet        Scenario = "no-hook-fleet"
 	OwnHookFleet       Scenario = "own-hook-fleet"
 	OwnHookStatefulSet Scenario = "own-hook-statefulset"
+	UnreadyAddresses   Scenario = "unready-addresses"
 	Adopt              Scenario = "adopt"
 	LoneEviction       Scenario = "lone-eviction"
 	Budget             Scenario = "budget"
@@ -36,6 +37,7 @@ const (
 	DefaultStrategy    Scenario = "default-strategy"
 	OutageScaleDown    Scenario = "outage-scale-down"
 	DownRollout        Scenario = "down-rollout"
+	Resume             Scenario = "resume"
 	Recreate           Scenario = "recreate"
 	Bystander          Scenario = "bystander"
 	AdmissionDelete    Scenario = "admission-delete"
@@ -49,6 +51,7 @@ const (
 
 var order = []Scenario{
 	Rollout, FirstDeploy, Fleet, Memory, MemoryEmpty, Idle, Admission, RolloutWide, FleetWide, Growth, GrowthGroup,
-	OwnSleep, NoHook, OwnHook, OwnHookWide, OwnHookSlow, NoHookFleet, OwnHookFleet, OwnHookStatefulSet, Adopt, LoneEviction,
-	Budget, MassDrain, ManyDrains, DefaultStrategy, OutageScaleDown, DownRollout, Recreate, Bystander, AdmissionDelete, TenantAlone, BadTenants,
+	OwnSleep, NoHook, OwnHook, OwnHookWide, OwnHookSlow, NoHookFleet, OwnHookFleet, OwnHookStatefulSet, UnreadyAddresses,
+	Adopt, LoneEviction, Budget, MassDrain, ManyDrains, DefaultStrategy, OutageScaleDown, DownRollout, Resume, Recreate,
+	Bystander, AdmissionDelete, TenantAlone, BadTenants,
 }

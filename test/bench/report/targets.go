@@ -49,10 +49,7 @@ var targets = map[entrant]map[Figure]target{
 	{FirstDeploy, Companion}: {FirstUngated: zero, Failed: zero, AWSWrites: zero},
 	{Fleet, Companion}:       {Failed: zero, AWSWrites: zero, GateLag: {limit: 30}, CPU: {limit: 0.7, of: PeerDefault}},
 
-	{OwnHookStatefulSet, Podgate}: {Failed: zero, HookFaults: zero},
-	// LBC deregisters only a pod that has left its Service, and a StatefulSet may disown such a pod.
-	{OwnHookStatefulSet, Companion}: {Unannounced: zero, HookFaults: zero},
-	{AdmissionDelete, Podgate}:      {HandlerTime: {limit: 2}, HandlerCalls: zero, Drains: zero},
+	{AdmissionDelete, Podgate}: {HandlerTime: {limit: 2}, HandlerCalls: zero, Drains: zero},
 	// The chart limits memory, and sets no limit on CPU.
 	{ManyDrains, Podgate}:  {Failed: zero, NotAtOnce: zero, PeakMemory: {limit: 512, under: true}},
 	{TenantAlone, Podgate}: {Failed: zero},
@@ -63,22 +60,25 @@ var targets = map[entrant]map[Figure]target{
 
 // drainTargets hold for podgate and for the companion alike.
 var drainTargets = map[Scenario]map[Figure]target{
-	OwnSleep:        {Failed: zero},
-	NoHook:          {Failed: zero, Drains: zero},
-	OwnHook:         {Failed: zero, HookFaults: zero, Warnings: zero, Duration: {limit: 1.1, in: NoHook}},
-	OwnHookWide:     {Failed: zero, HookFaults: zero},
-	OwnHookSlow:     {Failed: zero, HookFaults: zero},
-	NoHookFleet:     {Failed: zero},
-	OwnHookFleet:    {Failed: zero, HookFaults: zero, Duration: {limit: 1.15, in: NoHookFleet}},
-	Adopt:           {Failed: zero},
-	LoneEviction:    {Failed: zero},
-	Budget:          {Failed: zero, HookFaults: zero, BelowBudget: zero},
-	MassDrain:       {Failed: zero},
-	DefaultStrategy: {Failed: zero},
-	OutageScaleDown: {Failed: zero},
-	DownRollout:     {Failed: zero},
-	Recreate:        {Failed: {limit: 1.15, of: PeerDefault}},
-	Bystander:       {ReadyDelay: {limit: 1.5}, GoneDelay: {limit: 1.5}},
+	OwnSleep:           {Failed: zero},
+	NoHook:             {Failed: zero, Drains: zero},
+	OwnHook:            {Failed: zero, HookFaults: zero, Warnings: zero, Duration: {limit: 1.1, in: NoHook}},
+	OwnHookWide:        {Failed: zero, HookFaults: zero},
+	OwnHookSlow:        {Failed: zero, HookFaults: zero},
+	NoHookFleet:        {Failed: zero},
+	OwnHookFleet:       {Failed: zero, HookFaults: zero, Duration: {limit: 1.15, in: NoHookFleet}},
+	OwnHookStatefulSet: {Failed: zero, HookFaults: zero},
+	UnreadyAddresses:   {Failed: zero},
+	Adopt:              {Failed: zero},
+	LoneEviction:       {Failed: zero},
+	Budget:             {Failed: zero, HookFaults: zero, BelowBudget: zero},
+	MassDrain:          {Failed: zero},
+	DefaultStrategy:    {Failed: zero},
+	OutageScaleDown:    {Failed: zero},
+	DownRollout:        {Failed: zero},
+	Resume:             {Failed: zero, ResumeLag: {limit: 5}},
+	Recreate:           {Failed: {limit: 1.15, of: PeerDefault}},
+	Bystander:          {ReadyDelay: {limit: 1.5}, GoneDelay: {limit: 1.5}},
 }
 
 func (r Result) target(figure Figure) (t target, found bool) {
