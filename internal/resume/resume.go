@@ -19,7 +19,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/drain"
 	"github.com/podgate/podgate/internal/kube/informer"
 	"github.com/podgate/podgate/internal/kube/topology"
 )
@@ -81,8 +81,7 @@ func Wake(ctx context.Context, c kubernetes.Interface, controllers []Controller)
 	wakes.SetLimit(concurrentWakes)
 	for _, controller := range controllers {
 		wakes.Go(func() error {
-			patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, api.AnnotationWake, time.Now().Format(time.RFC3339Nano))
-			_, err := c.CoreV1().Pods(controller.Namespace).Patch(ctx, controller.pausable[0].Name, types.MergePatchType, patch, metav1.PatchOptions{})
+			err := drain.Wake(ctx, drain.NewCluster(c), controller.pausable[0].Key())
 			if client.IgnoreNotFound(err) != nil {
 				return fmt.Errorf("cannot wake %s by a patch of its pod: %w", controller, err)
 			}
