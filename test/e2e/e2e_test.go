@@ -22,6 +22,7 @@ func TestLifecycle(t *testing.T) {
 		{"helm upgrade mid-rollout", upgrade},
 		{"scale-down", scaleDown},
 		{"eviction", evict},
+		{"liveness restart", livenessRestart},
 		{"rollout behind a Service with no Ingress", serviceBound},
 		{"rollout of pods with their own hook", ownHookRollout},
 		{"refused eviction", refusedEviction},

@@ -96,8 +96,11 @@ func TestEvictorsBecomeAFlag(t *testing.T) {
 	args := func(values string) []string {
 		return find[appsv1.Deployment](t, render(t, values), "Deployment/podgate").Spec.Template.Spec.Containers[0].Args
 	}
-	wantText(t, strings.Join(args("drain: {evictors: [a, b]}"), " "), "--drain-evictors=a,b ")
-	wantText(t, strings.Join(args("drain: {evictors: []}"), " "), "--drain-evictors= ")
+	for list, want := range map[string]string{"[a, b]": "--drain-evictors=a,b", "[]": "--drain-evictors="} {
+		if have := args("drain: {evictors: " + list + "}"); !slices.Contains(have, want) {
+			t.Errorf("want %s in %v", want, have)
+		}
+	}
 	// The chart's default is the flag's.
 	byDefault := args("")
 	flag := byDefault[slices.IndexFunc(byDefault, func(arg string) bool { return strings.HasPrefix(arg, "--drain-evictors=") })]

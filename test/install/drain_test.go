@@ -127,16 +127,16 @@ func (i *installation) awaitNothingOfTheDrain(d drains) {
 // Helm takes the webhooks away at once. The new replicas end the drains, with the rights that they keep.
 func TestVersionTurningTheDrainOffInMidDrainLeavesNothing(t *testing.T) {
 	i := newInstallation(t)
-	i.helmApply("hold: 5m")
+	i.helmApply("hold: 25s")
 	i.start()
 	secret := i.secretPaths()
-	i.helmApply("{hold: 5m, logLevel: debug}")
+	i.helmApply("{hold: 25s, logLevel: debug}")
 	if now := i.secretPaths(); len(secret) != 1 || !slices.Equal(now, secret) {
 		t.Errorf("want one secret, which an upgrade keeps; have %d, then %d", len(secret), len(now))
 	}
 
 	d := i.startDrains()
-	i.helmApply("{hold: 5m, drain: {enabled: false}}")
+	i.helmApply("{hold: 25s, drain: {enabled: false}}")
 	i.stop()
 	i.start()
 	i.awaitNothingOfTheDrain(d)
