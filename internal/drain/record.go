@@ -65,6 +65,9 @@ func newPlan(f *Facts, v Verdict, pod *corev1.Pod) api.DrainPlan {
 	plan.Reopen = f.Pod.Ready && (f.By != api.ByOwner || !prefersUnready)
 	// A DaemonSet picks among its Ready pods at random, and only a gate can make this one unready.
 	plan.Evict = f.By == api.ByOwner && w.Kind == KindDaemonSet && len(f.Pod.Gates) == 0
+	if earlier := f.Pod.Drain; earlier.IsAsked() && earlier.Evict {
+		plan.Evict = true // A delete takes the place of an eviction whose caller was told that it had succeeded.
+	}
 	return plan
 }
 
