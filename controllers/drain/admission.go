@@ -97,7 +97,7 @@ func turnOf(store *topology.Store, p *topology.Pod, d *api.Drain, isOut func(*to
 		}
 	case api.ByEviction:
 		for _, budget := range store.BudgetsOf(p) {
-			if p.Ready && drain.BudgetShortfall(store, budget, p, isOut) != nil {
+			if drain.BudgetShortfall(store, budget, p, isOut) != nil {
 				return notYet
 			}
 		}

@@ -20,11 +20,15 @@ func (s *Shortfall) String() string {
 // BudgetShortfall returns nil if a budget keeps enough healthy pods without p. The budget's own status
 // counts every Ready pod, so this also leaves out those for which isOut holds. It must not use the Store.
 func BudgetShortfall(store *topology.Store, b *topology.Budget, p *topology.Pod, isOut func(*topology.Pod) bool) *Shortfall {
+	if !p.Ready && b.EvictsUnready {
+		return nil
+	}
 	selector := b.Selector()
 	others := store.CountPods(p.Namespace, func(other *topology.Pod) bool {
 		return other.UID != p.UID && other.Ready && !other.Leaving() && !isOut(other) && selector.Matches(other.Labels)
 	})
-	if b.Allows && others >= b.DesiredHealthy {
+	// An unready pod takes no disruption, but may turn Ready again while it is out.
+	if (b.Allows || !p.Ready) && others >= b.DesiredHealthy {
 		return nil
 	}
 	return &Shortfall{Budget: b.Name, Desired: b.DesiredHealthy, Healthy: others + 1}

@@ -6,6 +6,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 )
 
 // Budget is a trimmed PodDisruptionBudget.
@@ -15,6 +16,8 @@ type Budget struct {
 	DesiredHealthy int
 	// Allows is set if the status is current, and allows a disruption.
 	Allows bool
+	// EvictsUnready is set if an unready pod may be evicted however few are healthy.
+	EvictsUnready bool
 }
 
 // TrimBudget keeps what podgate needs of a PodDisruptionBudget.
@@ -24,6 +27,7 @@ func TrimBudget(in *policyv1.PodDisruptionBudget) *Budget {
 		LabelSelector:  in.Spec.Selector,
 		DesiredHealthy: int(in.Status.DesiredHealthy),
 		Allows:         in.Status.DisruptionsAllowed > 0 && in.Status.ObservedGeneration >= in.Generation,
+		EvictsUnready:  ptr.Deref(in.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow,
 	}
 }
 
