@@ -97,12 +97,9 @@ func (f *Facts) decideForPod(plan Plan) Verdict {
 	return v
 }
 
+// start plans the wait for a pod that looks like no target too, since it may be one by the time that its turn comes.
 func (f *Facts) start(plan Plan, cause api.DrainCause) Verdict {
-	v := Verdict{Action: Start, Cause: cause, Part: plan.Part, Successor: plan.Successor}
-	if f.isLiveTarget() {
-		v.Wait = plan.Wait
-	}
-	return v
+	return Verdict{Action: Start, Cause: cause, Wait: plan.Wait, Part: plan.Part, Successor: plan.Successor}
 }
 
 // Slack is how much of a hold a deregistration may spend waiting. The load balancer's lag takes as
