@@ -22,6 +22,9 @@ type budget struct {
 	budgetWoken   bool
 	// counted are the pods that were Ready, and not terminating, when its controller last looked.
 	counted []*pod
+	// desiredBefore is how many healthy pods it wanted until desiredAt.
+	desiredBefore int
+	desiredAt     time.Time
 }
 
 func (a *appSpec) hasBudget() bool { return a.MinAvailable > 0 || a.MaxUnavailable > 0 }
@@ -45,6 +48,9 @@ func (w *world) budgetObject() *policyv1.PodDisruptionBudget {
 
 func (w *world) setBudgetStatus(s policyv1.PodDisruptionBudgetStatus) {
 	w.note("the budget has %d of %d healthy, and allows %d", s.CurrentHealthy, s.DesiredHealthy, s.DisruptionsAllowed)
+	if old := w.app.status.DesiredHealthy; old != s.DesiredHealthy {
+		w.app.desiredBefore, w.app.desiredAt = int(old), time.Now()
+	}
 	w.app.status, w.app.budgetVersion = s, w.nextVersion()
 	trimmed := topology.TrimBudget(w.budgetObject())
 	w.publish(budgetKind, trimmed.Key(), func(store *topology.Store) { store.Budgets.Put(trimmed) })

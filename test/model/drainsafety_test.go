@@ -26,7 +26,7 @@ const (
 	groupStaysUp    invariant = "a Deployment that can surge keeps a healthy target"
 	drainsEnd       invariant = "every drain ends, with its pod gone or back in service and nothing left behind"
 	dryRunIsDry     invariant = "a dry run changes nothing"
-	nobodyIsHeldUp  invariant = "no request is held open, and no controller is told to sleep"
+	nobodyIsHeldUp  invariant = "every webhook answers in time, and no controller is told to sleep"
 )
 
 // departure is what the model remembers of the requests for one pod, whatever podgate records.
@@ -41,7 +41,8 @@ type departure struct {
 	outSince time.Time
 	// partedAt is the cluster's version when the pod was last parted.
 	partedAt int
-	wasDone  bool
+	// endedAlone is set if the pod's last drain rightly ended for want of a successor.
+	wasDone, endedAlone bool
 	// beforeStop is set once a request has made the pod terminate.
 	beforeStop func()
 	// falseReplies counts those that may have left it out while it waited for another controller to deregister it.
@@ -79,14 +80,13 @@ func (w *world) checkVictim(p *pod) {
 
 // checkAnswer is called with what a caller is told. p is the pod that it meant, if there was one.
 func (w *world) checkAnswer(r *request, p *pod, a answer) {
-	took := time.Since(r.began)
 	w.reach(dryRunAnswered, r.isDry() && r.user != podgateUser)
 	w.reach(policyRefused, r.refused && r.user != podgateUser)
 	switch {
 	case a.retryAfter > 0 && (r.eviction || r.user != person):
 		w.fail(nobodyIsHeldUp, "the %s is told to sleep", r)
-	case took > 2*time.Second && !w.excused(unseen, !w.calmFor(took)):
-		w.fail(nobodyIsHeldUp, "the %s waited %s", r, took)
+	case r.user == podgateUser && a.code != http.StatusOK && p != nil && !r.isDry():
+		p.promised = nil // Admission and the budget have the last word.
 	case a.code == http.StatusOK && p != nil && !r.isDry() && !p.terminating():
 		w.reach(evictionDeferred, true)
 		p.promised = r
@@ -143,6 +143,13 @@ func (w *world) checkStep(p *pod, next *api.Drain, r *request) {
 		return
 	case !next.Asked.Equal(before.Asked):
 		w.checkStart(p, next, r)
+	}
+	dropped := next.Phase == api.DrainUndoing && before.Phase == api.DrainWaiting && !before.Out
+	if dropped && p.promised != nil && w.excused(deadlinePassed, time.Since(before.Asked) >= w.App.Timeout/2) {
+		p.promised = nil // Its budget has not admitted it in time for a whole drain.
+	}
+	if next.Out && !before.Out {
+		w.checkBudget(p, p.wishes)
 	}
 	if next.Parted && !before.Parted {
 		w.reach(podParted, true)
@@ -254,7 +261,7 @@ func (w *world) podAmiss(p *pod) string {
 // checkPromises is called once all drains have ended.
 func (w *world) checkPromises() {
 	for _, p := range w.appPods(func(p *pod) bool { return p.promised != nil && !p.terminating() }) {
-		if !w.app.everRefused && !w.excused(unseen, !w.smooth()) {
+		if !w.excused(unanswered, p.promised.failedOpen) {
 			w.fail(successIsTrue, "the %s succeeded, and the pod is still there", p.promised)
 		}
 	}

@@ -15,7 +15,8 @@ const (
 	graceCut       excuse = "the caller cut the pod's grace period"
 	deadlinePassed excuse = "the drain ran into its timeout"
 	noSuccessor    excuse = "no successor can take over"
-	unseen         excuse = "a fault kept podgate from seeing or acting in time"
+	unanswered     excuse = "a replica of podgate did not answer, and its webhook failed open"
+	unseen         excuse = "a fault delayed a cache or a call"
 	justJoined     excuse = "the pod had only just begun to serve"
 	falseReplies   excuse = "two replies of AWS left the pod out"
 )

@@ -21,14 +21,23 @@ func all(wishes []*request, is func(*request) bool) bool {
 	return len(wishes) > 0 && !slices.ContainsFunc(wishes, func(r *request) bool { return !is(r) })
 }
 
+// bypassed excuses a request that podgate had no say in.
+func (w *world) bypassed(wishes []*request) bool {
+	if len(wishes) == 0 {
+		return false
+	}
+	last := wishes[len(wishes)-1]
+	return w.excused(graceCut, last.forced()) || w.excused(unanswered, last.failedOpen && !last.answered)
+}
+
 // checkExit is called before a pod leaves its groups for some requests, by a drain or by terminating.
 func (w *world) checkExit(p *pod, wishes []*request) {
 	if w.sampleHealth(); !p.serves() {
 		return
 	}
 	w.checkPace(p, wishes)
-	if all(wishes, func(r *request) bool { return r.eviction && r.user != podgateUser }) {
-		w.checkBudget(p)
+	if !p.drain.IsOut() {
+		w.checkBudget(p, wishes)
 	}
 	w.checkSuccessor(p, wishes)
 }
@@ -62,25 +71,32 @@ func (w *world) checkPace(p *pod, wishes []*request) {
 			serving++
 		}
 	}
-	if hidden > 0 && serving < keeps && !w.excused(unseen, !w.calmFor(longestBackoff)) {
+	if hidden > 0 && serving < keeps && !w.bypassed(wishes) {
 		w.fail(paceHolds, "%s leaves beside %d that are out, and %d serve where its owner keeps %d", p, hidden, serving, keeps)
 	}
 }
 
-// checkBudget is called before a pod leaves for an eviction. It takes the pods that the disruption controller
-// last counted, as Kubernetes does, and leaves out those that a drain has taken out.
-func (w *world) checkBudget(p *pod) {
+// checkBudget is called before an eviction is admitted, by podgate's leader or by the API server. As without
+// podgate, a pod that fails or is deleted counts until the disruption controller has seen that.
+func (w *world) checkBudget(p *pod, wishes []*request) {
 	a, remain := w.app, 0
-	if !a.hasBudget() {
+	if !a.hasBudget() || !all(wishes, func(r *request) bool { return r.eviction }) {
 		return
 	}
-	for _, other := range a.counted {
-		if _, evicted := a.status.DisruptedPods[other.Name]; other != p && !evicted && len(other.absent) == 0 {
+	for _, other := range a.pods {
+		_, evicted := a.status.DisruptedPods[other.Name]
+		counts := other.isAvailable() || slices.Contains(a.counted, other) && !evicted
+		hidden := !other.terminating() && (other.drain.IsOut() || other.isOut())
+		if other != p && counts && !hidden {
 			remain++
 		}
 	}
 	w.reach(evictedBesideDrain, slices.ContainsFunc(a.pods, (*pod).isOut))
-	if desired := int(a.status.DesiredHealthy); remain < desired && !w.excused(unseen, !w.calmFor(longestBackoff)) {
+	desired := int(a.status.DesiredHealthy)
+	if time.Since(a.desiredAt) < time.Second {
+		desired = min(desired, a.desiredBefore)
+	}
+	if remain < desired && !w.bypassed(wishes) {
 		w.fail(budgetHolds, "the eviction of %s leaves %d pods, and its budget needs %d", p, remain, desired)
 	}
 }
@@ -101,7 +117,7 @@ func (w *world) checkSuccessor(p *pod, wishes []*request) {
 		if len(others) > 0 || !slices.Contains(healthy, p.address()) {
 			continue
 		}
-		if !w.excused(graceCut, slices.ContainsFunc(wishes, (*request).forced)) && !w.excused(noSuccessor, w.app.rough) &&
+		if !w.bypassed(wishes) && !w.excused(noSuccessor, w.app.rough) &&
 			!w.excused(unseen, !w.smooth()) && !w.excused(justJoined, !p.isKnownReady()) &&
 			!w.excused(deadlinePassed, w.nearDeadline(p)) {
 			w.fail(groupStaysUp, "%s is the last healthy target of %s", p, g)

@@ -29,5 +29,4 @@ func (w *world) setPolicy(p policy) {
 	}
 	w.note("the cluster's policy is %+v", p)
 	w.app.policy = p
-	w.app.everRefused = w.app.everRefused || p.refuses == allEvictions
 }

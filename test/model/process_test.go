@@ -82,8 +82,12 @@ func (w *world) start(age time.Duration) {
 	if w.app != nil {
 		w.after(time.Second, w.wakeWorkload) // As resume.Sweep does, which needs a real client.
 	}
-	firstOfApp := w.app != nil && time.Since(w.began) == 0 // Reading the cluster anew counts as a fault.
-	p.fresh.Store(age == 0 && w.dice.IntN(2) == 0 || firstOfApp)
+	p.fresh.Store(age == 0 && w.dice.IntN(2) == 0)
+	if w.app != nil && time.Since(w.began) == 0 {
+		// Reading the cluster anew counts as a fault, which the first drain of every history would set off.
+		p.fresh.Store(true)
+		p.asked.Store(true)
+	}
 
 	o, ctx := w.options(), p.ctx
 	outside := &app.World{

@@ -2,6 +2,7 @@ package model
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -77,7 +78,10 @@ func (w *world) callWebhook(hook webhook, r *request, review admission.Request) 
 	ctx, cancel := context.WithTimeout(context.WithValue(p.ctx, requestKey{}, r), hook.timeout)
 	defer cancel()
 	w.mu.Unlock()
-	defer w.mu.Lock()
 	response := hook.of(p)(ctx, review)
+	w.mu.Lock()
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		w.fail(nobodyIsHeldUp, "a webhook did not answer the %s within %s", r, hook.timeout)
+	}
 	return response, ctx.Err() == nil
 }

@@ -118,6 +118,8 @@ func (w *world) updateSlice(i int, next *discoveryv1.EndpointSlice) bool {
 		}
 		if w.reach(markLost, !answered); answered {
 			next = mutated(w, next, &response)
+		} else {
+			w.app.markLostAt = time.Now()
 		}
 	}
 	if !sameSlice(old, next) {

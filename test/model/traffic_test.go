@@ -39,6 +39,8 @@ func (w *world) checkOutcome(p *pod, d *api.Drain) {
 	if d.Outcome == api.OutcomeTimedOut && w.App.Timeout >= 2*time.Minute && !w.excused(unseen, !w.smooth()) {
 		w.fail(drainsEnd, "the drain of %s timed out with nothing wrong", p)
 	}
+	mayLackSuccessor := !w.app.surges() && !w.hasPeer(p) || !w.smooth()
+	p.endedAlone = d.Outcome == api.OutcomeNoSuccessor && mayLackSuccessor
 	serves := p.servesFor(d.Grace)
 	if drain.Result(d).Reason != api.ReasonDrained || !d.Withdrawn && serves >= hold {
 		return
@@ -56,23 +58,24 @@ func (w *world) expectNoTraffic(p *pod, r *request) {
 	w.reach(wentAtItsRetry, drained && r.user != podgateUser)
 	cut := r.forced() || drained && p.servesFor(r.grace) < p.servesFor(d.Grace)
 	overdue := w.overdue(p)
-	alone := w.endsEmpty(p, r) || drained && d.Outcome == api.OutcomeNoSuccessor && !w.smooth()
+	alone := w.endsEmpty(p, r) || drained && p.endedAlone
 	young := d == nil && !p.isKnownReady() && !w.isJoining(p)
-	// A drain that is done relies on podgate only to keep its marks in place.
-	needsPodgate := !drained || !d.Withdrawn || w.Companion
+	// Once a pod is withdrawn, only a mark that is lost can bring it traffic again.
+	withdrawn := drained && d.Withdrawn
 	since := r.began
 	if drained {
-		since = d.Asked
+		since = d.Since
 	}
 	p.beforeStop = func() {
 		g := w.trafficAt(p, time.Now(), balancerLag)
 		if g == nil {
 			return
 		}
-		faulty := r.failedOpen || !w.calmFor(time.Since(since)+longestBackoff) || slices.ContainsFunc(w.app.groups, (*group).backsOff)
+		open := r.failedOpen && !drained || w.Companion && w.app.markLostAt.After(since.Add(-longestBackoff))
+		late := !w.calmFor(time.Since(since)+longestBackoff) || slices.ContainsFunc(w.app.groups, (*group).backsOff)
 		if !w.excused(graceCut, cut) && !w.excused(noSuccessor, alone) && !w.excused(justJoined, young) &&
 			!w.excused(deadlinePassed, overdue) && !w.excused(falseReplies, p.falseReplies > 1) &&
-			!w.excused(unseen, faulty && needsPodgate) {
+			!w.excused(unanswered, open) && !w.excused(unseen, late && !withdrawn) {
 			w.fail(noRequestIsLost, "%s stops while %s sends to it", p, g)
 		}
 	}
@@ -96,9 +99,22 @@ func (w *world) endsEmpty(p *pod, r *request) bool {
 	if a.Kind == recreateDeployment && r.byOwner() && p.set != nil && p.set.replicas == 0 {
 		return true
 	}
-	stays := func(other *pod) bool {
-		emptied := other.collected || a.isDeployment() && other.set != nil && other.set.replicas == 0 && other.set == p.set
-		return other != p && other.isKnownReady() && !other.leaving() && other.drain == nil && !emptied
+	return (!a.surges() || a.Replicas == 0 || p.collected) && !w.hasPeer(p)
+}
+
+// hasPeer reports whether podgate can know of another healthy target that is not due to leave.
+func (w *world) hasPeer(p *pod) bool {
+	return slices.ContainsFunc(w.app.pods, func(other *pod) bool {
+		emptied := w.app.isDeployment() && other.set != nil && other.set == p.set && other.set.replicas == 0
+		stays := other != p && !other.leaving() && other.drain == nil && !other.collected && !emptied
+		return stays && other.isKnownReady() && other.answers() && (!other.ungated || w.isLongHealthy(other))
+	})
+}
+
+// isLongHealthy is for a pod with no gate, whose health podgate learns only from a read that may lag.
+func (w *world) isLongHealthy(p *pod) bool {
+	healthy := func(r elbsim.Registration) bool {
+		return r.Address == p.address() && r.DeregisteredAt.IsZero() && !r.HealthyAt.IsZero() && time.Since(r.HealthyAt) > 5*time.Second
 	}
-	return (!a.surges() || a.Replicas == 0 || p.collected) && len(w.appPods(stays)) == 0
+	return !slices.ContainsFunc(w.app.groups, func(g *group) bool { return !slices.ContainsFunc(w.sim.History(g.arn), healthy) })
 }

@@ -126,3 +126,39 @@ func TestTerminatingPodIsMarkedWhereUnreadyAddressesArePublished(t *testing.T) {
 		w.expectRolledOut()
 	})
 }
+
+func TestDeleteThatIsGivenUpDoesNotCancelAnAcceptedEviction(t *testing.T) {
+	scriptedOnce(t, setup{App: appSpec{Kind: orderedStatefulSet, Replicas: 2, Hook: ownHook}}, func(w *world) {
+		p := w.app.pods[0]
+		w.evict(&request{key: p.Key, user: descheduler}, 0)
+		w.sleep(time.Second / 2)
+		w.kubectlDelete(&request{key: p.Key, user: person}, 0)
+	})
+}
+
+func TestPodThatFlapsWhileItWaitsIsNotAdmittedPastItsBudget(t *testing.T) {
+	scriptedOnce(t, setup{App: appSpec{Kind: parallelStatefulSet, Replicas: 3, MinAvailable: 2, Hook: ownHook}}, func(w *world) {
+		w.drainNode(w.app.pods[0])
+		w.drainNode(w.app.pods[1])
+		w.sleep(5 * time.Second)
+		waiting := first(w.app.pods, func(p *pod) bool { return p.drain != nil && !p.drain.Out })
+		w.setReady(waiting, false)
+		w.sleep(2 * time.Second)
+		w.setReady(waiting, true)
+	})
+}
+
+func TestPodThatLooksLikeNoTargetWhenItIsAskedForStillGetsItsHold(t *testing.T) {
+	scriptedOnce(t, setup{App: appSpec{Kind: parallelStatefulSet, Replicas: 3, MinAvailable: 1, Hook: ownHook, Older: true}}, func(w *world) {
+		w.drainNode(w.app.pods[0])
+		w.sleep(5 * time.Second)
+		for _, follower := range w.followers { // Their caches lack the Service.
+			follower.store.Services.Remove(w.app.service.Key)
+		}
+		w.process.crash(outage{down: 4 * time.Second})
+		w.sleep(3 * time.Second)
+		w.drainNode(w.app.pods[1])
+		w.sleep(time.Second / 2)
+		w.publishService(w.app.service)
+	})
+}

@@ -38,8 +38,8 @@ type workload struct {
 	budget
 	endpointSlices [2]endpointSlice
 	policy         policy
-	// everRefused is set once a policy has refused all evictions.
-	everRefused    bool
+	// markLostAt is when a slice was last written with no answer from podgate.
+	markLostAt     time.Time
 	woken, stopped bool
 	// rough is set once something has happened that may cost the Service its last healthy pod.
 	rough bool

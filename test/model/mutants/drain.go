@@ -12,12 +12,13 @@ const (
 var drainMutants = []mutant{
 	// Only what was asked for, and admitted.
 	{"evict-by-name", write, "return cluster.Evict(ctx, key, options)", "if ON { options.Preconditions = nil }; CODE"},
-	{"preconditions-ignored", webhook + "record.go", "!r.isFor(pod.UID)", never},
+	{"preconditions-ignored", webhook + "record.go", "!r.isFor(&p.Meta)", never},
 	{"copy-inherits-drain", "internal/api/drainrecord.go", "d.UID != uid", never},
 	{"stale-step-is-written", write, "before := p.Drain", `CODE; if ON { change.ResourceVersion = "" }`},
 	{"eviction-not-tried", webhook + "record.go", "r.By != api.ByEviction {", "r.By != api.ByEviction || ON {"},
 	{"every-drain-evicts", record, "if f.Deferred {", "if f.Deferred || ON {"},
 	{"deferred-is-forgotten", leader + "done.go", "case d.Evict,", "case d.Evict && !ON,"},
+	{"delete-cancels-eviction", record, "earlier.IsAsked() && earlier.Evict", never},
 	{"controller-sleeps", webhook + "answer.go", "r.By == api.ByClient", always},
 
 	// No traffic is lost.
@@ -51,6 +52,7 @@ var drainMutants = []mutant{
 	// No more pods are out than their owner and their budget allow.
 	{"owner-not-paced", "internal/drain/pace.go", "return s.Out > 0 &&", "return !ON && s.Out > 0 &&"},
 	{"budget-not-checked", "internal/drain/budget.go", "others >= b.DesiredHealthy", always},
+	{"unready-pod-goes-free", "internal/drain/budget.go", "b.EvictsUnready", always},
 	{"covered-pod-slips-by", decide, "v.Action == Pass && f.SharesBudget", never},
 	{"covered-pod-slips-by", decide, "f.Shortfall != nil", never},
 

@@ -9,6 +9,7 @@ var shownBy = map[string]string{
 	"cached-replicas-trusted":   "TestScaleDownThatNoCacheHasYetLeavesATarget",
 	"calls-take-no-turns":       "TestFirstDeployInManyGroupsHoldsUpNoOtherTenant",
 	"class-typo-empties":        "TestNewPodsWaitOutATypo",
+	"delete-cancels-eviction":   "TestDeleteThatIsGivenUpDoesNotCancelAnAcceptedEviction",
 	"deleted-ingress-stays":     "TestIngressThatVanishedWhileNobodyLedIsCleanedUp",
 	"denial-confirms":           "TestDeniedLookupConfirmsNoDeregistration",
 	"description-not-told":      "TestMissingLoadBalancerIsToldWithoutAnotherPoll",
@@ -66,6 +67,7 @@ var shownBy = map[string]string{
 	"unclaimed-is-unwanted":     "TestRenamedIngressKeepsItsLastUnreadyTarget",
 	"unclaimed-unready-goes":    "TestRenamedIngressKeepsItsLastUnreadyTarget",
 	"undone-set-is-emptied":     "TestLastTargetWaitsForTheSuccessorThatAnUndoBrings",
+	"unready-pod-goes-free":     "TestPodThatFlapsWhileItWaitsIsNotAdmittedPastItsBudget",
 	"unsigned-is-foreign":       "TestFirstReleasesLedgerIsKnownWhenAllItsPodsHaveGone",
 	"unsigned-is-ours":          "TestAnotherClustersLedgerRemovesNothing",
 }
