@@ -17,8 +17,9 @@ const lbcCaller = "lbc"
 // companion stands in for AWS Load Balancer Controller. It compares addresses only, so a new pod
 // on an old address inherits that address's health.
 type companion struct {
-	companionTie *tie
-	lbcBusy      bool
+	companionTie  *tie
+	lbcBusy       bool
+	lbcHangsUntil time.Time
 }
 
 func (w *world) bindCompanion(svc *service, g *group) {
@@ -34,7 +35,15 @@ func (w *world) bindCompanion(svc *service, g *group) {
 func (w *world) wakeLBC() {
 	if w.companionTie != nil && !w.lbcBusy {
 		w.lbcBusy = true
-		w.after(w.upTo(3*time.Second), w.reconcileLBC)
+		w.after(max(0, time.Until(w.lbcHangsUntil))+w.upTo(3*time.Second), w.reconcileLBC)
+	}
+}
+
+func (w *world) hangLBC(d time.Duration) {
+	if w.Companion {
+		w.note("LBC hangs for %s", d)
+		w.lbcHangsUntil = time.Now().Add(d)
+		w.disturb(d + 3*time.Second)
 	}
 }
 

@@ -41,6 +41,7 @@ var appTroubles = []step{
 	})},
 	{1, onAppPod(func(w *world, _ dice, p *pod) { w.app.rough = true; w.failPod(p) })},
 	{1, func(w *world, d dice) { g := pick(d, w.app.groups...); w.app.rough = true; w.setDenied(g, !g.denied) }},
+	{3, func(w *world, d dice) { w.hangLBC(d.span(90*time.Second) + 10*time.Second) }},
 	{3, func(w *world, d dice) { pick(d, w.replicas()...).crash(drawOutage(d)) }},
 	{1, func(w *world, d dice) {
 		for _, p := range w.replicas() {

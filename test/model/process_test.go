@@ -23,6 +23,7 @@ import (
 	"github.com/podgate/podgate/internal/kube/event"
 	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/metrics"
+	"github.com/podgate/podgate/internal/stall"
 	"github.com/podgate/podgate/test/lab/elbsim"
 	drainhook "github.com/podgate/podgate/webhooks/drain"
 )
@@ -46,6 +47,7 @@ type process struct {
 
 	handler *drainhook.Handler
 	outlook drain.Outlook
+	stalls  stall.Board
 
 	feeds        [kinds]feed
 	staleUntil   [kinds]time.Time
@@ -95,7 +97,7 @@ func (w *world) start(age time.Duration) {
 		Pods:       func(namespace string) gate.Pods { return podClient{p, namespace} },
 		Ingresses:  func(namespace string) ingress.Ingresses { return ingressClient{p, namespace} },
 		Services:   func(namespace string) servicecontroller.Services { return serviceClient{p, namespace} },
-		ConfigMaps: ledgerClient{p}, Dynamic: dynamicClient{p: p}, Drains: drainClient{p}, Outlook: &p.outlook,
+		ConfigMaps: ledgerClient{p}, Dynamic: dynamicClient{p: p}, Drains: drainClient{p}, Outlook: &p.outlook, Stalls: &p.stalls,
 		Routes: account.Routes{Region: elbsim.DefaultRegion, Accesses: []account.Access{{API: w.sim, Budget: throttle.New(o.Rates, nil)}}},
 		Events: event.NewRecorder(&record.FakeRecorder{}), Metrics: sharedMetrics(),
 	}

@@ -23,7 +23,7 @@ func (p *process) serveWebhooks() {
 	o := p.w.options()
 	p.handler = drainhook.New(drainhook.Options{
 		Sources: source.NewRegistry(&binding.Scope{Store: p.store, Policy: o.Policy}, nil, nil), Synced: func() bool { return true },
-		Cluster: drainClient{p}, Outlook: &p.outlook, Metrics: sharedMetrics(),
+		Cluster: drainClient{p}, Outlook: &p.outlook, Stalls: &p.stalls, Metrics: sharedMetrics(),
 		Holds: o.Holds, Timeout: o.DrainTimeout, WriteRate: o.Rates.Write, Evictors: drain.DefaultEvictors(), Installation: o.Namespace,
 	})
 }
@@ -74,6 +74,7 @@ func (w *world) callWebhook(hook webhook, r *request, review admission.Request) 
 	}
 	if leader := w.process; p != leader && !leader.dead && w.dice.IntN(4) > 0 {
 		p.outlook.Hear(leader.outlook.Publish()) // It has read the Lease since the last change.
+		p.stalls.Hear(leader.stalls.Publish())
 	}
 	ctx, cancel := context.WithTimeout(context.WithValue(p.ctx, requestKey{}, r), hook.timeout)
 	defer cancel()

@@ -60,8 +60,8 @@ func (w *world) expectNoTraffic(p *pod, r *request) {
 	overdue := w.overdue(p)
 	alone := w.endsEmpty(p, r) || drained && p.endedAlone
 	young := d == nil && !p.isKnownReady() && !w.isJoining(p)
-	// Once a pod is withdrawn, only a mark that is lost can bring it traffic again.
-	withdrawn := drained && d.Withdrawn
+	// Once a pod has been seen to be out, only a mark that is lost can bring it traffic again.
+	seenOut := drained && d.Outcome == api.OutcomeDrained
 	since := r.began
 	if drained {
 		since = d.Since
@@ -75,7 +75,7 @@ func (w *world) expectNoTraffic(p *pod, r *request) {
 		late := !w.calmFor(time.Since(since)+longestBackoff) || slices.ContainsFunc(w.app.groups, (*group).backsOff)
 		if !w.excused(graceCut, cut) && !w.excused(noSuccessor, alone) && !w.excused(justJoined, young) &&
 			!w.excused(deadlinePassed, overdue) && !w.excused(falseReplies, p.falseReplies > 1) &&
-			!w.excused(unanswered, open) && !w.excused(unseen, late && !withdrawn) {
+			!w.excused(unanswered, open) && !w.excused(unseen, late && !seenOut) {
 			w.fail(noRequestIsLost, "%s stops while %s sends to it", p, g)
 		}
 	}
