@@ -8,7 +8,6 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -142,11 +141,7 @@ func Mark(ctx context.Context, cluster Cluster, slice topology.Key, pods []types
 	if len(pods) == 0 {
 		return ClearMarks(ctx, cluster, slice)
 	}
-	uids := make([]string, len(pods))
-	for i, uid := range pods {
-		uids[i] = string(uid)
-	}
-	list := strings.Join(uids, ",")
+	list := topology.ListMarks(pods)
 	hash := fnv.New64a()
 	hash.Write([]byte(list))
 	change := patch{

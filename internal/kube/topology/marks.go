@@ -27,6 +27,15 @@ func AskedMarks(annotations map[string]string) (pods []types.UID) {
 	return pods
 }
 
+// ListMarks is the inverse of [AskedMarks].
+func ListMarks(pods []types.UID) string {
+	uids := make([]string, len(pods))
+	for i, uid := range pods {
+		uids[i] = string(uid)
+	}
+	return strings.Join(uids, ",")
+}
+
 func marksOf(in *discoveryv1.EndpointSlice) Marks {
 	m := Marks{Labelled: in.Labels[api.LabelDraining] != "", Asked: AskedMarks(in.Annotations)}
 	if len(m.Asked) == 0 {
