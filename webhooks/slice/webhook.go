@@ -8,10 +8,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"gomodules.xyz/jsonpatch/v2"
+	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -39,7 +41,7 @@ func Handle(_ context.Context, req admission.Request) admission.Response {
 	}
 	var operations []jsonpatch.Operation
 	asked := slice.Annotations
-	if predatesMark(req.UserInfo.Username, &slice.ObjectMeta, &stored.ObjectMeta) {
+	if isFalseConflict(req.UserInfo.Username, &slice.ObjectMeta, &stored.ObjectMeta) {
 		asked = stored.Annotations
 		operations = append(operations, jsonpatch.NewOperation("replace", "/metadata/resourceVersion", stored.ResourceVersion))
 	}
@@ -68,12 +70,21 @@ func Handle(_ context.Context, req admission.Request) admission.Response {
 	return admission.Patched("", operations...)
 }
 
-// predatesMark reports whether the slice controller wrote from a copy that lacks podgate's last patch. That
-// is no real conflict, since the webhook makes the marks again, and the controller would report it as a
-// Warning on the user's Service. The controller itself makes sure that its copy has all its own writes.
-func predatesMark(user string, written, stored *metav1.ObjectMeta) bool {
+// isFalseConflict reports whether the slice controller wrote from a copy that differs from the stored slice
+// only through its marks. It would report that conflict as a Warning on the user's Service.
+//
+// Its copy may lack podgate's last patch. It may also lack a write of its own that the marks reduced to a new
+// trigger time, since it tells by the generation whether its cache has caught up.
+func isFalseConflict(user string, written, stored *metav1.ObjectMeta) bool {
 	return slices.Contains(sliceControllers, user) && written.ResourceVersion != stored.ResourceVersion &&
-		written.Annotations[api.AnnotationDrainingPods] != stored.Annotations[api.AnnotationDrainingPods]
+		maps.Equal(othersAnnotations(written), othersAnnotations(stored)) && slices.Equal(written.Finalizers, stored.Finalizers)
+}
+
+func othersAnnotations(m *metav1.ObjectMeta) map[string]string {
+	others := maps.Clone(m.Annotations)
+	delete(others, api.AnnotationDrainingPods)
+	delete(others, corev1.EndpointsLastChangeTriggerTime)
+	return others
 }
 
 // set returns the operation, if any, that gives a label or an annotation a value. The empty value removes it.

@@ -1,6 +1,7 @@
 package slice_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"testing"
@@ -51,6 +52,7 @@ func describe(t *testing.T, req admission.Request) string {
 
 func TestHandle(t *testing.T) {
 	marked := object("7", "5f", "b")
+	annotated := bytes.Replace(marked, []byte(`"annotations":{`), []byte(`"annotations":{"team":"a",`), 1)
 	for name, c := range map[string]struct {
 		user            string
 		written, stored []byte
@@ -62,7 +64,8 @@ func TestHandle(t *testing.T) {
 		"one marked pod has gone":              {controller, object("7", "", "b,c"), object("7", "5f", "b,c"), `version 7, label "5f", asked [b], shown [b]`},
 		"the last marked pod has gone":         {controller, object("7", "", "c"), object("7", "5f", "c"), `version 7, label "", asked [], shown []`},
 		"the controller has not seen the mark": {controller, object("6", "", ""), marked, `version 7, label "5f", asked [b], shown [b]`},
-		"it has not seen another's write":      {controller, object("6", "", "b"), marked, `version 6, label "5f", asked [b], shown [b]`},
+		"it has not seen its own last try":     {controller, object("6", "", "b"), marked, `version 7, label "5f", asked [b], shown [b]`},
+		"it has not seen another's annotation": {controller, object("6", "", "b"), annotated, `version 6, label "5f", asked [b], shown [b]`},
 		"somebody else has not seen the mark":  {"alice", object("6", "", ""), marked, `version 6, label "", asked [], shown []`},
 	} {
 		var req admission.Request
