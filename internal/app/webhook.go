@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/creation"
 	"github.com/podgate/podgate/internal/drain"
 	"github.com/podgate/podgate/internal/kube/certs"
 	"github.com/podgate/podgate/internal/kube/webhookserver"
@@ -33,7 +34,11 @@ func (p *process) addWebhook(mgr manager.Manager) error {
 	server := webhookserver.New(p.opts.WebhookAddress, certificates.GetCertificate)
 	p.webhooks = server
 	sources := source.NewRegistry(&binding.Scope{Store: p.store, Policy: p.opts.Policy}, nil, nil)
-	server.Register(inject.Path, p.injectHandler(sources))
+	creations, err := p.trackCreations(mgr)
+	if err != nil {
+		return err
+	}
+	server.Register(inject.Path, p.injectHandler(sources, creations))
 	return errors.Join(
 		p.addDrainWebhooks(mgr, server, sources),
 		mgr.Add(everyReplica(certificates.Start)),
@@ -43,9 +48,10 @@ func (p *process) addWebhook(mgr manager.Manager) error {
 }
 
 // injectHandler serves the webhook that injects pods.
-func (p *process) injectHandler(sources *binding.Registry) http.Handler {
+func (p *process) injectHandler(sources *binding.Registry, creations *creation.Tracker) http.Handler {
 	injector := &inject.Injector{
 		Sources: sources, Namespaces: p.clients.typed.CoreV1().Namespaces(), OwnNamespace: p.opts.Namespace, Holds: p.opts.Holds,
+		Creations: creations,
 	}
 	if p.opts.Drain {
 		injector.Workloads = drain.NewCluster(p.clients.typed)

@@ -5,6 +5,8 @@ type NewPod struct {
 	// Kind is that of its controller, and empty for a bare pod.
 	Kind                   string
 	Recreate, SingleWriter bool
+	// Competes is set if its successor may need what it holds: room in a quota, a host port, or a node to itself.
+	Competes bool
 	// Backend is set if a load balancer is known to send to it, and Several if it has peers.
 	Backend, Several bool
 }
@@ -17,7 +19,7 @@ func NeedsSleep(p NewPod) bool {
 	case p.Kind == "" || p.Recreate:
 		return false
 	case (p.Kind == KindReplicaSet || p.Kind == "ReplicationController") && !p.SingleWriter:
-		return true
+		return p.Several || !p.Competes
 	}
 	return p.Backend && p.Several
 }

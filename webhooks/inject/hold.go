@@ -36,7 +36,8 @@ func (c *change) addHold(p *pod, own shutdown, hold time.Duration) {
 		}
 	}
 	c.setGrace(p, grace+r.delay)
-	if c.Hold || own.held {
+	c.held = c.Hold || own.held
+	if c.held {
 		c.annotate(p, api.AnnotationInjectedHold, r.String())
 	}
 }

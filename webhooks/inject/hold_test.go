@@ -29,6 +29,8 @@ func (workloads) Claim(_ context.Context, key topology.Key) (*corev1.PersistentV
 
 func TestHoldWithTheDrainOn(t *testing.T) {
 	const none, held = "sleeps=[0] grace=30", "sleeps=[30] grace=60"
+	const hostPort = `{"spec":{"containers":[{"ports":[{"hostPort":80}]}]}}`
+	const antiAffinity = `{"spec":{"affinity":{"podAntiAffinity":{"requiredDuringSchedulingIgnoredDuringExecution":[{}]}}}}`
 	hook := func(handler string) string {
 		return `{"spec":{"containers":[{"ports":[{}],"lifecycle":{"preStop":` + handler + `}}]}}`
 	}
@@ -53,6 +55,9 @@ func TestHoldWithTheDrainOn(t *testing.T) {
 		{name: "Recreate", kind: "ReplicaSet", controller: recreate, backend: true, want: none},
 		{name: "a single-writer volume", kind: "ReplicaSet", pod: claim("ReadWriteOnce"), controller: one, backend: true, want: none},
 		{name: "a shared volume", kind: "ReplicaSet", pod: claim("ReadWriteMany"), controller: one, want: held},
+		{name: "alone with a host port", kind: "ReplicaSet", pod: hostPort, controller: one, backend: true, want: none},
+		{name: "one of several with a host port", kind: "ReplicaSet", pod: hostPort, controller: two, want: held},
+		{name: "alone with an anti-affinity", kind: "ReplicaSet", pod: antiAffinity, controller: one, backend: true, want: none},
 		{name: "a database", kind: "StatefulSet", controller: two, want: none},
 		{name: "a StatefulSet's only target", kind: "StatefulSet", controller: one, backend: true, want: none},
 		{name: "one of a StatefulSet's targets", kind: "StatefulSet", controller: two, backend: true, want: held},

@@ -7,12 +7,16 @@ import (
 	"k8s.io/apimachinery/pkg/api/validation"
 
 	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/creation"
 )
 
 // change is a JSON patch, and what to tell the user.
 type change struct {
 	Preview
 	operations []operation
+	// owner is the pod's controller, if its attempts are tracked, and held is set if the pod ends up with a hold.
+	owner *creation.Owner
+	held  bool
 }
 
 type operation struct {

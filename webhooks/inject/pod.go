@@ -14,6 +14,7 @@ import (
 // that it lacks, or that are newer than our API types, are never touched.
 type pod struct {
 	Metadata struct {
+		Name        string                  `json:"name"`
 		Labels      map[string]string       `json:"labels"`
 		Annotations map[string]string       `json:"annotations"`
 		Owners      []metav1.OwnerReference `json:"ownerReferences"`
@@ -24,7 +25,18 @@ type pod struct {
 		ReadinessGates []corev1.PodReadinessGate `json:"readinessGates"`
 		Grace          *int64                    `json:"terminationGracePeriodSeconds"`
 		Volumes        []volume                  `json:"volumes"`
+		Affinity       affinity                  `json:"affinity"`
 	} `json:"spec"`
+}
+
+type affinity struct {
+	Anti struct {
+		Required []struct{} `json:"requiredDuringSchedulingIgnoredDuringExecution"`
+	} `json:"podAntiAffinity"`
+}
+
+type port struct {
+	HostPort int32 `json:"hostPort"`
 }
 
 type volume struct {
@@ -34,7 +46,7 @@ type volume struct {
 
 type container struct {
 	Name          string     `json:"name"`
-	Ports         []struct{} `json:"ports"`
+	Ports         []port     `json:"ports"`
 	RestartPolicy string     `json:"restartPolicy"`
 	Lifecycle     *lifecycle `json:"lifecycle"`
 	Liveness      *probe     `json:"livenessProbe"`
@@ -59,6 +71,20 @@ func (p *pod) isExempt() bool {
 func (p *pod) declaresPort() bool {
 	return slices.ContainsFunc(p.Spec.Containers, func(c container) bool { return len(c.Ports) > 0 }) ||
 		slices.ContainsFunc(p.Spec.InitContainers, func(c container) bool { return len(c.Ports) > 0 && c.isSidecar() })
+}
+
+func (p *pod) controller() *metav1.OwnerReference {
+	return metav1.GetControllerOfNoCopy(&metav1.ObjectMeta{OwnerReferences: p.Metadata.Owners})
+}
+
+// mayKeepOthersOff reports whether the scheduler, which counts a pod until it has gone, may keep its
+// successor off its node.
+func (p *pod) mayKeepOthersOff() bool {
+	hasHostPort := func(c container) bool {
+		return slices.ContainsFunc(c.Ports, func(p port) bool { return p.HostPort != 0 })
+	}
+	return len(p.Spec.Affinity.Anti.Required) > 0 ||
+		slices.ContainsFunc(p.Spec.Containers, hasHostPort) || slices.ContainsFunc(p.Spec.InitContainers, hasHostPort)
 }
 
 func (p *pod) hasGate() bool {

@@ -10,10 +10,12 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/creation"
 	"github.com/podgate/podgate/internal/drain"
 	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/problem"
@@ -46,6 +48,8 @@ type Injector struct {
 	Namespaces Namespaces
 	// Workloads is nil with the drain off. Every pod that gets a gate then gets a sleep too.
 	Workloads Workloads
+	// Creations is nil with the drain off, and for a preview.
+	Creations *creation.Tracker
 	// OwnNamespace is podgate's, whose pods must start without it.
 	OwnNamespace string
 	drain.Holds
@@ -65,6 +69,9 @@ func (i *Injector) Handle(ctx context.Context, req admission.Request) admission.
 		return response
 	}
 	c := i.change(ctx, req.Namespace, req.Object.Raw)
+	if c.owner != nil && !ptr.Deref(req.DryRun, false) {
+		i.Creations.Attempted(*c.owner, c.held)
+	}
 	for _, p := range c.Problems {
 		response.Warnings = append(response.Warnings, api.Name+": "+p.Message())
 	}
@@ -137,10 +144,15 @@ func (i *Injector) inject(ctx context.Context, p *pod, ns *topology.Namespace, c
 	}
 	drained := i.Workloads != nil && !api.OptsOutOfDrain(p.Metadata.Annotations, p.Metadata.Labels, ns.Annotations, ns.Labels)
 	own, hold := shutdownOf(p), i.For(settings, front)
+	c.owner = i.ownerToTrack(p, ns.Name)
 	switch {
 	case hold < time.Second, own.grace <= 0, drained && !own.canBeDelayed():
 		c.removeHold(p, own)
-	case !drained, own.held, settings.Hold != nil, drain.NeedsSleep(i.describe(ctx, p, ns.Name, front)):
+	case !drained, own.held:
+		c.addHold(p, own, hold)
+	case c.owner != nil && i.Creations.RefusesHold(ctx, *c.owner):
+		c.annotate(p, api.AnnotationHoldRefused, "true")
+	case settings.Hold != nil, drain.NeedsSleep(i.describe(ctx, p, ns.Name, front)):
 		c.addHold(p, own, hold)
 	}
 }

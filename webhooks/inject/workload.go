@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/creation"
 	"github.com/podgate/podgate/internal/drain"
 	"github.com/podgate/podgate/internal/kube/topology"
 )
@@ -16,7 +17,7 @@ import (
 // describe finds out how a pod will be replaced. For a Deployment's pod with no volume claim, the
 // cache is enough.
 func (i *Injector) describe(ctx context.Context, p *pod, namespace string, front binding.Front) drain.NewPod {
-	owner := metav1.GetControllerOfNoCopy(&metav1.ObjectMeta{OwnerReferences: p.Metadata.Owners})
+	owner := p.controller()
 	if owner == nil {
 		return drain.NewPod{}
 	}
@@ -34,7 +35,20 @@ func (i *Injector) describe(ctx context.Context, p *pod, namespace string, front
 		n.Several = n.Kind == drain.KindDaemonSet || n.Backend && i.hasPeer(p, namespace, owner)
 	}
 	n.SingleWriter = n.Kind == drain.KindReplicaSet && drain.HasSingleWriterVolume(ctx, i.Workloads, namespace, p.volumes())
+	n.Competes = p.mayKeepOthersOff() || i.Sources.Store.HasPodQuota(namespace)
 	return n
+}
+
+// ownerToTrack returns nil for a pod whose name is taken, since that attempt fails whatever the pod is like.
+func (i *Injector) ownerToTrack(p *pod, namespace string) *creation.Owner {
+	owner := p.controller()
+	if i.Creations == nil || owner == nil || i.Sources.Store.Pods.Get(namespace, p.Metadata.Name) != nil {
+		return nil
+	}
+	return &creation.Owner{
+		Namespace: namespace, Kind: owner.Kind, Name: owner.Name, UID: owner.UID,
+		Revision: p.Metadata.Labels[appsv1.ControllerRevisionHashLabelKey],
+	}
 }
 
 // deployment asks the API server about one that is newer than the cache.

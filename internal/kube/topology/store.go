@@ -31,9 +31,10 @@ type Store struct {
 	ClassParams      *Table[ClassParams]
 	AutoModeBindings *Table[TargetGroupBinding]
 	HTTPRoutes       *Table[HTTPRoute]
-	// Deployments and Budgets are filled only with the drain on.
+	// Deployments, Budgets and Quotas are filled only with the drain on.
 	Budgets     *Table[Budget]
 	Deployments *Table[Deployment]
+	Quotas      *Table[Quota]
 }
 
 // NewStore returns an empty Store.
@@ -50,6 +51,7 @@ func NewStore() *Store {
 		ClassParams: newTable[ClassParams](nil),
 		Budgets:     newTable[Budget](nil),
 		Deployments: newTable[Deployment](nil),
+		Quotas:      newTable[Quota](nil),
 
 		HTTPRoutes:       newTable(indexers[HTTPRoute]{byService: (*HTTPRoute).serviceTerms}),
 		AutoModeBindings: newTable(indexers[TargetGroupBinding]{byService: (*TargetGroupBinding).serviceTerms}),
