@@ -149,8 +149,11 @@ func (f *Facts) mayStillBeRegistered() bool {
 	return SeenHealthy(f.Pod) && f.sleep() < f.Hold && len(f.Front.Siblings) == 0
 }
 
-// sleep is how long the pod would go on serving if it were deleted now.
+// sleep is how long the pod would surely go on serving if it were deleted now.
 func (f *Facts) sleep() time.Duration {
+	if f.Pod.SleepsByCommand {
+		return 0
+	}
 	if f.Grace != nil && *f.Grace < int64(f.Pod.Sleep/time.Second) {
 		return time.Duration(max(0, *f.Grace)) * time.Second
 	}

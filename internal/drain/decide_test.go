@@ -108,8 +108,8 @@ func TestDecide(t *testing.T) {
 
 		{"its own hook", []setup{pod(ownHook)}, parted},
 		{"older than the label", []setup{all(noGate, hook(nil))}, parted},
-		{"a short sleep", []setup{pod(hook(exec("sh", "-c", "sleep 5")))}, "ShortHold wait=25s part=true successor=true"},
-		{"a long sleep in a shell", []setup{pod(hook(exec("/bin/bash", "-c", "sleep 1m")))}, drain.Covered},
+		{"a short sleep", []setup{pod(hook(sleep(5)))}, "ShortHold wait=25s part=true successor=true"},
+		{"a long sleep in a shell that may be missing", []setup{pod(hook(exec("/bin/bash", "-c", "sleep 1m")))}, parted},
 		{"a long sleep after something else", []setup{pod(hook(exec("sh", "-c", "kill 1; sleep 60")))}, parted},
 		{"a caller's short grace period", []setup{grace(10)}, "ShortHold wait=20s part=true successor=true"},
 		{"found to be behind an NLB", []setup{func(w *world) { w.cache.Binding("web", "web", `"targetGroupProtocol":"TCP",`) }}, "ShortHold wait=2m30s part=true successor=true"},

@@ -77,6 +77,16 @@ func TestShellSleepWithoutAShellDropsNoRequest(t *testing.T) {
 	e.wantInjection(pods[0], injection{gate: true, hold: 7, grace: 30})
 }
 
+// A pod that is older than the label keeps its command, which nothing can vouch for: it is drained.
+func TestShellSleepOfAnOlderPodIsNotTrusted(t *testing.T) {
+	e := newEnv(t).in("late", nil)
+	app, old := e.serve("web", 2, lab.NoShell(), lab.ExecHook("/bin/sh", "-c", "sleep 7"))
+	namespace := e.namespace()
+	e.Edit(namespace, func() { namespace.Labels[lab.InjectLabel] = "enabled" })
+	e.awaitInjection(replica(e.NS, "web"), protected)
+	e.NoFailures(e.whileLeaving(app.Group, func() { e.Must(e.Roll(e.Ctx, app)) }, old...))
+}
+
 // The members of a StatefulSet pass their check only once two are Ready.
 func TestStatefulSetFormsFromZero(t *testing.T) {
 	e := newEnv(t, labtest.Pods(node.Settings{ReadyAfter: time.Hour}))

@@ -89,6 +89,7 @@ func TestShutdownIsOnlyPutOff(t *testing.T) {
 		"one is longer than the hold": {containers{named("a", sleeping(45)), named("b")}, "a=75 b=30 grace=90"},
 		"both are":                    {containers{named("a", running("sleep 45")), named("b", sleeping(50))}, "a=45 b=50 grace=60"},
 		"a sleep past the grace":      {containers{named("a"), named("b", running("sleep 5m"))}, "a=30 b=90 grace=90"},
+		"a sleep of a moment":         {containers{named("a"), named("b", running("sleep 0.5"))}, "a=30 b=31 grace=90"},
 		"a native sidecar":            {containers{named("a"), named("b", native)}, "a=30 b grace=90"},
 		"one that sleeps":             {containers{named("a"), named("b", native, running("sleep 10"))}, "a=30 b=40 grace=90"},
 		"one that sleeps for less":    {containers{named("a", sleeping(20)), named("b", native, sleeping(5))}, "a=30 b=15 grace=70"},

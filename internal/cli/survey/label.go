@@ -86,6 +86,7 @@ func asAdmitted(p, admitted *topology.Pod) *topology.Pod {
 	}
 	next := *p
 	next.Sleep, next.Hold, next.Annotations = admitted.Sleep, admitted.Hold, maps.Clone(admitted.Annotations)
+	next.SleepsByCommand = admitted.SleepsByCommand
 	if len(next.Gates) == 0 {
 		next.Gates = admitted.Gates
 	}

@@ -2,16 +2,12 @@ package topology
 
 import (
 	"math"
-	"path"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 
 	"github.com/podgate/podgate/internal/api"
 )
@@ -20,8 +16,10 @@ import (
 type Lifecycle struct {
 	// Controller is the UID of the pod's controller, if it has one.
 	Controller types.UID
-	// Sleep is how long the pod surely goes on serving once it is deleted.
+	// Sleep is how long the pod's hooks keep it serving once it is deleted.
 	Sleep time.Duration
+	// SleepsByCommand is set if that rests on a program which the image may lack.
+	SleepsByCommand bool
 	// Drain is nil unless podgate has put off a request to remove the pod.
 	Drain *api.Drain
 	// Node is empty until the pod is scheduled, and Running is set while that is its phase.
@@ -37,7 +35,7 @@ type Lifecycle struct {
 
 func lifecycleOf(in *corev1.Pod) Lifecycle {
 	l := Lifecycle{
-		Sleep: ShortestSleep(&in.Spec), Drain: drainOf(in),
+		Sleep: ShortestSleep(&in.Spec), SleepsByCommand: sleepsByCommand(&in.Spec), Drain: drainOf(in),
 		Node: in.Spec.NodeName, Running: in.Status.Phase == corev1.PodRunning, OtherGatesOpen: otherGatesOpen(in),
 		Ready: condition(&in.Status, corev1.PodReady).Status == corev1.ConditionTrue,
 	}
@@ -63,62 +61,6 @@ func drainOf(in *corev1.Pod) *api.Drain {
 		}
 	}
 	return d
-}
-
-// ShortestSleep goes by the container that stops first, since any may be a proxy in the path of
-// requests. A native sidecar gets its SIGTERM last, but its hook starts at once and may stop it.
-func ShortestSleep(spec *corev1.PodSpec) time.Duration {
-	seconds := min(ptr.Deref(spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds), math.MaxInt32)
-	for i := range spec.Containers {
-		sleep, _ := SleepOf(preStop(&spec.Containers[i]))
-		seconds = min(seconds, sleep)
-	}
-	for i := range spec.InitContainers {
-		if hook := preStop(&spec.InitContainers[i]); hook != nil {
-			if _, onlySleeps := SleepOf(hook); !onlySleeps {
-				return 0
-			}
-		}
-	}
-	return time.Duration(max(0, seconds)) * time.Second
-}
-
-func preStop(c *corev1.Container) *corev1.LifecycleHandler {
-	if c.Lifecycle == nil {
-		return nil
-	}
-	return c.Lifecycle.PreStop
-}
-
-// SleepOf recognises a hook that does nothing but sleep: the sleep action, "sleep N", or that in a shell.
-func SleepOf(hook *corev1.LifecycleHandler) (seconds int64, onlySleeps bool) {
-	switch {
-	case hook == nil:
-		return 0, false
-	case hook.Sleep != nil:
-		return hook.Sleep.Seconds, true
-	case hook.Exec == nil:
-		return 0, false
-	}
-	words := hook.Exec.Command
-	if len(words) == 3 && words[1] == "-c" && slices.Contains([]string{"sh", "bash", "ash", "dash"}, path.Base(words[0])) {
-		words = strings.Fields(strings.TrimRight(words[2], "; \t\n"))
-		if len(words) == 3 && words[0] == "exec" {
-			words = words[1:]
-		}
-	}
-	if len(words) != 2 || !slices.Contains([]string{"sleep", "/bin/sleep", "/usr/bin/sleep"}, words[0]) {
-		return 0, false
-	}
-	number, unit := strings.TrimSuffix(words[1], "s"), 1.0
-	if minutes, found := strings.CutSuffix(words[1], "m"); found {
-		number, unit = minutes, 60
-	}
-	n, err := strconv.ParseFloat(number, 64)
-	if err != nil || !(n >= 0 && n < math.MaxInt32) {
-		return 0, false
-	}
-	return int64(n * unit), true
 }
 
 // Draining reports whether a pod has a drain, and has not begun to terminate.
