@@ -225,6 +225,7 @@ func (w *world) midDrain(disturb func()) {
 				lab.Annotate("revision", "last")(&set.Spec.Template)
 			})
 			parted, gated := w.awaitHolding(w.proxy), w.awaitHolding(w.db)
+			w.AwaitCondition(gated, corev1.PodReady, corev1.ConditionFalse) // Until then its StatefulSet keeps asking.
 			disturb()
 			w.awaitLeft(parted, gated)
 		})

@@ -46,8 +46,11 @@ func uninstall(w *world) {
 	w.lossless(w.web, func() {
 		var said string
 		w.midDrain(func() { said = w.run("helm uninstall podgate -n " + system) })
-		if w.T.Log(said); !strings.Contains(said, "What remains") {
-			w.T.Error("helm uninstall does not say what remains")
+		w.T.Log(said)
+		for _, phrase := range []string{"Finished 2 drains", "What remains"} {
+			if !strings.Contains(said, phrase) {
+				w.T.Errorf("helm uninstall does not say %q", phrase)
+			}
 		}
 		w.AwaitCondition(stuck, corev1.PodReady, corev1.ConditionTrue)
 		w.AwaitGone(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: system, Name: "podgate-ca"}})
