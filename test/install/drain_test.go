@@ -72,9 +72,18 @@ func (i *installation) startDrains() drains {
 		i.AwaitCondition(pod, corev1.PodReady, corev1.ConditionTrue)
 	}
 	i.Must(i.Scale(i.Ctx, d.web, 1))
-	if err := i.Evict(i.Ctx, i.AwaitPods("db", 2)[0], nil); !apierrors.IsTooManyRequests(err) {
-		i.T.Fatalf("want the eviction put off, have %v", err)
-	}
+	evicted := i.AwaitPods("db", 2)[0]
+	i.Eventually(func() error { // On a busy machine a 429 may mean that podgate had no time to record the request.
+		err := i.Evict(i.Ctx, evicted, nil)
+		if !apierrors.IsTooManyRequests(err) {
+			i.T.Fatalf("want the eviction put off, have %v", err)
+		}
+		if i.Get(evicted); evicted.Labels[lab.DrainingLabel] == "" {
+			i.T.Log(err)
+			return err
+		}
+		return nil
+	})
 	d.parted, d.gated = i.awaitHolding("web"), i.awaitHolding("db")
 	i.AwaitClosed(d.gated, "Draining")
 	i.Eventually(func() error {
