@@ -75,10 +75,8 @@ func TestArgoRollouts(t *testing.T) {
 		e.Create(rollout)
 		old := e.revise(rollout, "blue", lab.OwnHook())
 		e.NoFailures(e.whileLeaving(group, func() {
-			e.Must(e.Evict(e.Ctx, old, nil))
-			if e.Get(old); !metav1.IsControlledBy(old, rollout) {
-				e.T.Errorf("want the Rollout as the pod's controller, have %v", old.OwnerReferences)
-			}
+			e.Must(argo.Restart(e.Ctx, e.Cluster, old))
+			e.awaitPod(old, "the Rollout as its controller", func() bool { return metav1.IsControlledBy(old, rollout) })
 		}, old))
 		e.wantHealthyBeforeRemoval(group, e.AwaitPods("web", 1)[0], old)
 		e.wantHookRanOnce(30*time.Second, old)

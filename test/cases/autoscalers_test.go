@@ -8,16 +8,20 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/podgate/podgate/test/lab"
 	"github.com/podgate/podgate/test/lab/autoscaler"
 	"github.com/podgate/podgate/test/lab/elbsim"
+	"github.com/podgate/podgate/test/lab/labtest"
 	"github.com/podgate/podgate/test/lab/node"
 )
 
 type remover interface {
 	Remove(context.Context, *lab.Cluster, *corev1.Node) error
+	WantsRoomFor(*corev1.Pod) bool
 }
 
 // beside is run for a step that has a namespace of its own, and so runs beside the others.
@@ -68,13 +72,22 @@ func TestAutoscalersEmptyNodes(t *testing.T) {
 	e.SkipSockets()
 	// The drain takes the budget's only disruption, and the autoscaler gets no second try. The grace period
 	// would leave a drain ten seconds, were the Spot node taken to be interrupted.
-	for name, by := range map[string]remover{"karpenter": autoscaler.Karpenter{Consolidates: true}, "autoscaler": autoscaler.ClusterAutoscaler{}} {
+	for name, by := range map[string]remover{
+		"karpenter":     autoscaler.Karpenter{Cause: autoscaler.Consolidation},
+		"expiry":        autoscaler.Karpenter{Cause: autoscaler.Expiry},
+		"autoscaler":    autoscaler.ClusterAutoscaler{},
+		"autoscaler-sa": autoscaler.ClusterAutoscaler{Account: "cluster-autoscaler-sa"},
+	} {
 		e.beside(name, "enabled", func(e env) {
 			app, pod, spot := e.onSpot(1, lab.OwnHook(), withGrace(109))
 			e.NoFailures(e.whileLeaving(app.Group, func() {
 				removed := e.remove(by, spot)
 				if left := time.Until(e.drainDeadline(pod)); left < 5*time.Minute {
-					e.T.Errorf("want the usual timeout for a consolidation, have %s", left)
+					e.T.Errorf("want the usual timeout for a planned removal, have %s", left)
+				}
+				e.awaitPod(pod, "a successor", func() bool { return metav1.GetControllerOf(pod).Kind == "Deployment" })
+				if by.WantsRoomFor(pod) {
+					e.T.Error("a node would be started for a pod that is already replaced")
 				}
 				e.Must(removed())
 			}, pod))
@@ -108,6 +121,15 @@ func TestAutoscalersEmptyNodes(t *testing.T) {
 		e.AwaitWarning(pod, "DrainIncomplete", "before its node ends", "terminationGracePeriodSeconds")
 		e.wantHookRanOnce(95*time.Second, pod)
 	})
+	e.beside("deadline", "enabled", func(e env) {
+		_, pod, spot := e.onSpot(1, lab.OwnHook())
+		by := autoscaler.Karpenter{Cause: autoscaler.Consolidation, Deadline: time.Now().Add(3 * time.Minute)}
+		removed := e.remove(by, spot)
+		if deadline := e.drainDeadline(pod); deadline.Add(30 * time.Second).After(by.Deadline) {
+			e.T.Errorf("a drain until %s leaves no grace period before the node ends at %s", deadline, by.Deadline)
+		}
+		e.Must(removed())
+	})
 	// A budget that allows nothing starts no drain, so each program does what it would without podgate.
 	e.beside("refused", "enabled", func(e env) {
 		_, pod, spot := e.onSpot(0, lab.OwnHook())
@@ -119,4 +141,41 @@ func TestAutoscalersEmptyNodes(t *testing.T) {
 		e.AwaitGone(spot)
 		e.wantWarnings(pod, 0)
 	})
+}
+
+// The termination handler and EKS cordon a node, and then evict as kubectl drain does.
+func TestCordonedNodesHaveDeadlines(t *testing.T) {
+	e := newEnv(t, labtest.Flags("--drain-timeout=30m"))
+	e.SkipSockets()
+	const grace = 30 * time.Second
+	for name, c := range map[string]struct {
+		labels map[string]string
+		// The node was cordoned some time ago, and has some time left.
+		ago, left time.Duration
+	}{
+		"later-pod":  {map[string]string{"eks.amazonaws.com/capacityType": "SPOT"}, 30 * time.Second, 90 * time.Second},
+		"eksctl":     {map[string]string{"node-lifecycle": "spot"}, 0, 2 * time.Minute},
+		"node-group": {map[string]string{"eks.amazonaws.com/nodegroup": "workers"}, 0, 15 * time.Minute},
+	} {
+		e.beside(name, "enabled", func(e env) {
+			app, pod, host := e.onSpot(1, lab.OwnHook())
+			// The lab does not run the controller that gives a cordoned node this taint.
+			cordon := corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
+			cordon.TimeAdded = &metav1.Time{Time: time.Now().Add(-c.ago)}
+			e.Edit(host, func() {
+				host.Labels = c.labels
+				host.Spec.Unschedulable = true
+				host.Spec.Taints = append(host.Spec.Taints, cordon)
+			})
+			e.NoFailures(e.whileLeaving(app.Group, func() {
+				if err := e.Evict(e.Ctx, pod, nil); !apierrors.IsTooManyRequests(err) {
+					e.Must(err)
+				}
+				if left := time.Until(e.drainDeadline(pod)); left+grace > c.left {
+					e.T.Errorf("the node has %s left, and the drain may take %s of it", c.left, left)
+				}
+				e.EvictAndWait(pod)
+			}, pod))
+		})
+	}
 }

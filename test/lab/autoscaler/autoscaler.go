@@ -1,13 +1,17 @@
 package autoscaler
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1beta1 "k8s.io/api/policy/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/podgate/podgate/test/lab"
@@ -16,27 +20,35 @@ import (
 const (
 	autoscalerRetry = 10 * time.Second
 	mostGrace       = 600
+	scaleUpDelay    = "cluster-autoscaler.kubernetes.io/pod-scale-up-delay"
 )
 
 // ErrGaveUp means that the cluster autoscaler keeps the node.
 var ErrGaveUp = errors.New("the cluster autoscaler gave up")
 
-// ClusterAutoscaler has the one limit that a test cannot wait for.
+// ClusterAutoscaler has the settings in which tests and installations differ.
 type ClusterAutoscaler struct {
+	// Account is its service account, by default cluster-autoscaler.
+	Account string
 	// MaxPodEvictionTime is for how long an eviction is tried again. The real default is two minutes.
 	MaxPodEvictionTime time.Duration
 }
 
-// Remove taints and cordons a node, evicts each pod until that succeeds or finds no pod, waits for the
-// pods to go, and deletes the node.
+// WantsRoomFor reports whether the autoscaler would start a node for a pod of a node that it empties.
+func (ClusterAutoscaler) WantsRoomFor(pod *corev1.Pod) bool {
+	delay, _ := time.ParseDuration(pod.Annotations[scaleUpDelay]) // It ignores a value that it cannot read.
+	return pod.DeletionTimestamp == nil && time.Since(pod.CreationTimestamp.Time) > delay
+}
+
+// Remove taints and cordons a node, evicts all its pods at once, waits for them to go, and deletes the node.
 func (c ClusterAutoscaler) Remove(ctx context.Context, cluster *lab.Cluster, node *corev1.Node) error {
-	as, err := clientOf(cluster, "cluster-autoscaler")
+	as, err := clientOf(cluster, cmp.Or(c.Account, "cluster-autoscaler"))
 	if err != nil {
 		return err
 	}
 	err = cluster.Edit(ctx, node, func() {
 		node.Spec.Unschedulable = true
-		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: "ToBeDeletedByClusterAutoscaler", Effect: corev1.TaintEffectNoSchedule})
+		addTaint(node, "ToBeDeletedByClusterAutoscaler")
 	})
 	if err != nil {
 		return err
@@ -45,14 +57,14 @@ func (c ClusterAutoscaler) Remove(ctx context.Context, cluster *lab.Cluster, nod
 	if err != nil {
 		return err
 	}
-	until := time.Now().Add(c.MaxPodEvictionTime)
+	failures := make([]error, len(pods))
+	var evicting sync.WaitGroup
 	for i := range pods {
-		options := metav1.NewDeleteOptions(min(*pods[i].Spec.TerminationGracePeriodSeconds, mostGrace))
-		for err := evict(ctx, as, &pods[i], options); client.IgnoreNotFound(err) != nil; err = evict(ctx, as, &pods[i], options) {
-			if time.Until(until) < autoscalerRetry || lab.Sleep(ctx, autoscalerRetry) != nil {
-				return fmt.Errorf("%w on %s: %w", ErrGaveUp, pods[i].Name, err)
-			}
-		}
+		evicting.Go(func() { failures[i] = c.evict(ctx, as, &pods[i]) })
+	}
+	evicting.Wait()
+	if err := errors.Join(failures...); err != nil {
+		return err
 	}
 	err = lab.Eventually(ctx, func() error {
 		if pods, err = podsOn(ctx, as, node); len(pods) > 0 {
@@ -64,4 +76,22 @@ func (c ClusterAutoscaler) Remove(ctx context.Context, cluster *lab.Cluster, nod
 		return err
 	}
 	return cluster.Client.Delete(ctx, node)
+}
+
+// evict asks until that succeeds or finds no pod. The real program still sends the beta version.
+func (c ClusterAutoscaler) evict(ctx context.Context, as kubernetes.Interface, pod *corev1.Pod) error {
+	eviction := &policyv1beta1.Eviction{
+		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
+		DeleteOptions: metav1.NewDeleteOptions(min(*pod.Spec.TerminationGracePeriodSeconds, mostGrace)),
+	}
+	until := time.Now().Add(c.MaxPodEvictionTime)
+	for {
+		err := as.CoreV1().Pods(pod.Namespace).EvictV1beta1(ctx, eviction)
+		if client.IgnoreNotFound(err) == nil {
+			return nil
+		}
+		if time.Until(until) < autoscalerRetry || lab.Sleep(ctx, autoscalerRetry) != nil {
+			return fmt.Errorf("%w on %s: %w", ErrGaveUp, pod.Name, err)
+		}
+	}
 }

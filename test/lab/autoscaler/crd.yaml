@@ -1,4 +1,4 @@
-# Enough of Karpenter's NodeClaim for podgate to read its conditions.
+# Enough of Karpenter's NodeClaim for podgate to read it.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
