@@ -92,7 +92,7 @@ func TestKarpenter(t *testing.T) {
 		}, r.oldNodeGone)
 		nodes.wantNodes(r, 2)
 	})
-	// No node can be had for a successor. The pod must be out of its group before Karpenter deletes it.
+	// No node can be had for a successor. The pod serves for as long as Karpenter's deadline lets it.
 	s.scenario("deadline", workload{name: "lone", replicas: 1, ownHook: true}, bound, func(r *run) {
 		const grace, nodeGrace = 30 * time.Second, 90 * time.Second
 		pool := r.createNodePool(fmt.Sprint("terminationGracePeriod: ", nodeGrace))
@@ -106,9 +106,9 @@ func TestKarpenter(t *testing.T) {
 			r.T.Errorf("the drain may last until %s, and Karpenter deletes the pod at %s", deadline, last)
 		}
 		r.await(r.oldNodeGone)
-		hooks := r.Nodes.HookRuns(r.NS)
-		if len(hooks) != 1 || len(r.AWS.Registered(r.group)) > 0 || hooks[0].At.Before(r.QuietAt(r.group)) {
-			r.T.Errorf("want one hook, after the last request at %s; have %+v", r.QuietAt(r.group), hooks)
+		r.AwaitWarning(r.old[0], "DrainIncomplete", "before its node ends")
+		if hooks := r.Nodes.HookRuns(r.NS); len(hooks) != 1 || hooks[0].At.Before(last) {
+			r.T.Errorf("want the pod to stop once, and not before %s; have %+v", last, hooks)
 		}
 	})
 }

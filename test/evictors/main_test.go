@@ -17,6 +17,7 @@ import (
 	"context"
 	"flag"
 	"path/filepath"
+	"sync"
 	"testing"
 	"time"
 
@@ -51,6 +52,9 @@ const (
 
 func TestMain(m *testing.M) { labtest.Main(m) }
 
+// oneSuite keeps the tests apart. Together they starve a small machine, and the webhooks' requests time out.
+var oneSuite sync.Mutex
+
 // suite is a cluster with podgate, LBC and one program that evicts.
 type suite struct {
 	*labtest.Env
@@ -68,6 +72,8 @@ func newSuite(t *testing.T, binary string) *suite {
 		labtest.AWS(func(c *elbsim.Config) { *c = elbsim.Reference() }),
 		labtest.Pods(node.Settings{ReadyAfter: 2 * time.Second}),
 		labtest.Stopped())
+	oneSuite.Lock()
+	t.Cleanup(oneSuite.Unlock)
 	e.SkipSockets()
 	balancer, err := lbc.StartReal(e.Ctx, e.ControlPlane, lbc.RealOptions{
 		Binary: *peer, CRDDir: *peerCRDs, Env: e.AWS.Env(e.Endpoint, "lbc"), VPCID: elbsim.DefaultVPC,

@@ -95,7 +95,7 @@ func (r *run) deploy(edits ...lab.PodEdit) {
 func (r *run) await(check func() error) {
 	r.T.Helper()
 	for err := check(); err != nil; err = check() {
-		if lab.Sleep(r.Ctx, poll) != nil {
+		if lab.Sleep(r.Ctx, poll) != nil || r.Podgate.Replicas[0].Process().Exited() {
 			r.T.Fatal(err)
 		}
 	}
