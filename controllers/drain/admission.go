@@ -88,6 +88,9 @@ func turnOf(store *topology.Store, p *topology.Pod, d *api.Drain, isOut func(*to
 	switch d.By {
 	case api.ByOwner:
 		if drain.SiblingsOf(store, p, isOut).ExceedPace(d.OwnerKeeps) {
+			if d.Evict {
+				return notYet // An evictor may have been told that the pod would go.
+			}
 			return askAgain
 		}
 	case api.ByClient:
