@@ -39,6 +39,8 @@ type departure struct {
 	// had some since outSince.
 	absent   map[*group]bool
 	outSince time.Time
+	// admittedAt is when podgate last began to count the pod as out.
+	admittedAt time.Time
 	// partedAt is the cluster's version when the pod was last parted.
 	partedAt int
 	// endedAlone is set if the pod's last drain rightly ended for want of a successor.
@@ -150,6 +152,7 @@ func (w *world) checkStep(p *pod, next *api.Drain, r *request) {
 	}
 	if next.Out && !before.Out {
 		w.checkBudget(p, p.wishes)
+		p.admittedAt = time.Now()
 	}
 	if next.Parted && !before.Parted {
 		w.reach(podParted, true)

@@ -86,7 +86,7 @@ func (w *world) checkBudget(p *pod, wishes []*request) {
 	for _, other := range a.pods {
 		_, evicted := a.status.DisruptedPods[other.Name]
 		counts := other.isAvailable() || slices.Contains(a.counted, other) && !evicted
-		hidden := !other.terminating() && (other.drain.IsOut() || other.isOut())
+		hidden := !other.terminating() && (other.drain.IsOut() || other.isOut()) && !w.mayHaveCrossed(other)
 		if other != p && counts && !hidden {
 			remain++
 		}
@@ -99,6 +99,16 @@ func (w *world) checkBudget(p *pod, wishes []*request) {
 	if remain < desired && !w.bypassed(wishes) {
 		w.fail(budgetHolds, "the eviction of %s leaves %d pods, and its budget needs %d", p, remain, desired)
 	}
+}
+
+// mayHaveCrossed holds for a pod whose delete may have been admitted just after an eviction, and recorded first.
+// No budget limits a delete.
+func (w *world) mayHaveCrossed(p *pod) bool {
+	window := time.Second
+	if !w.calmFor(0) {
+		window = longestBackoff
+	}
+	return p.drain != nil && p.drain.By != api.ByEviction && time.Since(p.admittedAt) < window
 }
 
 func (a *workload) surges() bool { return a.Kind == rollingDeployment && a.Surge > 0 }

@@ -162,3 +162,18 @@ func TestPodThatLooksLikeNoTargetWhenItIsAskedForStillGetsItsHold(t *testing.T) 
 		w.publishService(w.app.service)
 	})
 }
+
+func TestOwnersRequestDoesNotCancelAnAcceptedEviction(t *testing.T) {
+	app := appSpec{Kind: parallelStatefulSet, Replicas: 3, Hook: ownHook}
+	scriptedOnce(t, setup{App: app}, func(w *world) {
+		other, last := w.ordinal(0), w.ordinal(2)
+		w.crash(outage{down: 6 * time.Second})
+		w.sleep(3 * time.Second)
+		w.evict(&request{key: last.Key, user: descheduler}, 0)
+		w.sleep(time.Second / 2)
+		w.rollOutApp(ownHook, false)
+		w.sleep(time.Second / 2)
+		w.undoRollout()
+		w.send(&request{key: other.Key, user: garbageCollector}, nil)
+	})
+}
