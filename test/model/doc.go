@@ -51,7 +51,7 @@
 // publishes unready addresses. It is rolled, undone, scaled and deleted. Its pods are deleted and evicted,
 // several at once, by force and as dry runs, by callers that ask again, that give up, and that podgate's
 // settings name. An admission policy or another webhook may refuse them. Each call of a webhook reaches one of
-// two or three replicas, which have caches of their own.
+// two or three replicas, which have caches of their own. AWS Load Balancer Controller goes by the slices, and may hang.
 //
 // These hold whatever happens:
 //
@@ -59,7 +59,7 @@
 //     user's, and leaves a pod a controller.
 //   - It evicts only by UID, with the caller's grace period, and only for a caller that will not ask again.
 //     So a request that is refused, or given up, never costs the pod.
-//   - A dry run changes nothing, and no controller is told to sleep.
+//   - A dry run changes nothing. Every webhook answers within its timeout, and no controller is told to sleep.
 //   - Once faults stop, every drain ends. Its pod is gone or back in service, and apart from the time of a
 //     wake nothing of podgate's is left on it or on its slices.
 //
@@ -69,9 +69,9 @@
 //   - No more pods are out than their owner or their budget allows. A pod is out from its deregistration
 //     until it has gone or is healthy again, whatever its gate says.
 //   - A Deployment that can surge keeps a healthy target.
-//   - An eviction that was reported as a success happens, unless a policy has come to refuse evictions.
+//   - An eviction that was reported as a success happens, unless a policy or the budget refuses podgate's own.
 //   - A ReplicaSet that is handed a pod back deletes its successor.
-//   - No request is held open, and no drain outlasts its timeout.
+//   - No drain outlasts its timeout.
 //
 // # Assumptions
 //

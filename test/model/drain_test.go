@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/test/lab/elbsim"
 )
@@ -211,6 +213,7 @@ func TestDeniedLookupConfirmsNoDeregistration(t *testing.T) {
 		w.awsStorm = storm{until: time.Now().Add(time.Minute), chance: 1, only: denied}
 		w.crash(outage{down: time.Second})
 		w.sleep(time.Minute)
+		w.expect(!p.terminating(), "the drain waits until AWS answers")
 		w.lbcBusy = false
 		w.wakeLBC()
 	})
@@ -297,17 +300,49 @@ func TestLaggingReadOfANewPodConfirmsNoDeregistration(t *testing.T) {
 	lagging := elbsim.Quirks{ReadLag: 1900 * time.Millisecond}
 	scriptedApp(t, setup{Companion: true, Quirks: lagging, App: appSpec{Replicas: 2, Surge: 1, Hook: ownHook}}, func(w *world) {
 		w.lbcBusy = true
-		w.scaleApp(3)
-		for len(w.app.pods) < 3 || !w.app.pods[2].ready {
-			w.sleep(10 * time.Millisecond)
-		}
-		w.sleep(time.Duration(5+w.Seed) * 100 * time.Millisecond) // The first read of the group is about to come.
+		w.scaleApp(4) // The gate of one new pod has the group read while the other leaves.
+		w.sleep(5*time.Second + time.Duration(w.Seed)*time.Second/4)
 		p := w.app.pods[2]
+		p.annotations[corev1.PodDeletionCost] = "-1"
+		p.born.Annotations[corev1.PodDeletionCost] = "-1"
 		w.sim.AddTarget(w.app.groups[0].arn, p.address()) // The last thing that LBC does for a while.
-		w.scaleApp(2)
+		w.scaleApp(3)
 		w.sleep(50 * time.Second)
 		w.expect(p.drain != nil && p.drain.Phase == api.DrainDeregistering, "the drain waits for LBC")
 		w.lbcBusy = false
 		w.wakeLBC()
+	})
+}
+
+func TestDrainWaitsAgainIfItsMarkWasLost(t *testing.T) {
+	scriptedOnce(t, setup{Companion: true, App: appSpec{Replicas: 2, Surge: 1, Hook: ownHook}}, func(w *world) {
+		p, g := w.app.pods[0], w.app.groups[0]
+		w.drainNode(p)
+		w.awaitPhase(p, api.DrainHolding)
+		w.kubeStorm = storm{until: time.Now().Add(10 * time.Second), chance: 1, only: failed, sparesRead: true}
+		w.storeSlice(&w.app.endpointSlices[p.slice], w.wantedSlice(p.slice)) // As if the webhook had not answered.
+		w.sleep(5 * time.Second)
+		w.expect(w.has(g, p.address()), "LBC registers the pod again")
+	})
+}
+
+func TestLeadersStepDoesNotOverwriteARequestThatItHasYetToSee(t *testing.T) {
+	scriptedOnce(t, setup{App: appSpec{Kind: orderedStatefulSet, Replicas: 2, Hook: ownHook}}, func(w *world) {
+		p := w.app.pods[0]
+		w.evictOnce(p)
+		w.awaitPhase(p, api.DrainHolding)
+		w.sleep(20 * time.Second)
+		w.process.staleUntil[podKind] = time.Now().Add(20 * time.Second)
+		w.evict(&request{key: p.Key, user: descheduler}, 0)
+	})
+}
+
+func TestCoveredPodDoesNotSlipPastADrainedOneThatLooksReady(t *testing.T) {
+	scriptedOnce(t, setup{App: appSpec{Kind: parallelStatefulSet, Replicas: 3, MinAvailable: 2, Hook: heldHook}}, func(w *world) {
+		drained := w.app.pods[0]
+		w.evict(&request{key: drained.Key, user: person, grace: new(int64(5))}, 0)
+		w.awaitPhase(drained, api.DrainDone)
+		w.sleep(5 * time.Second)
+		w.evictOnce(w.app.pods[1])
 	})
 }

@@ -43,8 +43,8 @@ type departure struct {
 	admittedAt time.Time
 	// partedAt is the cluster's version when the pod was last parted.
 	partedAt int
-	// endedAlone is set if the pod's last drain rightly ended for want of a successor.
-	wasDone, endedAlone bool
+	// leftAsLast is set if its last drain rightly left it in a group for want of a successor.
+	wasDone, leftAsLast bool
 	// beforeStop is set once a request has made the pod terminate.
 	beforeStop func()
 	// falseReplies counts those that may have left it out while it waited for another controller to deregister it.
@@ -161,6 +161,7 @@ func (w *world) checkStep(p *pod, next *api.Drain, r *request) {
 	}
 	if next.Withdrawn && !before.Withdrawn {
 		w.checkExit(p, p.wishes)
+		p.leftAsLast = len(next.StaysIn) > 0 && w.mayLackSuccessor(p)
 		w.takeOut(p)
 	}
 	if next.Phase == api.DrainDone && before.Phase != api.DrainDone {
@@ -202,8 +203,12 @@ func (w *world) checkDeparture(p *pod, r *request) {
 	if r.user == podgateUser {
 		w.checkEviction(p, r)
 	}
+	wishes := []*request{r}
+	if p.drain.IsOut() {
+		wishes = append(slices.Clone(p.wishes), r) // It may have been admitted for another caller.
+	}
 	if !p.leaving() {
-		w.checkExit(p, []*request{r})
+		w.checkExit(p, wishes)
 	}
 	w.app.rough = w.app.rough || r.forced()
 	w.expectNoTraffic(p, r)

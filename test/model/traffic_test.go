@@ -39,8 +39,9 @@ func (w *world) checkOutcome(p *pod, d *api.Drain) {
 	if d.Outcome == api.OutcomeTimedOut && w.App.Timeout >= 2*time.Minute && !w.excused(unseen, !w.smooth()) {
 		w.fail(drainsEnd, "the drain of %s timed out with nothing wrong", p)
 	}
-	mayLackSuccessor := !w.app.surges() && !w.hasPeer(p) || !w.smooth()
-	p.endedAlone = d.Outcome == api.OutcomeNoSuccessor && mayLackSuccessor
+	if !d.Withdrawn {
+		p.leftAsLast = d.Outcome == api.OutcomeNoSuccessor && w.mayLackSuccessor(p)
+	}
 	serves := p.servesFor(d.Grace)
 	if drain.Result(d).Reason != api.ReasonDrained || !d.Withdrawn && serves >= hold {
 		return
@@ -58,7 +59,7 @@ func (w *world) expectNoTraffic(p *pod, r *request) {
 	w.reach(wentAtItsRetry, drained && r.user != podgateUser)
 	cut := r.forced() || drained && p.servesFor(r.grace) < p.servesFor(d.Grace)
 	overdue := w.overdue(p)
-	alone := w.endsEmpty(p, r) || drained && p.endedAlone
+	alone := w.endsEmpty(p, r) || drained && p.leftAsLast
 	young := d == nil && !p.isKnownReady() && !w.isJoining(p)
 	// Once a pod has been seen to be out, only a mark that is lost can bring it traffic again.
 	seenOut := drained && d.Outcome == api.OutcomeDrained
@@ -101,6 +102,10 @@ func (w *world) endsEmpty(p *pod, r *request) bool {
 	}
 	return (!a.surges() || a.Replicas == 0 || p.collected) && !w.hasPeer(p)
 }
+
+// mayLackSuccessor is asked when a drain leaves a pod in a group as its last target. podgate does not look
+// again, so a pod that turns healthy afterwards does not count.
+func (w *world) mayLackSuccessor(p *pod) bool { return !w.app.surges() && !w.hasPeer(p) || !w.smooth() }
 
 // hasPeer reports whether podgate can know of another healthy target that is not due to leave.
 func (w *world) hasPeer(p *pod) bool {
