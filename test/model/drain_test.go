@@ -334,6 +334,8 @@ func TestLeadersStepDoesNotOverwriteARequestThatItHasYetToSee(t *testing.T) {
 		w.sleep(20 * time.Second)
 		w.process.staleUntil[podKind] = time.Now().Add(20 * time.Second)
 		w.evict(&request{key: p.Key, user: descheduler}, 0)
+		w.sleep(15 * time.Second)
+		w.crash(outage{down: time.Second}) // It never sees that request.
 	})
 }
 
