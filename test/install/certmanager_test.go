@@ -87,7 +87,7 @@ func (i *installation) awaitInjection() {
 		if len(i.caBundle()) == 0 {
 			return errors.New("no CA is injected")
 		}
-		return nil
+		return i.bundlesAgree()
 	})
 }
 

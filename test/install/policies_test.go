@@ -62,7 +62,8 @@ type write struct {
 }
 
 func (w write) send(ctx context.Context, c client.Client, options ...client.PatchOption) error {
-	kind, object := types.StrategicMergePatchType, w.object.DeepCopyObject().(client.Object)
+	object := w.object.DeepCopyObject().(client.Object) //nolint:forcetypeassert // It is a copy of one.
+	kind := types.StrategicMergePatchType
 	if object.GetObjectKind().GroupVersionKind().Kind == "TargetGroupBinding" {
 		kind = types.MergePatchType
 	}
@@ -109,7 +110,9 @@ func accountClient(e *labtest.Env, account controlplane.Account) client.Client {
 
 // objects has one of each kind that podgate writes.
 type objects struct {
-	pod, slice, service, ingress, claimed, binding, set client.Object
+	pod *corev1.Pod
+
+	slice, service, ingress, claimed, binding, set client.Object
 }
 
 func newObjects(e *labtest.Env, namespace string) objects {
@@ -212,8 +215,8 @@ func TestVersionPolicyHoldsPodgateToItsOwnKeys(t *testing.T) {
 	checkAll(e, podgate, write{out.slice, false, endpoint("10.0.0.1", false), "only for a drain"})
 	e.Must(write{in.pod, false, label("new", `"a"`), "may set only"}.check(e.Ctx, podgate, client.FieldOwner("other")))
 	evict := evicting(policyv1.Eviction{}, client.DryRunAll)
-	e.Must(evict(e.Ctx, podgate, in.pod.(*corev1.Pod)))
-	e.Must(wantRefusal(evict(e.Ctx, podgate, out.pod.(*corev1.Pod)), "may evict only"))
+	e.Must(evict(e.Ctx, podgate, in.pod))
+	e.Must(wantRefusal(evict(e.Ctx, podgate, out.pod), "may evict only"))
 
 	// A drain that has begun can be ended after its namespace has lost the label.
 	e.Must(write{object: in.pod, patch: record}.send(e.Ctx, podgate))
@@ -221,7 +224,7 @@ func TestVersionPolicyHoldsPodgateToItsOwnKeys(t *testing.T) {
 	e.Must(write{object: in.slice, patch: marks}.send(e.Ctx, podgate))
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: e.NS}}
 	e.Edit(namespace, func() { delete(namespace.Labels, lab.InjectLabel) })
-	e.Eventually(func() error { return wantRefusal(evict(e.Ctx, podgate, in.pod.(*corev1.Pod)), "may evict only") })
+	e.Eventually(func() error { return wantRefusal(evict(e.Ctx, podgate, in.pod), "may evict only") })
 	checkAll(e, podgate, in.ofADrain("")...)
 	checkAll(e, podgate, []write{
 		{in.pod, false, label(lab.DrainingLabel, `"undoing"`), ""},
