@@ -56,6 +56,10 @@ func (a *admission) backOff(d *api.Drain) {
 	a.backoff.Next(backoffKey(d), time.Now())
 }
 
+func (a *admission) backsOff(d *api.Drain) bool {
+	return a.backoff.IsInBackOffSinceUpdate(backoffKey(d), time.Now())
+}
+
 // turn is what becomes of a request that has yet to be admitted.
 type turn int
 
@@ -69,7 +73,7 @@ const (
 
 // admit counts the pod as out, if its budget and its owner can spare it.
 func (a *admission) admit(store *topology.Store, p *topology.Pod, d *api.Drain) turn {
-	if a.backoff.IsInBackOffSinceUpdate(backoffKey(d), time.Now()) {
+	if a.backsOff(d) {
 		return notYet
 	}
 	a.mu.Lock()

@@ -27,13 +27,13 @@ func (p *pass) done(ctx context.Context, d api.Drain) (step, error) {
 	if p.doneAt.IsZero() {
 		p.doneAt = now
 	}
-	switch handedBack := d.By == api.ByOwner && d.Set != nil; {
+	switch {
 	case !d.Final && now.Sub(p.doneAt) >= drain.UndoAfter && now.Sub(d.Since) >= drain.UndoAfter:
 		p.admission.backOff(&d)
 		return moveTo(drain.Undo(d, now)), nil
 	case drain.IsParted(p.pod):
 		return p.endParted(ctx, d)
-	case d.Evict, handedBack && now.Sub(d.Since) >= handBackPatience:
+	case d.Evict || p.passedOver(ctx, d):
 		refused, err := p.evict(ctx, &d)
 		if refused && d.By == api.ByOwner {
 			err = drain.Wake(ctx, p.Cluster, p.pod.Key()) // No budget limits the owner's own delete.
@@ -41,6 +41,16 @@ func (p *pass) done(ctx context.Context, d api.Drain) (step, error) {
 		return step{d, evictEvery}, err
 	}
 	return stay(d), nil // Its caller asks again. The change of phase has woken an owner.
+}
+
+// passedOver reports whether a ReplicaSet that was handed the pod has kept it, or would delete another first.
+// One that is trying to delete it may be refused, and podgate must not evict what its caller cannot remove.
+func (p *pass) passedOver(ctx context.Context, d api.Drain) bool {
+	if d.By != api.ByOwner || d.Set == nil || time.Since(d.Since) < handBackPatience {
+		return false
+	}
+	set, _ := drain.ReadSet(ctx, p.Cluster, p.pod.Namespace, &d)
+	return set != nil && !drain.StandingIn(p.Sources.Store, set, p.pod).First
 }
 
 // endParted hands a pod back to its ReplicaSet where that helps, and evicts it where nobody else will.
@@ -63,16 +73,14 @@ func (p *pass) endParted(ctx context.Context, d api.Drain) (step, error) {
 		// It could not replace the pod, as under a quota, and only the end of a pod of its own wakes it.
 		d.Evict = owed
 		return moveTo(drain.HandBack(d, "", now)), nil
-	case standing.First && d.By == api.ByOwner && !p.pod.Ready:
-		// A Deployment would count a Ready one as available, and stop one pod too many.
+	case standing.First && d.By == api.ByOwner:
 		return moveTo(drain.HandBack(d, api.RankFirst, now)), nil
 	}
 
-	var refused bool
 	if owed {
-		refused, err = p.evict(ctx, &d)
+		_, err = p.evict(ctx, &d)
 	}
-	if standing.First && (refused && d.By == api.ByOwner || p.partingBlocksBudget(ctx, &d)) {
+	if standing.First && p.partingBlocksBudget(ctx, &d) {
 		return moveTo(drain.HandBack(d, api.RankFirst, now)), nil
 	}
 	return step{d, evictEvery}, err

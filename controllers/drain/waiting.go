@@ -86,7 +86,7 @@ func (r *Reconciler) noteNewSelector(before, after *topology.Service) {
 func (p *pass) leave(ctx context.Context, d api.Drain) step {
 	now := time.Now()
 	mayWait := now.Before(p.deadline(&d).Add(-d.Wait() - drain.Slack(p.Hold)))
-	if mayWait && p.awaitsHandover(&d) {
+	if mayWait && (p.admission.backsOff(&d) || p.awaitsHandover(&d)) {
 		return stay(d)
 	}
 	last, successorComing := p.groupsWithNoOtherTarget(ctx, &d)

@@ -17,7 +17,7 @@ var drainMutants = []mutant{
 	{"stale-step-is-written", write, "before := p.Drain", `CODE; if ON { change.ResourceVersion = "" }`},
 	{"eviction-not-tried", webhook + "record.go", "r.By != api.ByEviction {", "r.By != api.ByEviction || ON {"},
 	{"every-drain-evicts", record, "if f.Deferred {", "if f.Deferred || ON {"},
-	{"deferred-is-forgotten", leader + "done.go", "case d.Evict,", "case d.Evict && !ON,"},
+	{"deferred-is-forgotten", leader + "done.go", "case d.Evict ||", "case d.Evict && !ON ||"},
 	{"delete-cancels-eviction", record, "earlier.IsAsked() && earlier.Evict", never},
 	{"controller-sleeps", webhook + "answer.go", "r.By == api.ByClient", always},
 
