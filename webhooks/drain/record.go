@@ -3,6 +3,7 @@ package drain
 import (
 	"context"
 	"errors"
+	"fmt"
 	"reflect"
 	"strings"
 	"time"
@@ -22,6 +23,8 @@ import (
 
 // cacheLag is the longest that a request waits for the cache to show its record.
 const cacheLag = 500 * time.Millisecond
+
+var errOtherWebhook = errors.New("another webhook refused a dry run of its eviction")
 
 // putOff is for a request that the cache alone could not let pass. A fault that may go away by itself has
 // the caller ask again. Only a lasting refusal of podgate's own calls lets the pod go with no drain.
@@ -43,10 +46,13 @@ func (h *Handler) putOff(ctx context.Context, r *request) admission.Response {
 		return response
 	case apierrors.IsNotFound(err):
 		return admission.Allowed("")
-	case !drain.IsRefusal(err):
+	case !drain.IsRefusal(err) && !errors.Is(err, errOtherWebhook):
 		return r.tryAgain("could not record the request to remove the pod: %v", err)
 	case r.Deferred:
 		return admission.Denied(err.Error()) // It is a dry run by now, and passing it would report a false success.
+	case errors.Is(err, errOtherWebhook):
+		// Most likely that webhook refuses this request too, so it is no failure of podgate's.
+		return admission.Allowed("").WithWarnings(api.Name + ": pod " + r.key.Name + " gets no drain, because " + err.Error())
 	}
 	logr.FromContextOrDiscard(ctx).Error(err, "Cannot start a drain, so the request passes without one", "pod", r.key)
 	h.Metrics.DrainFailed()
@@ -160,7 +166,7 @@ func (h *Handler) tryEviction(ctx context.Context, r *request, d *api.Drain) (*m
 	case apierrors.IsTooManyRequests(err), strings.Contains(err.Error(), severalBudgets):
 		return &refusal.ErrStatus, nil
 	case strings.Contains(err.Error(), webhookDenial):
-		return nil, apierrors.NewBadRequest(err.Error())
+		return nil, fmt.Errorf("%w: %w", errOtherWebhook, err)
 	case drain.IsRefusal(err):
 		r.Deferred = false
 		*d = drain.WithoutEviction(*d)
