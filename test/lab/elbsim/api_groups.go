@@ -106,8 +106,8 @@ func (s *Sim) DescribeTargetGroupAttributes(ctx context.Context, in *elbv2.Descr
 	})
 }
 
-// ModifyTargetGroupAttributes is the ELBv2 call. Only the deregistration delay
-// and cross-zone attributes are checked and have an effect; others are stored.
+// ModifyTargetGroupAttributes is the ELBv2 call. Only the deregistration delay, connection
+// termination, slow start and cross-zone attributes are checked and have an effect; others are stored.
 func (s *Sim) ModifyTargetGroupAttributes(ctx context.Context, in *elbv2.ModifyTargetGroupAttributesInput, _ ...func(*elbv2.Options)) (*elbv2.ModifyTargetGroupAttributesOutput, error) {
 	call := Call{Action: "ModifyTargetGroupAttributes", ARNs: arns(in.TargetGroupArn)}
 	return invoke(ctx, s, call, func(now time.Time) (*elbv2.ModifyTargetGroupAttributesOutput, error) {
@@ -134,6 +134,11 @@ func isValidAttribute(name, value string) bool {
 	case attrDrainDelay:
 		seconds, err := strconv.Atoi(value)
 		return err == nil && 0 <= seconds && seconds <= 3600
+	case attrSlowStart:
+		seconds, err := strconv.Atoi(value)
+		return err == nil && (seconds == 0 || 30 <= seconds && seconds <= 900)
+	case attrTerminateDrained:
+		return value == "true" || value == "false"
 	case attrCrossZone:
 		return value == "true" || value == "false" || value == crossZoneDefault
 	}
@@ -145,6 +150,11 @@ func (s *Sim) attributesOf(g *group) (list []types.TargetGroupAttribute) {
 		attrDrainDelay:       strconv.Itoa(int((s.cfg.DrainDelay + time.Second - 1) / time.Second)),
 		attrCrossZone:        crossZoneDefault,
 		"stickiness.enabled": "false",
+	}
+	if g.isNetwork() {
+		all[attrTerminateDrained] = "false"
+	} else {
+		all[attrSlowStart] = "0"
 	}
 	maps.Copy(all, g.attributes)
 	for _, k := range slices.Sorted(maps.Keys(all)) {

@@ -35,6 +35,9 @@ type Config struct {
 	DeregisterLag time.Duration
 	// DrainDelay is how long it shows as draining, unless its group's attribute is set.
 	DrainDelay time.Duration
+	// DNSLag is how long clients go on entering an NLB in a zone that has lost its last target. With
+	// cross-zone load balancing off, they fail there.
+	DNSLag time.Duration
 
 	// Subnets say which addresses are inside a VPC, and in which zone. By default
 	// DefaultVPC has 10.0.0.0/8, fd00::/8 and 2001:db8::/32 in the region's zone a.

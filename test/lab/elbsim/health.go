@@ -59,6 +59,9 @@ type target struct {
 	deregistered             bool
 	lastHealth               Health
 	drainedAt, requestsUntil time.Time
+	// cut is closed to end what is open to it, and credit is the part of a turn that it has saved in slow start.
+	cut    chan struct{}
+	credit float64
 }
 
 type change struct {

@@ -16,11 +16,13 @@ import (
 )
 
 const (
-	attrDrainDelay     = "deregistration_delay.timeout_seconds"
-	attrCrossZone      = "load_balancing.cross_zone.enabled"
-	attrSticky         = "stickiness.enabled"
-	attrTerminate      = "target_health_state.unhealthy.connection_termination.enabled"
-	attrUnhealthyDrain = "target_health_state.unhealthy.draining_interval_seconds"
+	attrDrainDelay       = "deregistration_delay.timeout_seconds"
+	attrTerminateDrained = "deregistration_delay.connection_termination.enabled"
+	attrSlowStart        = "slow_start.duration_seconds"
+	attrCrossZone        = "load_balancing.cross_zone.enabled"
+	attrSticky           = "stickiness.enabled"
+	attrTerminate        = "target_health_state.unhealthy.connection_termination.enabled"
+	attrUnhealthyDrain   = "target_health_state.unhealthy.draining_interval_seconds"
 )
 
 type group struct {
@@ -41,6 +43,8 @@ type group struct {
 	cursor  int
 	// entered counts the requests that were kept within a zone.
 	entered int
+	// servedAt has when a request last found a serving target in each zone, for an NLB's DNS.
+	servedAt map[string]time.Time
 }
 
 type balancer struct {

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"io"
+	"log"
 	"net"
 	"net/http"
 	"net/http/httputil"
@@ -22,7 +23,7 @@ const TargetHeader = "X-Elbsim-Target"
 // Proxy is the data plane in front of a group or a listener, both as an
 // http.Handler and as an http.RoundTripper. Like a load balancer it reports
 // trouble by status: 503 for no target, 502 for one that cannot be reached. It
-// never retries on another target. It speaks HTTP to NLB targets too.
+// never retries on another target. It speaks HTTP to NLB targets too; [Sim.Listen] passes TCP.
 type Proxy struct {
 	sim *Sim
 	// route runs with the lock held.
@@ -34,6 +35,8 @@ type destination struct {
 	scheme, address   string
 	status            int
 	body, contentType string
+	// cut, unless nil, is closed when the load balancer ends what is open to the target.
+	cut <-chan struct{}
 }
 
 var unavailable = destination{status: http.StatusServiceUnavailable}
@@ -44,7 +47,10 @@ func (s *Sim) GroupProxy(groupARN string) *Proxy {
 }
 
 // CloseIdleConnections drops the proxies' kept-alive connections to targets.
-func (s *Sim) CloseIdleConnections() { s.transport().CloseIdleConnections() }
+func (s *Sim) CloseIdleConnections() {
+	s.transport().CloseIdleConnections()
+	s.grpcTransport().CloseIdleConnections()
+}
 
 // RoundTrip routes the request by its host and path. It fails only when the request's context ends.
 func (p *Proxy) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -53,7 +59,11 @@ func (p *Proxy) RoundTrip(req *http.Request) (*http.Response, error) {
 		transport http.RoundTripper
 	)
 	p.sim.locked(func(now time.Time) { to, transport = p.route(req, now), p.sim.cfg.Transport })
-	if transport == nil {
+	switch {
+	case transport != nil:
+	case req.Header.Get("Content-Type") == "application/grpc":
+		transport = p.sim.grpcTransport()
+	default:
 		transport = p.sim.transport()
 	}
 	if to.address == "" {
@@ -65,7 +75,7 @@ func (p *Proxy) RoundTrip(req *http.Request) (*http.Response, error) {
 	out, url := *req, *req.URL
 	url.Scheme, url.Host = to.scheme, to.address
 	out.URL, out.Host = &url, cmp.Or(req.Host, req.URL.Host)
-	resp, err := transport.RoundTrip(&out)
+	resp, err := roundTripUntilCut(transport, &out, to.cut)
 	if err != nil {
 		if req.Context().Err() != nil {
 			return nil, err
@@ -79,6 +89,7 @@ func (p *Proxy) RoundTrip(req *http.Request) (*http.Response, error) {
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	proxy := httputil.ReverseProxy{
 		Transport:    p,
+		ErrorLog:     log.New(io.Discard, "", 0), // The client sees a response that is broken off.
 		Rewrite:      (*httputil.ProxyRequest).SetXForwarded,
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) },
 	}
@@ -99,11 +110,8 @@ func (s *Sim) pick(g *group, now time.Time) destination {
 	if g == nil {
 		return unavailable
 	}
-	reachable := g.enter()
-	t := g.next(func(t *target) bool {
-		s.advance(g, t, now)
-		return reachable(t) && (t.health().State == Healthy.State || now.Before(t.requestsUntil))
-	})
+	reachable := s.enter(g, now)
+	t := g.next(func(t *target) bool { return s.serves(g, t, now) && reachable(t) && g.takesTurn(t, reachable, now) })
 	if t == nil {
 		t = g.next(func(t *target) bool {
 			return reachable(t) && (t.health().State == Failed.State || g.isNetwork() && t.health().State == Initial.State)
@@ -113,9 +121,15 @@ func (s *Sim) pick(g *group, now time.Time) destination {
 	case t == nil:
 		return unavailable
 	case g.desc.Protocol == types.ProtocolEnumHttps:
-		return destination{scheme: "https", address: t.String()}
+		return destination{scheme: "https", address: t.String(), cut: g.cutSignal(t)}
 	}
-	return destination{scheme: "http", address: t.String()}
+	return destination{scheme: "http", address: t.String(), cut: g.cutSignal(t)}
+}
+
+// serves brings a target up to now, and reports whether it gets new requests.
+func (s *Sim) serves(g *group, t *target, now time.Time) bool {
+	s.advance(g, t, now)
+	return t.health().State == Healthy.State || now.Before(t.requestsUntil)
 }
 
 func (g *group) next(eligible func(*target) bool) *target {
@@ -136,6 +150,13 @@ func (s *Sim) newTransport() *http.Transport {
 		DisableCompression:  true,
 		TLSClientConfig:     &tls.Config{InsecureSkipVerify: true}, // A load balancer does not verify its targets.
 	}
+}
+
+func (s *Sim) newGRPCTransport() *http.Transport {
+	transport := s.newTransport()
+	transport.Protocols = new(http.Protocols)
+	transport.Protocols.SetUnencryptedHTTP2(true)
+	return transport
 }
 
 func (s *Sim) dial(ctx context.Context, network, address string) (net.Conn, error) {

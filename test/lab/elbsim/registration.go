@@ -190,4 +190,5 @@ func (s *Sim) deregister(g *group, t *target, now time.Time) {
 	}
 	t.record.DeregisteredAt = now
 	t.set(now, Draining)
+	s.cutAfterDelay(g, t, now)
 }

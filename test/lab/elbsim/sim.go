@@ -25,7 +25,7 @@ import (
 
 // Sim is one AWS account in one region. It is safe for concurrent use.
 type Sim struct {
-	transport func() *http.Transport
+	transport, grpcTransport func() *http.Transport
 
 	mu        sync.Mutex
 	cfg       Config
@@ -66,6 +66,7 @@ func New(cfg Config) *Sim {
 		tagKeys:    map[string]bool{},
 	}
 	s.transport = sync.OnceValue(s.newTransport)
+	s.grpcTransport = sync.OnceValue(s.newGRPCTransport)
 	return s
 }
 

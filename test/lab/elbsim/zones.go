@@ -87,11 +87,31 @@ func (g *group) overrideOf(t *target) *types.AdministrativeOverride {
 }
 
 // enter takes a request into the load balancer, and returns a test of the targets that it can reach.
-func (g *group) enter() func(*target) bool {
-	if g.balancer == nil || g.isNetwork() || g.crossZone() {
+func (s *Sim) enter(g *group, now time.Time) func(*target) bool {
+	if g.balancer == nil || g.isNetwork() && s.cfg.DNSLag == 0 || g.crossZone() {
 		return func(t *target) bool { return !g.shiftedAway(t.zone) }
 	}
 	zones := slices.DeleteFunc(slices.Clone(g.balancer.Zones), g.shiftedAway)
+	if g.isNetwork() {
+		zones = s.zonesInDNS(g, zones, now)
+	}
 	g.entered++
 	return func(t *target) bool { return len(zones) > 0 && t.zone == zones[g.entered%len(zones)] }
+}
+
+// zonesInDNS returns those of an NLB's zones that have lately had a serving target, or all if none has.
+func (s *Sim) zonesInDNS(g *group, zones []string, now time.Time) []string {
+	if g.servedAt == nil {
+		g.servedAt = map[string]time.Time{}
+	}
+	for _, t := range g.targets {
+		if s.serves(g, t, now) {
+			g.servedAt[t.zone] = now
+		}
+	}
+	listed := slices.DeleteFunc(slices.Clone(zones), func(zone string) bool { return now.Sub(g.servedAt[zone]) > s.cfg.DNSLag })
+	if len(listed) == 0 {
+		return zones
+	}
+	return listed
 }

@@ -1,7 +1,6 @@
 package node
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -54,44 +53,8 @@ func (n *Nodes) dropStale(name types.NamespacedName, pod *corev1.Pod) {
 	if s := n.sandboxes[name]; s != nil && (pod == nil || pod.UID != s.uid) {
 		n.release(s)
 		delete(n.sandboxes, name)
+		delete(n.placements, s.uid)
 	}
-}
-
-// schedule binds pods to the nodes in turn. A pod that fits none stays Pending.
-func (n *Nodes) schedule(ctx context.Context, pod *corev1.Pod) error {
-	zone, name := pod.Spec.NodeSelector[corev1.LabelTopologyZone], cmp.Or(daemonNode(pod), pod.Spec.NodeSelector[corev1.LabelHostname])
-	fit := slices.DeleteFunc(slices.Clone(n.hosts), func(h host) bool {
-		return zone != "" && zone != h.zone || name != "" && name != h.name
-	})
-	if len(fit) == 0 || len(pod.Spec.SchedulingGates) > 0 || pod.DeletionTimestamp != nil {
-		return nil
-	}
-	n.mu.Lock()
-	n.scheduled++
-	h := fit[n.scheduled%len(fit)]
-	n.mu.Unlock()
-	target, err := n.orSpare(ctx, pod, h.name)
-	if err != nil {
-		return err
-	}
-	return n.client.CoreV1().Pods(pod.Namespace).Bind(ctx, &corev1.Binding{
-		ObjectMeta: metav1.ObjectMeta{Name: pod.Name, UID: pod.UID},
-		Target:     corev1.ObjectReference{Kind: "Node", Name: target},
-	}, metav1.CreateOptions{})
-}
-
-// daemonNode returns the node that a DaemonSet has made the pod for, if any.
-func daemonNode(pod *corev1.Pod) string {
-	affinity := pod.Spec.Affinity
-	if affinity == nil || affinity.NodeAffinity == nil || affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
-		return ""
-	}
-	for _, term := range affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
-		if len(term.MatchFields) > 0 {
-			return term.MatchFields[0].Values[0]
-		}
-	}
-	return ""
 }
 
 // advance brings the pod's processes up to now, and returns the status to report.
@@ -106,13 +69,19 @@ func (n *Nodes) advance(pod *corev1.Pod, h host, now time.Time) (*sandbox, repor
 		n.terminate(s, now, time.Duration(ptr.Deref(pod.DeletionGracePeriodSeconds, 0))*time.Second)
 	}
 	for port, server := range s.servers {
-		if !s.listens(port, now) {
+		switch {
+		case s.listens(port, now):
+		case s.graceful:
+			server.shutDown()
+		default:
 			server.close()
 		}
 	}
 	want := s.status(pod, now)
 	if want.finished() {
 		n.release(s)
+	} else if s.lingers(now) {
+		n.queue.AddAfter(s.name, lingerPoll)
 	} else if next := s.nextChange(now); !next.IsZero() {
 		n.queue.AddAfter(s.name, next.Sub(now))
 	}
@@ -121,7 +90,7 @@ func (n *Nodes) advance(pod *corev1.Pod, h host, now time.Time) (*sandbox, repor
 
 func (s *sandbox) status(pod *corev1.Pod, now time.Time) report {
 	want := report{phase: corev1.PodRunning, disrupted: s.disrupted, restarts: s.restarts(now)}
-	if s.exited(s.longest, now) {
+	if s.exited(s.longest, now) && !s.lingers(now) {
 		want.phase = corev1.PodSucceeded
 		if s.failed {
 			want.phase = corev1.PodFailed

@@ -8,12 +8,11 @@ import (
 	"net/http"
 	"net/netip"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 )
 
-// Paths that every pod serves. Any other path answers 200 with the pod's name.
+// Paths that every pod serves. So are those of package echo. Any other path answers 200 with the pod's name.
 const (
 	// HealthPath answers 200, or what SetHealth said.
 	HealthPath = "/healthz"
@@ -65,6 +64,7 @@ func (w Network) Probe(address, path string) (int, error) {
 
 // RoundTrip answers as the pod's server would, with no connection and no body. It costs a small
 // part of a real request, and fails in the same case: when the application is not listening.
+// No request takes time, whatever its path.
 func (w Network) RoundTrip(req *http.Request) (*http.Response, error) {
 	code, err := w.Probe(req.URL.Host, req.URL.Path)
 	if err != nil {
@@ -103,22 +103,6 @@ func (w Network) server(target netip.AddrPort) (*server, error) {
 		s.servers[target.Port()] = started
 	}
 	return s.servers[target.Port()], nil
-}
-
-type server struct {
-	address string
-	// close drops the listener and every connection, as the exit of a process does.
-	close func()
-}
-
-func serve(handler http.Handler) (*server, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return nil, err
-	}
-	httpServer := &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute}
-	go func() { _ = httpServer.Serve(listener) }()
-	return &server{address: listener.Addr().String(), close: sync.OnceFunc(func() { _ = httpServer.Close() })}, nil
 }
 
 func (s *sandbox) ServeHTTP(w http.ResponseWriter, r *http.Request) {

@@ -3,7 +3,8 @@
 // It follows what a real kubelet was measured to do. Ready follows a gate within some 25 ms, or a
 // second after the pod's last status change if that is later. A deleted pod stays ContainersReady
 // and Ready through its preStop hooks. The application is an HTTP server on loopback that exits at
-// once on SIGTERM. Pod addresses cannot be loopback addresses, so Network maps them.
+// once on SIGTERM, unless its pod has [GracefulAnnotation].
+// Pod addresses cannot be loopback addresses, so Network maps them.
 package node
 
 import (
@@ -28,18 +29,19 @@ type Nodes struct {
 	client kubernetes.Interface
 	hosts  []host
 	// store has the pods.
-	store, services cache.Store
-	queue           workqueue.TypedRateLimitingInterface[types.NamespacedName]
-	stop            func()
+	store, services, nodes cache.Store
+	queue                  workqueue.TypedRateLimitingInterface[types.NamespacedName]
+	stop                   func()
 
-	mu        sync.Mutex
-	settings  map[string]Settings
-	sandboxes map[types.NamespacedName]*sandbox
-	byAddress map[netip.Addr][]*sandbox
-	lastIP    map[host]netip.Addr
-	freed     map[string][]netip.Addr // by namespace
-	hookRuns  map[string][]HookRun    // by namespace
-	scheduled int
+	mu         sync.Mutex
+	settings   map[string]Settings
+	sandboxes  map[types.NamespacedName]*sandbox
+	byAddress  map[netip.Addr][]*sandbox
+	lastIP     map[host]netip.Addr
+	freed      map[string][]netip.Addr // by namespace
+	hookRuns   map[string][]HookRun    // by namespace
+	placements map[types.UID]placement
+	scheduled  int
 }
 
 type host struct {
@@ -50,14 +52,15 @@ type host struct {
 // Start registers one node in each zone, and runs pods until Stop.
 func Start(ctx context.Context, client kubernetes.Interface, zones []string) (*Nodes, error) {
 	n := &Nodes{
-		client:    client,
-		queue:     workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](gateReaction, statusPeriod)),
-		settings:  map[string]Settings{},
-		sandboxes: map[types.NamespacedName]*sandbox{},
-		byAddress: map[netip.Addr][]*sandbox{},
-		freed:     map[string][]netip.Addr{},
-		hookRuns:  map[string][]HookRun{},
-		lastIP:    map[host]netip.Addr{},
+		client:     client,
+		queue:      workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](gateReaction, statusPeriod)),
+		settings:   map[string]Settings{},
+		sandboxes:  map[types.NamespacedName]*sandbox{},
+		byAddress:  map[netip.Addr][]*sandbox{},
+		freed:      map[string][]netip.Addr{},
+		hookRuns:   map[string][]HookRun{},
+		lastIP:     map[host]netip.Addr{},
+		placements: map[types.UID]placement{},
 	}
 	for i, zone := range zones {
 		h := host{name: "node-" + zone, zone: zone, ip: Subnet(i).Addr().Next()}
@@ -98,7 +101,14 @@ func (n *Nodes) run(ctx context.Context) {
 		ObjectType:    &corev1.Service{},
 		Handler:       cache.ResourceEventHandlerFuncs{},
 	})
+	var nodeInformer cache.Controller
+	n.nodes, nodeInformer = cache.NewInformerWithOptions(cache.InformerOptions{
+		ListerWatcher: cache.NewListWatchFromClient(n.client.CoreV1().RESTClient(), "nodes", "", fields.Everything()),
+		ObjectType:    &corev1.Node{},
+		Handler:       cache.ResourceEventHandlerFuncs{},
+	})
 	var running sync.WaitGroup
+	running.Go(func() { nodeInformer.RunWithContext(ctx) })
 	running.Go(func() { serviceInformer.RunWithContext(ctx) })
 	running.Go(func() { informer.RunWithContext(ctx) })
 	for range workers {

@@ -20,6 +20,7 @@ type sandbox struct {
 	settings Settings
 	ips      []netip.Addr
 	grace    time.Duration
+	graceful bool
 	hooks    []hook
 	// exits is how long each declared port's container outlives the pod's deletion, if the grace period
 	// allows; longest is over all containers.
@@ -52,6 +53,7 @@ func (n *Nodes) newSandbox(pod *corev1.Pod, h host, now time.Time) *sandbox {
 		settings: settings,
 		ips:      []netip.Addr{n.chooseIP(pod, h, settings)},
 		grace:    graceOf(pod),
+		graceful: pod.Annotations[GracefulAnnotation] == "true",
 		startsAt: now.Add(startDelay(pod, settings)),
 		servers:  map[uint16]*server{},
 		reported: reportOf(pod),

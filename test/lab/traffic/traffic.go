@@ -14,6 +14,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/podgate/podgate/test/lab/echo"
 )
 
 const (
@@ -31,7 +33,10 @@ type Config struct {
 	Transport http.RoundTripper
 	// Host and Path replace those of URL.
 	Host, Path string
-	// Timeout fails a slow request. The default is 10 s.
+	// Kind, if set, opens something that lasts for Length in place of each request.
+	Kind   Kind
+	Length time.Duration
+	// Timeout fails a slow request. The default is 10 s more than Length.
 	Timeout time.Duration
 	// MaxInFlight bounds the open requests; one due beyond it counts as failed.
 	// The default is what Rate can open within Timeout, up to 4,096.
@@ -93,11 +98,17 @@ func Start(ctx context.Context, cfg Config) (*Generator, error) {
 		return nil, fmt.Errorf("traffic: URL %q needs the scheme http:// or https://", cfg.URL)
 	}
 	req.Host, req.URL.Path = cmp.Or(cfg.Host, req.Host), cmp.Or(cfg.Path, req.URL.Path)
-	cfg.Timeout = cmp.Or(cfg.Timeout, 10*time.Second)
+	if cfg.Kind == Slow {
+		req.URL.Path = echo.SlowPath + cfg.Length.String()
+	} else if cfg.Kind != "" && cfg.URL == "" {
+		return nil, fmt.Errorf("traffic: a %s needs a URL, such as that of elbsim's Listen", cfg.Kind)
+	}
+	cfg.Timeout = cmp.Or(cfg.Timeout, cfg.Length+10*time.Second)
 	cfg.MaxInFlight = cmp.Or(cfg.MaxInFlight, min(4096, int(cfg.Rate*cfg.Timeout.Seconds())+2))
 	g := &Generator{cfg: cfg, request: req}
 	if cfg.Transport == nil {
-		g.own = &http.Transport{MaxIdleConnsPerHost: cfg.MaxInFlight}
+		// On a connection that it had kept, the transport would send a slow request again if that was cut.
+		g.own = &http.Transport{MaxIdleConnsPerHost: cfg.MaxInFlight, DisableKeepAlives: cfg.Kind == Slow}
 		g.cfg.Transport = g.own
 	}
 	ctx, g.stop = context.WithCancel(ctx)
@@ -157,6 +168,13 @@ func (g *Generator) run(ctx context.Context) {
 func (g *Generator) send() {
 	ctx, cancel := context.WithTimeout(g.request.Context(), g.cfg.Timeout)
 	defer cancel()
+	if g.cfg.Kind != "" && g.cfg.Kind != Slow {
+		opened := time.Now()
+		if err := g.keepOpen(ctx); err != nil {
+			g.fail(Failure{Time: opened, Detail: err.Error()})
+		}
+		return
+	}
 	if failure, failed := try(g.cfg.Transport, g.request.WithContext(ctx)); failed {
 		g.fail(failure)
 	}
