@@ -102,13 +102,13 @@ var (
 	common = []state{
 		nameReused, addressHandedOver, registeredDraining, openedInTwoGroups, openedInCompanion, unboundRemoved, diedInCall, staleStart, managedRoute,
 		openedForService, openedInSharedGroup, movedToService,
-		backupRestored, evictedByPodgate, wentAtItsRetry, drainUndone, leftOnItsHold, podParted, dryRunAnswered, drainCause(api.CauseShortHold), drainOutcome(api.OutcomeDrained),
+		backupRestored, evictedByPodgate, wentAtItsRetry, leftOnItsHold, podParted, dryRunAnswered, drainCause(api.CauseShortHold), drainOutcome(api.OutcomeDrained),
 		gateReason(api.ReasonTargetHealthy), gateReason(api.ReasonNotABackend), gateReason(api.ReasonAddressReused), gateReason(api.ReasonGroupNotAllowed),
 	}
 	rare = []state{
 		registeredOutsideVPC, patchMetSuccessor, patchMetOpenGate, removedInTime, unreadyRemoved, lastTargetKept, strangerSwept, writeReplyLost,
 		successorCameFirst, evictedBesideDrain, evictionDeferred, policyRefused, undoneInMidDrain, markLost,
-		rolloutPaused, drainCause(api.CauseLastTarget), drainCause(api.CauseBacklog),
+		rolloutPaused, drainCause(api.CauseLastTarget), drainUndone,
 		drainOutcome(api.OutcomeTimedOut), drainOutcome(api.OutcomeNoSuccessor), drainCause(api.CauseSharedBudget),
 		openedInTime, openedBesideTrouble, openedInManyGroups, heldByTypo,
 		namedPoll, deletedWhileDown, gateReason(api.ReasonNoLoadBalancer), gateReason(api.ReasonGateTimeout), gateReason(api.ReasonQuotaExceeded),

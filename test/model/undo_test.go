@@ -149,7 +149,8 @@ func TestPodThatFlapsWhileItWaitsIsNotAdmittedPastItsBudget(t *testing.T) {
 }
 
 func TestPodThatLooksLikeNoTargetWhenItIsAskedForStillGetsItsHold(t *testing.T) {
-	scriptedOnce(t, setup{App: appSpec{Kind: parallelStatefulSet, Replicas: 3, MinAvailable: 1, Hook: ownHook, Older: true}}, func(w *world) {
+	app := appSpec{Kind: parallelStatefulSet, Replicas: 3, MinAvailable: 1, Hook: ownHook, Older: true}
+	scriptedOnce(t, setup{App: app}, func(w *world) {
 		w.drainNode(w.app.pods[0])
 		w.sleep(5 * time.Second)
 		for _, follower := range w.followers { // Their caches lack the Service.
