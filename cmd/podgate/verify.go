@@ -79,7 +79,7 @@ goes on sending to a deregistered target, and recommends a hold. It exits with 2
 func (f *verifyFlags) checkMode(cmd *cobra.Command) error {
 	others, problem := []string{"target-group", "image", "port"}, "needs --probe"
 	if f.probe {
-		others, problem = []string{"evict", "baseline", "lag", "expect-status"}, "does not go with --probe"
+		others, problem = []string{"evict", "baseline", "lag", "expect-status", "stream", "websocket", "stream-length"}, "does not go with --probe"
 	}
 	for _, name := range others {
 		if cmd.Flags().Changed(name) {

@@ -39,7 +39,7 @@ func (v *verification) change(ctx context.Context, dryRun []string) error {
 }
 
 // follow makes the change, and watches until it is over.
-func (v *verification) follow(ctx context.Context, requests *load.Stream) (*Report, error) {
+func (v *verification) follow(ctx context.Context, requests *load.Stream, streams *load.Held) (*Report, error) {
 	old := []pod{v.victim}
 	if !v.Evict {
 		old = v.history.copy().where((*pod).staying)
@@ -59,6 +59,9 @@ func (v *verification) follow(ctx context.Context, requests *load.Stream) (*Repo
 	s.results = requests.Stop()
 	s.seen, s.ended, s.interrupted = v.history.copy(), time.Now(), ctx.Err() != nil
 	report := s.report(v.Requests.Rate)
+	if v.Requests.HoldsOpen() {
+		s.addStreams(report, streams.Stop())
+	}
 	report.Workload, report.Namespace, report.URL, report.Action = v.workload.String(), v.client.Namespace, v.Requests.URL(), Restart
 	if report.Notes = append(v.notes, report.Notes...); v.Evict {
 		report.Action = Evict

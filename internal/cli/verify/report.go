@@ -64,6 +64,7 @@ type Report struct {
 	Summary   string    `json:"summary"`
 	Baseline  Count     `json:"baseline"`
 	Change    Count     `json:"change"`
+	Streams   *Streams  `json:"streams,omitempty"`
 	Causes    []Cause   `json:"causes"`
 	Timeline  []Entry   `json:"timeline"`
 	// Limits say what the sample can and cannot show, and Notes what could not be seen.

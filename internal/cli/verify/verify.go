@@ -84,14 +84,19 @@ func (v *verification) run(ctx context.Context, surveyor *survey.Surveyor) (*Rep
 	}
 	requests := v.Requests.Start(ctx)
 	defer requests.Stop()
+	streams := v.Requests.HoldOpen(ctx, streamsFor(int(v.workload.counts().want)))
+	defer streams.Stop()
 	if err := v.takeBaseline(ctx, requests); err != nil {
+		return nil, err
+	}
+	if err := checkStreams(streams.Ended()); err != nil {
 		return nil, err
 	}
 	// The question and the baseline took time, in which somebody may have begun a rollout.
 	if err := v.checkWorkload(ctx); err != nil {
 		return nil, err
 	}
-	return v.follow(ctx, requests)
+	return v.follow(ctx, requests, streams)
 }
 
 func (v *verification) checkWorkload(ctx context.Context) error {
@@ -183,8 +188,12 @@ func (v *verification) plan() string {
 	if v.Evict {
 		what = fmt.Sprintf("evict pod %s of %s", v.victim.name, v.workload)
 	}
-	return fmt.Sprintf("This will %s in namespace %s of the cluster at %s, while it sends %s a second to %s. If the workload is not protected, its users' requests will fail too.",
-		what, v.client.Namespace, v.client.Host, output.Count(v.Requests.Rate, "request"), v.Requests.URL())
+	held := ""
+	if v.Requests.HoldsOpen() {
+		held = fmt.Sprintf(" and keeps %d streams open", streamsFor(int(v.workload.counts().want)))
+	}
+	return fmt.Sprintf("This will %s in namespace %s of the cluster at %s, while it sends %s a second to %s%s. If the workload is not protected, its users' requests will fail too.",
+		what, v.client.Namespace, v.client.Host, output.Count(v.Requests.Rate, "request"), v.Requests.URL(), held)
 }
 
 func (v *verification) takeBaseline(ctx context.Context, requests *load.Stream) error {

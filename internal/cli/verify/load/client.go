@@ -38,6 +38,7 @@ type Client struct {
 	expected  Statuses
 	timeout   time.Duration
 	transport http.RoundTripper
+	held      heldOptions
 }
 
 // Result is what became of one request.
@@ -55,9 +56,12 @@ type Result struct {
 
 // newTransport opens a connection for each request. On a reused one Go would repeat a failed GET
 // without telling, and a Network Load Balancer would send every request to the same pod.
-func newTransport(host string) http.RoundTripper {
-	name := (&url.URL{Host: host}).Hostname()
-	return &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, TLSClientConfig: &tls.Config{ServerName: name}}
+func (c *Client) newTransport() http.RoundTripper {
+	return &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, TLSClientConfig: c.tlsConfig()}
+}
+
+func (c *Client) tlsConfig() *tls.Config {
+	return &tls.Config{ServerName: (&url.URL{Host: c.header.Get("Host")}).Hostname()}
 }
 
 // URL leaves out the user, the password and the query.

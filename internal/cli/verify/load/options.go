@@ -29,6 +29,8 @@ const (
 type Options struct {
 	URL, Rate, Status, Timeout string
 	Headers                    []string
+	// Stream and WebSocket are paths.
+	Stream, WebSocket, StreamLength string
 }
 
 // AddFlags binds the options to flags. All are text, since pflag's errors quote a value that it refuses.
@@ -38,6 +40,9 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.StringArrayVarP(&o.Headers, "header", "H", nil, "Header to send, as 'Name: value', or @FILE with one on each line. Repeatable. It is never printed.")
 	flags.StringVar(&o.Status, "expect-status", "2xx", "Statuses that count as success, such as 200, 200,401, 200-399 or 2xx.")
 	flags.StringVar(&o.Timeout, "url-timeout", "10s", "How long a request to the URL may take before it counts as failed.")
+	flags.StringVar(&o.Stream, "stream", "", "Path on the URL's host to keep open across the change: a streamed response, a long request, or short ones on a kept-alive connection.")
+	flags.StringVar(&o.WebSocket, "websocket", "", "Path on the URL's host of a WebSocket to keep open across the change.")
+	flags.StringVar(&o.StreamLength, "stream-length", "", "How long to keep each stream open before opening another. The default is as long as the server does.")
 }
 
 // Client checks the options. It sends nothing.
@@ -58,7 +63,10 @@ func (o *Options) Client() (c *Client, err error) {
 	if c.timeout, err = api.ParseDuration(o.Timeout, time.Minute); err != nil || c.timeout == 0 {
 		return nil, errors.New("--url-timeout must be from 1s to 1m")
 	}
-	c.transport = newTransport(c.header.Get("Host"))
+	if c.held, err = o.parseHeld(c.url); err != nil {
+		return nil, err
+	}
+	c.transport = c.newTransport()
 	return c, nil
 }
 
