@@ -13,10 +13,11 @@ func newAuditCommand() *cobra.Command {
 		Use:   "audit",
 		Short: "List the workloads that would drop requests, and what podgate would change",
 		Long: `Audit lists each workload behind an AWS load balancer: whether a rollout, a scale-down or an eviction
-would drop requests today and why, and what would still be uncovered with podgate's label. It reads
-every namespace unless you give -n. It only reads, and podgate need not be installed.
+would drop requests today and why, and what would still be uncovered with podgate's label. It says
+how long a request is covered, and what the label costs. It reads every namespace unless you give -n,
+and asks the API server with dry runs. It changes nothing, and podgate need not be installed.
 It exits with 2 unless every workload is known to be protected.`,
-		Example: "  podgate audit\n  podgate audit -n shop --no-aws -o json",
+		Example: "  podgate audit\n  podgate audit -n shop -o json",
 		Args:    cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	f := newInspectFlags(cmd)

@@ -23,6 +23,7 @@ type Facts struct {
 	Samples []*Sample
 	// Ready counts those pods that are Ready.
 	Ready int
+	Evidence
 }
 
 // Podgate is the installation.
@@ -78,8 +79,13 @@ type Owner struct {
 	Replicas int
 	// Keeps is how many of them a rollout keeps Ready.
 	Keeps int
-	// Unshared is set if a pod may not share a node or a zone with its successor.
-	Unshared bool
+	// Unshared is set if a pod may not share a node or a zone with its successor, and Confined if its spec may
+	// leave a successor no node in other ways.
+	Unshared, Confined bool
+	// OneZone is set if the pods are kept to one zone.
+	OneZone bool
+	// Shutdown is set even if the rest is not known.
+	Shutdown Shutdown
 }
 
 // Budget is what disruption budgets do for the pods.

@@ -38,6 +38,7 @@ type world struct {
 	budgets []policyv1.PodDisruptionBudget
 	// forbidden is the method that fails.
 	forbidden string
+	evidence  protection.Evidence
 
 	pods  map[string]*corev1.Pod
 	reads int
@@ -62,6 +63,10 @@ func (w *world) deployment() *appsv1.Deployment {
 }
 
 func (w *world) judge(ctx context.Context, frugal bool) protection.Verdict {
+	return protection.Judge(w.gather(ctx, frugal))
+}
+
+func (w *world) gather(ctx context.Context, frugal bool) *protection.Facts {
 	c := topologytest.New()
 	c.Namespace(w.labels, nil)
 	var pods []*topology.Pod
@@ -79,7 +84,9 @@ func (w *world) judge(ctx context.Context, frugal bool) protection.Verdict {
 		c.Deployments.Put(topology.TrimDeployment(w.deployment()))
 	}
 	g := protection.Gatherer{Sources: bindingtest.Registry(c), Cluster: w, Frugal: frugal}
-	return protection.Judge(g.Gather(ctx, w.podgate, protection.ByWorkload(pods)[protection.NameOf(pods[0])]))
+	f := g.Gather(ctx, w.podgate, protection.ByWorkload(pods)[protection.NameOf(pods[0])])
+	f.Evidence = w.evidence
+	return f
 }
 
 func (w *world) makePod(i int, pod *corev1.Pod) {

@@ -84,7 +84,7 @@ func (j judgement) optIn() string {
 	case j.Facts.Namespace == metav1.NamespaceSystem:
 		return "move it out of " + metav1.NamespaceSystem + ", which podgate leaves alone"
 	case own == api.InjectDisabled:
-		return "take the label " + api.LabelInject + "=disabled off the pod template"
+		return "take the label " + api.LabelInject + "=disabled off its running pods first, and then off its template"
 	case j.Podgate.Absent && j.Leaving.Front.Observed:
 		return "install podgate with companion=true, " + j.labelIt()
 	case j.Podgate.Absent:

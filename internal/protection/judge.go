@@ -16,7 +16,21 @@ func Judge(f *Facts) Verdict {
 		j := judgement{f, s}
 		v = Verdict{worst(v.Rollout, j.answer(Rollout)), worst(v.ScaleDown, j.answer(ScaleDown)), worst(v.Eviction, j.answer(Eviction))}
 	}
-	return v
+	return v.after(f.Incident)
+}
+
+// after lets what happened to a pod outrank the forecast, unless that foresaw it. An Event does not say in
+// which way its pod left, so it counts against each.
+func (v Verdict) after(incident *problem.Problem) Verdict {
+	if incident == nil {
+		return v
+	}
+	lastTargetMayGo := slices.Contains([]problem.Reason{ReasonOneReplica, ReasonNoBudget, ReasonNoRoom}, v.Eviction.Problem.Reason)
+	if incident.Reason == api.ReasonDrainIncomplete && lastTargetMayGo && v.Eviction.State == Unprotected {
+		return v
+	}
+	happened := No(problem.Wrap(incident.Reason, incident, "when one of its pods last left"))
+	return Verdict{worst(v.Rollout, happened), worst(v.ScaleDown, happened), worst(v.Eviction, happened)}
 }
 
 // judgement is of one sample.
@@ -25,7 +39,7 @@ type judgement struct {
 	*Sample
 }
 
-// answer lists what must hold. Of several faults, the first is told.
+// answer lists the steps that must work. Of several faults, the first is told.
 func (j judgement) answer(way Way) Answer {
 	return worst(
 		j.podgateWorks(),
@@ -36,9 +50,20 @@ func (j judgement) answer(way Way) Answer {
 		j.newPodsAwaitHealth(way),
 		j.aTargetRemains(way),
 		j.servesUntilDeregistered(way),
-		j.leavesObservedGroups(),
+		j.leavesObservedGroups(way),
+		j.nodeOutlastsPod(way),
 		j.podsServe(),
+		j.groupsBehave(way),
+		j.requestsAreAdmitted(way),
+		j.historyIsKnown(),
 	)
+}
+
+func (j judgement) historyIsKnown() Answer {
+	if j.HistoryUnread != nil {
+		return unread("what became of the pods that have left", j.HistoryUnread)
+	}
+	return safe
 }
 
 // podgateWorks matters only to pods that podgate registers, gates or drains.
@@ -109,7 +134,7 @@ func troubledGate(p *topology.Pod) topology.Gate {
 }
 
 func (j judgement) nodesAreSafe() Answer {
-	const fix = "use targets of type ip"
+	const fix = "add a target group of type ip, and move the traffic to it by weight"
 	switch {
 	case !j.ToNodes:
 		return safe
@@ -119,17 +144,25 @@ func (j judgement) nodesAreSafe() Answer {
 		return No(local)
 	case j.Leaving.Pod.Sleep == 0:
 		return No(problem.New(ReasonNodeTargets, "the load balancer sends to nodes, and a pod may stop before kube-proxy stops sending to it").
-			WithFix(fix + ", or give each container a preStop sleep of some seconds"))
+			WithFix(fix))
 	}
 	return CannotTell(problem.New(ReasonNodeTargets, "the load balancer sends to nodes, so podgate cannot see when a pod gets requests").WithFix(fix))
 }
 
 // podsServe keeps a workload that is starting or sick from being judged by the pods that it lacks.
 func (j judgement) podsServe() Answer {
-	if needed := min(2, j.replicas()); j.Ready == 0 || j.Leaving.Workload.Kind != "" && j.Ready < needed {
+	if j.Ready < j.mustServe() {
 		return CannotTell(problem.New(ReasonNotServing, "too few of its pods are Ready for one to be sure to remain").WithFix("see podgate explain, unless it is only starting"))
 	}
 	return safe
+}
+
+// mustServe is how many pods must serve for one to be sure to remain.
+func (j judgement) mustServe() int {
+	if j.Leaving.Workload.Kind != "" && j.replicas() > 1 {
+		return 2
+	}
+	return 1
 }
 
 func unread(what string, err error) Answer {

@@ -29,7 +29,6 @@ func brief(v protection.Verdict) string {
 }
 
 func TestJudge(t *testing.T) {
-	type changes = []func(*world)
 	var (
 		ownHook  = hook(corev1.LifecycleHandler{Exec: &corev1.ExecAction{Command: []string{"nginx", "-s", "quit"}}})
 		lbcGate  = gated(api.LBCGatePrefix + "web")
@@ -114,7 +113,7 @@ func TestJudge(t *testing.T) {
 		{"a Service for one pod of a StatefulSet", changes{set, budget("1"), func(w *world) {
 			w.service = func(s *corev1.Service) { s.Spec.Selector["pod"] = "web-0" }
 		}, pods(func(pod *corev1.Pod) { pod.Labels["pod"] = pod.Name })}, "OneReplica ok OneReplica", "select several"},
-		{"a DaemonSet", changes{of(drain.KindDaemonSet, 3)}, "ok ok ok", ""},
+		{"a DaemonSet", changes{of(drain.KindDaemonSet, 3)}, "ok ok NodeShutdown", "exclude-from-external-load-balancers"},
 		{"a DaemonSet on one node", changes{of(drain.KindDaemonSet, 1)}, "OneReplica ok OneReplica", ""},
 		{"an operator's pods", changes{of("Kafka", 3), budget("1")}, "CannotBeJudged? ok ok", "Kafka"},
 		{"a bare pod", changes{of("", 1), sleeps(0)}, "OneReplica ok OneReplica", ""},

@@ -8,109 +8,95 @@ import (
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/drain"
-	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/problem"
 )
 
-// usualHold stands in for the hold of an installation that has turned it off.
-const usualHold = 30 * time.Second
+const (
+	// usualHold stands in for the hold of an installation that has turned it off.
+	usualHold = 30 * time.Second
+	// runningPodsFirst ends a fix that a change to the template alone would make too late for the pods that it replaces.
+	runningPodsFirst = "on its running pods first, and then in its template or on its namespace"
+)
 
-func (s *Sample) caller(way Way) api.Caller {
-	if way == Eviction || s.Leaving.Workload.Kind == "" {
-		return api.ByEviction
+// patientKinds are the controllers that are known to ask again for a pod that they are told to wait for.
+var patientKinds = []string{"", drain.KindReplicaSet, drain.KindStatefulSet, drain.KindDaemonSet, "ReplicationController"}
+
+// plan returns the one that the webhook follows.
+func (s *Sample) plan(way Way) drain.Plan {
+	if way == Eviction {
+		return s.Leaving.PlanFor(api.ByEviction)
 	}
-	return api.ByOwner
+	return s.Leaving.PlanFor(api.ByOwner)
 }
 
-// decide asks the drain about a pod that serves while all is calm. Beside it is one healthy peer, which
-// stays unless the pod is among the last: then the peer may be asked to leave as well.
-func (s *Sample) decide(way Way, last bool) drain.Verdict {
-	f, pod := s.Leaving, *s.Leaving.Pod
-	pod.Ready, pod.ReadySince, pod.IPs, pod.ClosedByOther = true, time.Unix(1, 0), []string{"any"}, ""
-	pod.Gates = []topology.Gate{{Type: api.Gate, Open: true, Reason: api.ReasonTargetHealthy}}
-	f.Pod, f.By, f.Backends = &pod, s.caller(way), slices.Clone(f.Backends)
-	f.SharesBudget, f.Shortfall = false, nil
-	f.Workload.Confirmed, f.Workload.Emptied = true, f.By == api.ByOwner && last
-	peer := pod
-	peer.UID += "-peer"
-	for i := range f.Backends {
-		f.Backends[i].Draining = false
-		f.Backends[i].Others = func(limit int, is func(*topology.Pod) bool) []*topology.Pod {
-			if last || limit == 0 || !is(&peer) {
-				return nil
-			}
-			return []*topology.Pod{&peer}
-		}
-	}
-	return drain.Decide(&f)
+func (s *Sample) awaitsSuccessor(way Way) bool { return s.ToPods && s.plan(way).Successor }
+
+// IsNetwork reports whether a Network Load Balancer sends to the pods.
+func (s *Sample) IsNetwork() bool {
+	return s.Leaving.Front.Network || slices.ContainsFunc(s.Bindings, func(b binding.Binding) bool {
+		return !b.Instance && b.Group.IsNetwork()
+	})
 }
 
-func (s *Sample) awaitsSuccessor(way Way) bool {
-	v := s.decide(way, true)
-	return v.Action == drain.Start && v.Successor
+// neededHold goes by the kind of load balancer, whatever hold the pod asks for.
+func (j judgement) neededHold() time.Duration { return j.holdFor(j.IsNetwork()) }
+
+func (j judgement) holdFor(network bool) time.Duration {
+	return cmp.Or(j.Podgate.For(api.Settings{}, binding.Front{Network: network}), usualHold)
 }
 
 // servesUntilDeregistered asks whether a pod that leaves goes on serving for as long as it may get requests.
 func (j judgement) servesUntilDeregistered(way Way) Answer {
-	if !j.ToPods {
-		return safe
-	}
-	sleep, needed, v := j.Leaving.Pod.Sleep, j.neededHold(), j.decide(way, false)
-	drained := v.Action == drain.Start && v.Wait > 0
+	wait, shutdown, needed := j.plan(way).Wait, j.Owner.Shutdown, j.neededHold()
 	switch {
-	case sleep >= needed:
+	case !j.ToPods || shutdown.Sure >= needed:
 		return safe
-	case drained && v.Wait >= j.Podgate.DrainTimeout:
-		return No(problem.New(ReasonShortHold, "its drain needs over %s, and --drain-timeout is %s", v.Wait, j.Podgate.DrainTimeout).WithFix("raise --drain-timeout"))
-	case drained:
-		return j.heldFor(j.Leaving.Hold, needed)
-	case sleep > 0 && sleep >= j.Leaving.Hold:
-		return j.heldFor(sleep, needed)
+	case wait > 0 && wait >= j.Podgate.DrainTimeout:
+		return No(problem.New(ReasonShortHold, "its drain needs over %s, and --drain-timeout is %s", wait, j.Podgate.DrainTimeout).
+			WithFix("raise --drain-timeout"))
+	case wait+shutdown.Sure >= needed:
+		return j.callerWaits(way)
+	case wait+shutdown.Longest >= needed:
+		return j.reliesOnHook()
+	case wait > 0 || shutdown.Sure > 0 && shutdown.Sure >= j.Leaving.Hold:
+		return j.heldFor(wait+shutdown.Sure, needed)
 	}
-	p := problem.New(ReasonShortHold, "a pod is sure to serve for only %s once it is asked to stop, and its load balancer may send to it for %s", sleep, needed)
+	p := problem.New(ReasonShortHold,
+		"a pod is sure to serve for only %s once it is asked to stop, and its load balancer may send to it for %s", j.Leaving.Pod.Sleep, needed)
 	if j.Sample.Namespace == nil && j.Podgate.Drain && j.servedBy(&j.Podgate) && len(j.Leaving.Pod.Gates) > 0 {
 		return CannotTell(p.WithFix("allow the reading of its namespace, whose label says whether the drain covers the rest"))
 	}
 	return No(p.WithFix("%s", j.drainIt(needed)))
 }
 
-// leavesObservedGroups asks whether another controller deregisters a pod in time. It does so only for an
-// endpoint that is terminating and not ready, which podgate brings about where Kubernetes does not.
-func (j judgement) leavesObservedGroups() Answer {
-	f := &j.Leaving
-	needsMark := f.Front.Observed && (j.PublishesUnready || f.Enabled && f.Pod.Sleep < f.Hold)
-	switch {
-	case j.HandMade:
-		return CannotTell(problem.New(ReasonNotDeregistered, "its Service has no selector, so a pod is deregistered only when something takes it out of the EndpointSlices").
-			WithFix("give the Service a selector"))
-	case !needsMark:
-		return safe
-	case !f.Enabled:
-		return No(problem.New(ReasonNotDeregistered, "its Service has publishNotReadyAddresses, so a pod stays registered until it has stopped").
-			WithFix("%s", cmp.Or(j.optIn(), "turn the drain on for it, or remove publishNotReadyAddresses")))
-	case f.Front.AutoMode:
-		return CannotTell(problem.New(ReasonNotDeregistered, "it needs EKS Auto Mode to deregister a running pod whose endpoints are marked as terminating, which is not known to work").
-			WithFix("try it with podgate verify"))
+// callerWaits is for a pod that needs the drain. An operator may give up when it is told to wait, or force the delete.
+func (j judgement) callerWaits(way Way) Answer {
+	if kind := j.Leaving.Workload.Kind; way != Eviction && !slices.Contains(patientKinds, kind) {
+		return CannotTell(problem.New(ReasonCannotBeJudged, "its pods need a drain, and podgate does not know whether a %s waits for one", kind).
+			WithFix(tryIt))
 	}
 	return safe
 }
 
-// neededHold goes by the kind of load balancer, whatever hold the pod asks for.
-func (j judgement) neededHold() time.Duration {
-	front := j.Leaving.Front
-	front.Network = front.Network || slices.ContainsFunc(j.Bindings, func(b binding.Binding) bool { return !b.Instance && b.Group.IsNetwork() })
-	return cmp.Or(j.Podgate.For(api.Settings{}, front), usualHold)
+// reliesOnHook is for a pod that serves for long enough only if a command in its image does what it seems to.
+func (j judgement) reliesOnHook() Answer {
+	fix := j.drainIt(j.neededHold())
+	if j.HookFailed {
+		return No(problem.New(ReasonOwnHook, "it relies on its own preStop hook, which failed when one of its pods left").WithFix("%s", fix))
+	}
+	cause := "it relies on its own preStop hook, and podgate cannot tell for how long that keeps it serving"
+	if j.Leaving.Pod.SleepsByCommand {
+		cause = "it relies on a preStop hook that runs sleep, which fails at once in an image without that program or a shell"
+	}
+	return CannotTell(problem.New(ReasonOwnHook, "%s", cause).WithFix("%s", fix))
 }
 
 // heldFor judges a hold that podgate keeps to. A part of the usual one is spare, and how much only a
 // measurement can tell.
 func (j judgement) heldFor(hold, needed time.Duration) Answer {
 	p := problem.New(ReasonShortHold, "its hold is %s, and its load balancer may send to a pod for %s", hold, needed).
-		WithFix("set %s to %s, unless podgate verify --probe shows that less will do", api.AnnotationHold, needed)
-	switch {
-	case hold >= needed:
-		return safe
-	case hold > drain.Slack(needed):
+		WithFix("set %s to %s, %s, unless podgate verify --probe shows that less will do", api.AnnotationHold, needed, runningPodsFirst)
+	if hold > drain.Slack(needed) {
 		return CannotTell(p)
 	}
 	return No(p)
@@ -121,11 +107,64 @@ func (j judgement) drainIt(needed time.Duration) string {
 	case fix != "":
 		return fix
 	case j.Leaving.Hold == 0:
-		return "do not set the hold to 0"
+		return "do not set the hold to 0: change that " + runningPodsFirst
 	case !j.Podgate.Drain:
-		return "run a podgate that has the drain turned on, or give each container a preStop sleep of " + needed.String()
+		return "run a podgate that has the drain turned on"
 	case !j.Leaving.Enabled:
-		return "remove " + api.AnnotationDrain + "=false from its pods and its namespace"
+		return "remove " + api.AnnotationDrain + "=false, " + runningPodsFirst
 	}
-	return "give each container a preStop sleep of " + needed.String()
+	return "give each container a preStop sleep of " + needed.String() + ", which covers only the pods that are created with it"
+}
+
+// leavesObservedGroups asks whether another controller deregisters a pod in time. It does so only for an
+// endpoint that is terminating and not ready, which podgate brings about where Kubernetes does not.
+func (j judgement) leavesObservedGroups(way Way) Answer {
+	f := &j.Leaving
+	needsMark := f.Front.Observed && (j.PublishesUnready || j.plan(way).Wait > 0)
+	switch {
+	case j.HandMade:
+		return CannotTell(problem.New(ReasonNotDeregistered,
+			"its Service has no selector, so a pod is deregistered only when something takes it out of the EndpointSlices").
+			WithFix("give the Service a selector"))
+	case !needsMark:
+		return safe
+	case !f.Enabled:
+		return No(problem.New(ReasonNotDeregistered, "its Service has publishNotReadyAddresses, so a pod stays registered until it has stopped").
+			WithFix("%s", cmp.Or(j.optIn(), "turn the drain on for it, or remove publishNotReadyAddresses")))
+	case f.Front.AutoMode:
+		return CannotTell(problem.New(ReasonNotDeregistered,
+			"it needs EKS Auto Mode to deregister a running pod whose endpoints are marked as terminating, which is not known to work").
+			WithFix(tryIt))
+	}
+	return j.Marks
+}
+
+// nodeOutlastsPod asks whether a pod has left its groups by the time that its drained node stops.
+func (j judgement) nodeOutlastsPod(way Way) Answer {
+	switch {
+	case way != Eviction || !j.ToPods:
+		return safe
+	case j.isDaemonSet() && j.Pace.LeavesExcludedNodes:
+		return CannotTell(problem.New(ReasonCannotBeJudged, "its pod leaves a node that is labelled %s, and podgate cannot see whether "+
+			"each node has that label for %s before it stops", excludedLabel, j.neededHold()).WithFix("check that whatever ends your nodes sees to that"))
+	case j.isDaemonSet():
+		return No(problem.New(ReasonNodeShutdown, "a node drain leaves a DaemonSet's pod running, so it is still a target when the node stops").
+			WithFix("give its pods a required node affinity of DoesNotExist for %s, and put that label on a node %s before it stops",
+				excludedLabel, j.neededHold()))
+	case j.fitsSpotNotice():
+		return safe
+	case j.NodesUnread != nil:
+		return unread("its nodes", j.NodesUnread)
+	case j.OnSpot:
+		return CannotTell(problem.New(ReasonSpotNode, "a Spot notice leaves its pod %s, too little for a hold of %s and its grace period",
+			drain.SpotTime, j.neededHold()).WithFix("keep its pods off Spot nodes"))
+	}
+	return safe
+}
+
+// fitsSpotNotice knows that a drain ends early to leave a pod its grace period, unless that cannot fit in any case.
+func (j judgement) fitsSpotNotice() bool {
+	wait, grace := j.plan(Eviction).Wait, j.Owner.Shutdown.Grace
+	cutShort := wait > 0 && grace < drain.SpotTime && wait+grace > drain.SpotTime
+	return j.neededHold() <= drain.SpotTime && !cutShort
 }

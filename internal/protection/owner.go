@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,13 +25,13 @@ var (
 // ownerOf is given the number of pods that the sample's controller has.
 func (g *Gatherer) ownerOf(ctx context.Context, s *Sample, size int) Owner {
 	d := &s.Leaving
-	cached := Owner{Workload: d.Workload, Replicas: d.Workload.Replicas, Keeps: d.Workload.MinAvailable}
+	cached := Owner{Workload: d.Workload, Replicas: d.Workload.Replicas, Keeps: d.Workload.MinAvailable, Shutdown: cachedShutdown(d.Pod)}
 	switch w := &d.Workload; {
 	case !g.Frugal:
-	case w.FromDeployment && (!d.Enabled || d.Pod.Sleep >= d.Hold && w.Surges):
+	case w.FromDeployment && (!d.Enabled || cached.Shutdown.Sure >= d.Hold && w.Surges):
 		return cached
 	case !d.Enabled:
-		return Owner{Workload: d.Workload, Unread: errNotRead}
+		return Owner{Workload: d.Workload, Unread: errNotRead, Shutdown: cached.Shutdown}
 	}
 	if d.Workload.Kind == "" {
 		size = 1 + fewestPeers(d)
@@ -40,7 +39,7 @@ func (g *Gatherer) ownerOf(ctx context.Context, s *Sample, size int) Owner {
 	if g.Owners == nil {
 		return g.readOwner(ctx, *d, size)
 	}
-	key := fmt.Sprint(d.Pod.Namespace, d.Pod.Controller, NameOf(d.Pod), size, d.Pod.Sleep, d.Hold, cached.Replicas, cached.Keeps, d.Workload.Surges)
+	key := fmt.Sprint(d.Pod.Namespace, d.Pod.Controller, NameOf(d.Pod), size, cached.Shutdown, d.Hold, cached.Replicas, cached.Keeps, d.Workload.Surges)
 	known, _ := g.Owners.Get(key)
 	owner, found := known.(Owner)
 	if !found {
@@ -65,17 +64,18 @@ func fewestPeers(d *drain.Facts) (fewest int) {
 func (g *Gatherer) readOwner(ctx context.Context, d drain.Facts, size int) Owner {
 	cluster := &claimReader{Cluster: g.Cluster}
 	pod, err := cluster.Pod(ctx, d.Pod.Key())
+	if err != nil {
+		return Owner{Unread: err, Workload: d.Workload, Replicas: size, Shutdown: cachedShutdown(d.Pod)}
+	}
+	err = d.Confirm(ctx, cluster, pod)
+	o := Owner{
+		Unread: err, Workload: d.Workload, Replicas: size, Shutdown: shutdownOf(d.Pod, &pod.Spec),
+		Unshared: needsOwnPlace(&pod.Spec), Confined: isConfined(&pod.Spec),
+		OneZone: pod.Spec.NodeSelector[corev1.LabelTopologyZone] != "",
+	}
 	if err == nil {
-		err = d.Confirm(ctx, cluster, pod)
+		o.Unread = errors.Join(cluster.claimsUnread, o.readStrategy(ctx, cluster, pod))
 	}
-	o := Owner{Workload: d.Workload, Replicas: size}
-	if err == nil {
-		err = errors.Join(cluster.claimsUnread, o.readStrategy(ctx, cluster, pod))
-	}
-	if o.Unread = err; err != nil {
-		return o
-	}
-	o.Unshared = needsOwnPlace(&pod.Spec)
 	return o
 }
 
@@ -101,14 +101,6 @@ func (o *Owner) readStrategy(ctx context.Context, controllers drain.Controllers,
 	}
 	o.Replicas, o.Keeps = controller.Replicas, controller.MinAvailable
 	return nil
-}
-
-func needsOwnPlace(spec *corev1.PodSpec) bool {
-	hasHostPort := func(c corev1.Container) bool {
-		return slices.ContainsFunc(c.Ports, func(port corev1.ContainerPort) bool { return port.HostPort != 0 })
-	}
-	apart := spec.Affinity != nil && spec.Affinity.PodAntiAffinity != nil && len(spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0
-	return apart || slices.ContainsFunc(spec.Containers, hasHostPort)
 }
 
 // claimReader keeps the error of a claim, which the drain takes for a single-writer volume.

@@ -3,15 +3,21 @@ package protection
 import (
 	"slices"
 
+	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/drain"
+	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/problem"
+)
+
+const (
+	aBudget     = "a PodDisruptionBudget with maxUnavailable: 1 that selects only its pods"
+	shareVolume = "move its data to a volume that several pods can mount"
 )
 
 // replicas is how many pods the workload has in the smallest of the sample's Services.
 func (s *Sample) replicas() int { return s.Owner.Replicas - s.Outside }
 
-// evictedInTurn holds for a DaemonSet, whose pods the drain of a node leaves alone.
-func (s *Sample) evictedInTurn() bool { return s.Leaving.Workload.Kind == drain.KindDaemonSet }
+func (s *Sample) isDaemonSet() bool { return s.Leaving.Workload.Kind == drain.KindDaemonSet }
 
 // aTargetRemains asks whether some pod stays, or starts first, whichever pods leave.
 func (j judgement) aTargetRemains(way Way) Answer {
@@ -22,6 +28,9 @@ func (j judgement) aTargetRemains(way Way) Answer {
 		return unread("its controller or its volumes", j.Owner.Unread)
 	case way == Rollout && j.Leaving.Workload.Kind != "":
 		return j.remainsInRollout()
+	case way == Rollout && j.replicas() > 1:
+		return CannotTell(problem.New(ReasonCannotBeJudged, "it has no controller, so nothing limits how many pods are replaced at a time").
+			WithFix("run it as a Deployment"))
 	}
 	return j.remainsInEviction()
 }
@@ -30,25 +39,36 @@ func (j judgement) remainsInRollout() Answer {
 	w := &j.Leaving.Workload
 	switch {
 	case w.Recreate:
-		return No(problem.New(ReasonStrategy, "its Deployment stops every pod before it starts a new one, so each rollout is an outage").WithFix("use the strategy RollingUpdate"))
+		p := problem.New(ReasonStrategy, "its Deployment stops every pod before it starts a new one, so each rollout is an outage")
+		if w.SingleWriter {
+			return No(p.WithFix(shareVolume + ", and then use the strategy RollingUpdate"))
+		}
+		return No(p.WithFix("use the strategy RollingUpdate"))
+	case j.Pace.OnDelete && j.replicas() > 1:
+		return CannotTell(problem.New(ReasonCannotBeJudged, "its update strategy is OnDelete, so nothing limits how many pods are replaced at a time").
+			WithFix("use the strategy RollingUpdate, or delete one pod at a time"))
 	case j.Owner.Keeps > j.Outside:
 		return safe
 	case j.Outside == 0 && j.awaitsSuccessor(Rollout):
-		return j.successorFits()
+		return j.successorFits(Rollout)
 	case j.replicas() <= 1 && !w.Surges:
 		return j.oneReplica()
 	case w.Heir == nil && !slices.Contains([]string{drain.KindStatefulSet, drain.KindDaemonSet}, w.Kind):
-		return CannotTell(problem.New(ReasonCannotBeJudged, "podgate does not know how many pods a %s replaces at a time", w.Kind).WithFix("try it with podgate verify"))
+		return CannotTell(problem.New(ReasonCannotBeJudged, "podgate does not know how many pods a %s replaces at a time", w.Kind).WithFix(tryIt))
 	}
-	return No(problem.New(ReasonStrategy, "its rollout may stop all the pods behind a Service at once").WithFix("lower maxUnavailable"))
+	p := problem.New(ReasonStrategy, "its rollout may stop all the pods behind a Service at once")
+	if j.replicas() <= 1 {
+		return No(p.WithFix("set maxUnavailable to 0"))
+	}
+	return No(p.WithFix("set maxUnavailable to 1"))
 }
 
 func (j judgement) remainsInEviction() Answer {
 	switch several := j.replicas() > 1; {
-	case several && (j.evictedInTurn() || j.Budget.Keeps > j.Outside):
+	case several && (j.isDaemonSet() || j.Budget.Keeps > j.Outside):
 		return safe
 	case j.Outside == 0 && j.awaitsSuccessor(Eviction):
-		return j.successorFits()
+		return j.successorFits(Eviction)
 	case !j.ToPods:
 		return safe // What is unknown of node targets has been said.
 	case !several:
@@ -57,27 +77,68 @@ func (j judgement) remainsInEviction() Answer {
 		return unread("its disruption budgets", j.Budget.Unread)
 	}
 	return No(problem.New(ReasonNoBudget, "no disruption budget keeps one of its pods, so the drain of their nodes may evict them all at once").
-		WithFix("add a PodDisruptionBudget with maxUnavailable: 1 that selects only its pods"))
+		WithFix("add " + aBudget))
 }
 
 // successorFits is for a last target that the drain keeps until its successor is healthy.
-func (j judgement) successorFits() Answer {
-	if j.Owner.Unshared {
-		return CannotTell(problem.New(ReasonOneReplica, "its last pod waits for a successor, for which a host port or anti-affinity may leave no node").
-			WithFix("run two replicas with a PodDisruptionBudget, and a maxUnavailable that keeps one"))
+func (j judgement) successorFits(way Way) Answer {
+	noNode := func(why string) Answer {
+		return CannotTell(problem.New(ReasonOneReplica, "its last pod waits for a successor, %s", why).WithFix("%s", j.doWithoutSuccessor(way)))
 	}
-	return safe
+	placed := safe
+	switch {
+	case j.Owner.Unshared:
+		placed = noNode("for which a host port or anti-affinity may leave no node")
+	case j.Owner.Confined && way == Eviction:
+		placed = noNode("which may run only on the nodes that it names")
+	case slices.ContainsFunc(j.Pods, func(p *topology.Pod) bool { return p.Unschedulable != "" }):
+		placed = noNode("and the scheduler finds no node for a pod that it has already")
+	}
+	return worst(j.quotaHasRoom(), placed, j.drainIsAdmitted())
+}
+
+// doWithoutSuccessor says how to keep a target with no pod starting beside the last.
+func (j judgement) doWithoutSuccessor(way Way) string {
+	switch {
+	case j.replicas() <= 1:
+		return "run a second replica, with " + aBudget
+	case way == Rollout:
+		return "set maxUnavailable to 1"
+	}
+	return "add " + aBudget
+}
+
+func (j judgement) quotaHasRoom() Answer {
+	switch {
+	case j.Room == nil || j.Room.Pods > 0:
+		return safe
+	case j.Room.Unread != nil:
+		return unread("the quotas of its namespace", j.Room.Unread)
+	}
+	p := problem.New(ReasonNoRoom, "its last pod waits for a successor, for which quota %s has no room", api.Quote(j.Room.Quota)).
+		WithFix("raise the quota by what one pod takes")
+	if j.Room.Scoped {
+		return CannotTell(p)
+	}
+	return No(p)
 }
 
 func (j judgement) oneReplica() Answer {
 	p := problem.New(ReasonOneReplica, "it is the last target, and no successor can start before it has gone")
-	if w := &j.Leaving.Workload; w.Surges && !w.SingleWriter && !j.Leaving.Enabled && j.optIn() != "" {
-		return No(p.WithFix("run a second replica, or %s", j.optIn()))
-	}
-	if j.Outside > 0 {
+	second := "run a second replica, with " + aBudget
+	switch w := &j.Leaving.Workload; {
+	case j.Outside > 0:
 		return No(p.WithFix("have the Service select several of its pods"))
+	case j.isDaemonSet():
+		return No(p.WithFix("run it on a second node"))
+	case w.Kind == "":
+		return No(p.WithFix("run it as a Deployment"))
+	case w.SingleWriter:
+		return No(p.WithFix("%s, or run it as a StatefulSet of two", shareVolume))
+	case w.Surges && !j.Leaving.Enabled && j.optIn() != "":
+		return No(p.WithFix("%s, or %s", second, j.optIn()))
 	}
-	return No(p.WithFix("run a second replica"))
+	return No(p.WithFix("%s", second))
 }
 
 func (j judgement) selectorStays(way Way) Answer {

@@ -1,8 +1,8 @@
 // Package protection is the one definition of a protected workload: one whose pods can leave without
 // losing a request. The commands, the metric and the Events all ask [Judge].
 //
-// A [Gatherer] collects the facts, and Judge is a pure function of them. It asks [drain.Decide] what
-// would become of a pod in each way of leaving, and adds what the drain does not look at.
+// A [Gatherer] collects the facts, and Judge is a pure function of them. It takes the [drain.Plan] that the
+// webhook follows, and calls a way of leaving protected only if each step of that is known to work.
 package protection
 
 import (
@@ -50,10 +50,21 @@ const (
 	ReasonNoBudget        problem.Reason = "NoBudget"
 	ReasonNodeTargets     problem.Reason = "NodeTargets"
 	ReasonSelectorFlips   problem.Reason = "SelectorFlips"
+	ReasonOwnHook         problem.Reason = "OwnHook"
+	ReasonCrossZoneOff    problem.Reason = "CrossZoneOff"
+	ReasonSlowStart       problem.Reason = "SlowStart"
+	ReasonShortDelay      problem.Reason = "ShortDelay"
+	ReasonNodeShutdown    problem.Reason = "NodeShutdown"
+	ReasonSpotNode        problem.Reason = "SpotNode"
+	ReasonNoRoom          problem.Reason = "NoRoom"
+	ReasonRefused         problem.Reason = "Refused"
 	ReasonNotServing      problem.Reason = "NotServing"
 	ReasonPodgateDown     problem.Reason = "PodgateDown"
 	ReasonCannotBeJudged  problem.Reason = "CannotBeJudged"
 )
+
+// tryIt is the fix for what only a measurement can settle.
+const tryIt = "try it with podgate verify"
 
 // Answer is for one way of leaving.
 type Answer struct {

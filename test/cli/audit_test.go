@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -25,7 +26,7 @@ func byLBC(e *labtest.Env, name string, edits ...func(*lbc.Spec)) lab.App {
 }
 
 func TestAuditWithoutPodgate(t *testing.T) {
-	e := labtest.New(t, labtest.WithoutPodgate())
+	e := labtest.New(t, labtest.WithoutPodgate(), labtest.AWS(func(c *elbsim.Config) { c.DrainDelay = 5 * time.Minute }))
 	e.StartLBC(lbc.StandInOptions{Poll: labtest.Hold / 10})
 	e.NS = e.NewNamespace("shop", map[string]string{"elbv2.k8s.aws/pod-readiness-gate-inject": "enabled"})
 	lbcGate := func(name string) lab.PodEdit { return lab.WithGate("target-health.elbv2.k8s.aws/" + name) }
@@ -47,8 +48,12 @@ func TestAuditWithoutPodgate(t *testing.T) {
 	u := admin(e)
 	u.flags = []string{"--controller-namespace=" + e.Prefix() + "podgate"}
 
-	r := u.run("audit")
-	e.Must(r.want(2, "✗ deployment/api, deployment/web (4 pods): unprotected", "With label: protected", "use the strategy RollingUpdate", "serve for only 6s",
+	var r result
+	e.Eventually(func() error {
+		r = u.run("audit")
+		return r.want(2, "4 protected.") // The targets turn healthy after the pods have started.
+	})
+	e.Must(r.want(2, "✗ deployment/api, deployment/web (4 pods): unprotected", "With label: protected", "use the strategy RollingUpdate", "serve for only 5s",
 		"? deployment/legacy", "✓ deployment/search", "podgate.io/inject=backends on the namespace",
 		"6 workloads: 4 unprotected, 1 unknown, 1 protected. With the label: 1 unprotected, 1 unknown, 4 protected."))
 	if !strings.HasPrefix(r.stdout, "✗ deployment/api") || r.has("queue") {
@@ -76,14 +81,14 @@ func TestCommandsAgreeOnProtection(t *testing.T) {
 	e.StartLBC(lbc.StandInOptions{})
 	e.Must(e.Podgate.StartAll(e.Ctx))
 	hooked, set := byLBC(e, "hooked"), byLBC(e, "set")
-	e.Create(lab.Deployment(e.NS, "hooked", 2, lab.OwnHook()), lab.StatefulSet(e.NS, "set", 2, lab.OwnHook()), lab.Budget(e.NS, "set", 1))
+	e.Create(lab.Deployment(e.NS, "hooked", 2, lab.OwnHook()), lab.StatefulSet(e.NS, "set", 2, lab.OwnHook()))
 	e.AwaitServing(hooked, e.Deploy("web", 1))
 	for _, pod := range e.AwaitPods(set.Name, 2) {
 		e.AwaitCondition(pod, corev1.PodReady, corev1.ConditionTrue)
 	}
 	u := admin(e)
-	e.Must(u.run("audit").want(2, "✗ statefulset/set (2 pods)", "cannot be drained", "✓ deployment/hooked, deployment/web (3 pods)"))
-	e.Must(u.run("status").want(0, "hooked:80 hooked 2/2 0 0 Healthy", "set:80 set 2/2 0 2 Healthy", "set:80: unprotected: a pod stops too soon"))
+	e.Must(u.run("audit").want(2, "✗ statefulset/set (2 pods)", "no disruption budget", "✓ deployment/hooked, deployment/web (3 pods)"))
+	e.Must(u.run("status").want(0, "hooked:80 hooked 2/2 0 0 Healthy", "set:80 set 2/2 0 2 Healthy", "set:80: unprotected: no disruption budget"))
 	e.Must(u.run("doctor").want(0, "✓ AWS, podgate's", "! Protection unprotected: 1 of 3 workloads"))
 
 	// No pod waits, so nothing but the Lease tells of the denial.

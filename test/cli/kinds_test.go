@@ -140,6 +140,7 @@ func explainAdvice(e *labtest.Env) {
 
 func explainBoundService(e *labtest.Env) {
 	group := e.NewGroup(short(e), func(g *elbsim.GroupSpec) { g.Network, g.HealthPath = true, "" })
+	e.AWS.SetCrossZone(group, true)
 	service := lab.Service(e.NS, "web", func(s *corev1.Service) { s.Annotations = map[string]string{lab.TargetGroupsAnnotation: "81=" + group} })
 	e.Create(service)
 	u := admin(e)

@@ -10,7 +10,7 @@ import (
 
 func TestCommandsFollowAServiceThatBindsItsOwnGroup(t *testing.T) {
 	e := labtest.New(t)
-	e.NewGroup("shop-web-tcp", func(g *elbsim.GroupSpec) { g.Network = true })
+	e.AWS.SetCrossZone(e.NewGroup("shop-web-tcp", func(g *elbsim.GroupSpec) { g.Network = true }), true)
 	svc := lab.Service(e.NS, "web-nlb")
 	kubectl(e, "apply", "-f", example(t, "terraform/nlb/service.yaml"), "-f", example(t, "app.yaml"))
 	e.Must(admin(e).run("status", "--wait", "--timeout=80s").want(0, "web-nlb:", "shop-web-tcp 2/2", "Healthy"))

@@ -27,7 +27,7 @@ import (
 func BenchmarkAuditOf2000Workloads(b *testing.B) {
 	l := crowd(b, 2000, elbsim.Fast())
 	for b.Loop() {
-		if report := ask[audit.Report](b, l, "audit", "--no-aws"); report.Today.Unprotected != 2000 || report.WithLabel.Protected != 2000 {
+		if report := ask[audit.Report](b, l, "audit", "--no-aws"); report.Today.Unprotected != 2000 || report.WithLabel.Unknown != 2000 {
 			b.Fatalf("today %+v, with the label %+v", report.Today, report.WithLabel)
 		}
 	}
@@ -37,7 +37,7 @@ func BenchmarkAuditOf2000Workloads(b *testing.B) {
 func BenchmarkStatusOf200Groups(b *testing.B) {
 	l := crowd(b, 200, elbsim.Wide())
 	for b.Loop() {
-		if report := ask[status.Report](b, l, "status", "-A"); len(report.Backends) != 200 || !report.Backends[199].Live || len(report.Notes) > 1 {
+		if report := ask[status.Report](b, l, "status", "-A"); len(report.Backends) != 200 || !report.Backends[199].Live || len(report.Notes) > 2 {
 			b.Fatalf("%d backends, and the notes %q", len(report.Backends), report.Notes)
 		}
 	}

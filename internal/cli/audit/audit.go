@@ -1,5 +1,5 @@
 // Package audit lists the workloads behind AWS load balancers: which would lose requests today, and
-// which still would with podgate's label. It only reads, and needs no podgate in the cluster.
+// which still would with podgate's label. It changes nothing, and needs no podgate in the cluster.
 package audit
 
 import (
@@ -50,9 +50,14 @@ type Workload struct {
 	Today protection.Verdict `json:"today"`
 	// WithLabel is for podgate at work, the namespace labelled, and the pods restarted.
 	WithLabel protection.Verdict `json:"withLabel"`
+	// Covers and CoversWithLabel are the bounds of those verdicts, where they are known.
+	Covers          *protection.Bound `json:"covers,omitempty"`
+	CoversWithLabel *protection.Bound `json:"coversWithLabel,omitempty"`
+	// Cost is that of the label, whether or not the namespace has it already.
+	Cost *protection.Cost `json:"cost,omitempty"`
 }
 
-// Read judges every workload. The namespace is the survey's, which is of no use afterwards.
+// Read judges every workload. The namespace is the survey's.
 func Read(ctx context.Context, s *survey.Survey, namespace string) *Report {
 	r := &Report{Label: api.LabelInject + "=" + string(s.Installation.Label()), Workloads: []Workload{}, namespace: namespace}
 	s.Describe(s.Objects)
@@ -60,8 +65,8 @@ func Read(ctx context.Context, s *survey.Survey, namespace string) *Report {
 	if s.MayMissBindings() {
 		r.addUnseen(ctx, s)
 	}
-	for i, labelled := range s.WithLabel(ctx, judged) {
-		r.add(workloadOf(judged[i], labelled))
+	for _, inspection := range s.Inspect(ctx, judged) {
+		r.add(workloadOf(inspection))
 	}
 	slices.SortStableFunc(r.Workloads, func(a, b Workload) int { return slices.Compare(b.badness(), a.badness()) })
 	if r.Today != r.WithLabel {
@@ -75,8 +80,12 @@ func Read(ctx context.Context, s *survey.Survey, namespace string) *Report {
 	return r
 }
 
-func workloadOf(w *survey.Protected, labelled protection.Verdict) Workload {
-	out := Workload{Namespace: w.Namespace, Name: w.Name, Today: w.Verdict, WithLabel: labelled}
+func workloadOf(inspection survey.Inspection) Workload {
+	w, labelled := inspection.Today, inspection.WithLabel
+	out := Workload{
+		Namespace: w.Namespace, Name: w.Name, Today: w.Verdict, WithLabel: labelled.Verdict,
+		Covers: protection.BoundOf(w.Facts), CoversWithLabel: protection.BoundOf(labelled.Facts), Cost: protection.CostOf(labelled.Facts),
+	}
 	for _, sample := range w.Samples {
 		out.Pods += len(sample.Pods)
 		out.Labelled = sample.Namespace != nil && api.OptedIn(sample.Namespace.Labels)

@@ -19,13 +19,11 @@ func (r *Report) Render(page *output.Page) {
 	for _, alike := range r.fold() {
 		w := alike[0]
 		page.Item("", marks[w.State], r.names(alike))
-		if w.State == protection.Protected {
-			continue
+		if w.State != protection.Protected {
+			w.render(page)
 		}
-		w.render(page)
-		page.Line("")
-	}
-	if r.Today.Protected > 0 {
+		r.renderBounds(page, alike)
+		r.renderCosts(page, alike)
 		page.Line("")
 	}
 	page.Line("%s", r.total())
@@ -52,7 +50,10 @@ func (w *Workload) render(page *output.Page) {
 	}
 }
 
-var mendedByLabel = []api.Reason{protection.ReasonNoGate, protection.ReasonShortHold, protection.ReasonOneReplica, protection.ReasonNoBudget, protection.ReasonStrategy}
+var mendedByLabel = []api.Reason{
+	protection.ReasonNoGate, protection.ReasonShortHold, protection.ReasonOneReplica, protection.ReasonNoBudget, protection.ReasonStrategy,
+	protection.ReasonOwnHook,
+}
 
 func answers(v protection.Verdict) []protection.Answer {
 	return []protection.Answer{v.Rollout, v.ScaleDown, v.Eviction}
@@ -84,11 +85,17 @@ func (r *Report) fold() (sets [][]*Workload) {
 func (r *Report) names(alike []*Workload) string {
 	names, pods := make([]string, len(alike)), 0
 	for i, w := range alike {
-		if names[i], pods = w.Name, pods+w.Pods; r.namespace == "" {
-			names[i] = w.Namespace + "/" + w.Name
-		}
+		names[i] = r.nameOf(w)
+		pods += w.Pods
 	}
 	return fmt.Sprintf("%s (%s): %s", output.Some(names), output.Count(pods, "pod"), alike[0].State)
+}
+
+func (r *Report) nameOf(w *Workload) string {
+	if r.namespace == "" {
+		return w.Namespace + "/" + w.Name
+	}
+	return w.Name
 }
 
 // tell writes each distinct problem of a verdict once, with the ways that it spoils. Those in told are

@@ -11,6 +11,7 @@ import (
 
 	"github.com/podgate/podgate/internal/aws/account"
 	"github.com/podgate/podgate/internal/binding"
+	"github.com/podgate/podgate/internal/protection"
 	"github.com/podgate/podgate/pkg/targetgroup"
 )
 
@@ -21,15 +22,29 @@ const (
 	timePerGroup = 25 * time.Millisecond
 )
 
-// Reader reads groups and their targets. Only Targets may be called by several goroutines at once.
+// Reader reads groups and their targets. Only Targets and Attributes may be called by several goroutines at once.
 type Reader struct {
 	routes account.Routes
 	groups map[binding.Ref]remembered[targetgroup.Group]
 
-	mu sync.Mutex
+	mu         sync.Mutex
+	attributes map[binding.Ref]remembered[protection.Attributes]
 	// failures keep an account that does not answer from costing a timeout for each group.
-	failures map[int]remembered[error]
+	failures map[callKind]remembered[error]
 }
+
+// callKind is equal for calls that fail together. A user may well be allowed to read groups and not attributes.
+type callKind struct {
+	access int
+	about  subject
+}
+
+type subject int
+
+const (
+	ofGroups subject = iota
+	ofAttributes
+)
 
 type remembered[T any] struct {
 	value T
@@ -42,7 +57,12 @@ func (r remembered[T]) fresh() bool { return time.Since(r.at) < memory }
 type Targets map[targetgroup.Address]targetgroup.Status
 
 func newReader(routes account.Routes) *Reader {
-	return &Reader{routes: routes, groups: map[binding.Ref]remembered[targetgroup.Group]{}, failures: map[int]remembered[error]{}}
+	return &Reader{
+		routes:     routes,
+		groups:     map[binding.Ref]remembered[targetgroup.Group]{},
+		attributes: map[binding.Ref]remembered[protection.Attributes]{},
+		failures:   map[callKind]remembered[error]{},
+	}
 }
 
 // Describe looks a group up.
@@ -50,7 +70,7 @@ func (r *Reader) Describe(ctx context.Context, ref binding.Ref) (group targetgro
 	if known := r.groups[ref]; known.fresh() {
 		return known.value, nil
 	}
-	err = r.call(ctx, ref, func(ctx context.Context, client account.API) (err error) {
+	err = r.call(ctx, ref, ofGroups, func(ctx context.Context, client account.API) (err error) {
 		if group, err = targetgroup.Describe(ctx, client, ref.Group); err == nil {
 			r.groups[ref] = remembered[targetgroup.Group]{group, time.Now()}
 		}
@@ -90,7 +110,7 @@ func (r *Reader) DescribeMany(ctx context.Context, refs []binding.Ref) map[bindi
 // Targets reads the health of a group's targets.
 func (r *Reader) Targets(ctx context.Context, b *binding.Binding) (Targets, error) {
 	targets := Targets{}
-	err := r.call(ctx, b.Ref, func(ctx context.Context, client account.API) error {
+	err := r.call(ctx, b.Ref, ofGroups, func(ctx context.Context, client account.API) error {
 		out, err := client.DescribeTargetHealth(ctx, &elbv2.DescribeTargetHealthInput{TargetGroupArn: &b.Group.ARN})
 		if err != nil {
 			return err
@@ -109,13 +129,14 @@ func (r *Reader) Targets(ctx context.Context, b *binding.Binding) (Targets, erro
 	return targets, err
 }
 
-func (r *Reader) call(ctx context.Context, ref binding.Ref, read func(context.Context, account.API) error) error {
+func (r *Reader) call(ctx context.Context, ref binding.Ref, about subject, read func(context.Context, account.API) error) error {
 	i, err := r.routes.Find(ref)
 	if err != nil {
 		return fmt.Errorf("target group %s is outside region %s, or needs a role that is not in --allowed-role", binding.GroupName(ref.Group), r.Region())
 	}
+	kind := callKind{i, about}
 	r.mu.Lock()
-	failure := r.failures[i]
+	failure := r.failures[kind]
 	r.mu.Unlock()
 	if failure.fresh() {
 		return failure.value
@@ -130,8 +151,8 @@ func (r *Reader) call(ctx context.Context, ref binding.Ref, read func(context.Co
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.failures[i] = remembered[error]{Failure(err), time.Now()}
-	return r.failures[i].value
+	r.failures[kind] = remembered[error]{Failure(err), time.Now()}
+	return r.failures[kind].value
 }
 
 // Failure says that a call of the user's failed, which shows nothing about the controller's.

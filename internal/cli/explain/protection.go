@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/podgate/podgate/internal/cli/output"
+	"github.com/podgate/podgate/internal/cli/survey"
 	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/protection"
 )
@@ -18,28 +19,50 @@ type Protection struct {
 	Namespace string `json:"namespace"`
 	Workload  string `json:"workload"`
 	protection.Verdict
+	Covers *protection.Bound `json:"covers,omitempty"`
+	Cost   *protection.Cost  `json:"cost,omitempty"`
 }
 
 // protect returns the namespace's link, with the subject's links and then those of the verdict on each
 // workload of the pods. Where the subject is a part of a workload, the verdict is on that part.
 func (e *explainer) protect(ctx context.Context, pods []*topology.Pod, links ...*Link) *Link {
 	namespace, workloads := e.namespaceLink(pods).add(links...), protection.ByWorkload(pods)
+	var judged []*survey.Protected
 	for _, name := range slices.Sorted(maps.Keys(workloads)) {
-		w := e.Protection(ctx, e.namespace, name)
-		if w == nil {
-			continue
-		}
-		part := *w.Facts
-		part.Samples = slices.DeleteFunc(slices.Clone(w.Samples), func(s *protection.Sample) bool {
-			return !slices.ContainsFunc(workloads[name], func(p *topology.Pod) bool { return slices.Contains(s.Pods, p) })
-		})
-		if len(part.Samples) > 0 {
-			found := Protection{e.namespace, name, protection.Judge(&part)}
-			e.report.Protection = append(e.report.Protection, found)
-			namespace.add(found.links(namespace, len(part.Samples) < len(w.Samples))...)
+		if w := e.Protection(ctx, e.namespace, name); w != nil {
+			judged = append(judged, w)
 		}
 	}
+	for _, inspection := range e.Inspect(ctx, judged) {
+		w := inspection.Today
+		part := *w.Facts
+		part.Samples = slices.DeleteFunc(slices.Clone(w.Samples), func(s *protection.Sample) bool {
+			return !slices.ContainsFunc(workloads[w.Name], func(p *topology.Pod) bool { return slices.Contains(s.Pods, p) })
+		})
+		if len(part.Samples) == 0 {
+			continue
+		}
+		found := Protection{
+			Namespace: e.namespace, Workload: w.Name, Verdict: protection.Judge(&part),
+			Covers: protection.BoundOf(&part), Cost: protection.CostOf(inspection.WithLabel.Facts),
+		}
+		e.report.Protection = append(e.report.Protection, found)
+		answers := found.links(namespace, len(part.Samples) < len(w.Samples))
+		answers[len(answers)-1].add(found.terms()...)
+		namespace.add(answers...)
+	}
 	return namespace
+}
+
+// terms has the verdict's bound, and the label's cost.
+func (p Protection) terms() (links []*Link) {
+	if p.Covers != nil {
+		links = append(links, ok("covers", "", p.Covers.String()))
+	}
+	if p.Cost != nil {
+		links = append(links, ok("label cost", "", p.Cost.String()))
+	}
+	return links
 }
 
 // links has one for each distinct answer. It does not repeat a cause that is in the chain.

@@ -12,6 +12,7 @@ import (
 	"github.com/podgate/podgate/internal/cli/cloud"
 	"github.com/podgate/podgate/internal/kube/topology"
 	"github.com/podgate/podgate/internal/problem"
+	"github.com/podgate/podgate/internal/protection"
 	"github.com/podgate/podgate/pkg/targetgroup"
 )
 
@@ -36,6 +37,10 @@ type group struct {
 	// described is set if AWS answered about the group. targets is nil unless they could be read.
 	described, polled bool
 	targets           cloud.Targets
+
+	attributesRead bool
+	attributes     protection.Attributes
+	attributesErr  error
 }
 
 func newGroups(ctx context.Context, s *Survey) *groups {

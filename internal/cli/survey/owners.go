@@ -6,18 +6,17 @@ import (
 	"fmt"
 	"sync"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/podgate/podgate/internal/drain"
 	"github.com/podgate/podgate/internal/kube/informer"
 	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/protection"
 )
 
 var rolloutResource = schema.GroupVersionResource{Group: "argoproj.io", Version: "v1alpha1", Resource: "rollouts"}
@@ -32,29 +31,38 @@ type owners struct {
 	controllers map[string]func() (map[topology.Key]*drain.Controller, error)
 	claims      func() (map[topology.Key]*corev1.PersistentVolumeClaim, error)
 	budgets     func() (map[string][]policyv1.PodDisruptionBudget, error)
+	quotas      func() (map[string][]corev1.ResourceQuota, error)
+	// spot says of each node whether it is a Spot instance.
+	spot func() (map[topology.Key]bool, error)
+
+	// paces are by kind/name, and filled in as controllers are listed.
+	paces map[topology.Key]protection.Pace
+	// forecast has, during one, what stands for each pod that has been created anew.
+	forecast map[topology.Key]*corev1.Pod
 }
 
 const deployments = "apps/v1 " + drain.KindDeployment
 
 func newOwners(ctx context.Context, s *Survey, namespace string) *owners {
 	o, apps := &owners{Cluster: drain.NewCluster(s.Client), store: s.Store}, s.Client.AppsV1()
+	o.paces, o.forecast = map[topology.Key]protection.Pace{}, map[topology.Key]*corev1.Pod{}
+	rollouts := s.Client.Dynamic.Resource(rolloutResource).Namespace(namespace)
 	o.pods = sync.OnceValues(func() (*wholePods, error) { return listPods(ctx, s, namespace) })
 	o.controllers = map[string]func() (map[topology.Key]*drain.Controller, error){
-		deployments: listOnce(ctx, "deployments", apps.Deployments(namespace).List, func(in *appsv1.Deployment) *drain.Controller {
-			s.Store.Deployments.Put(topology.TrimDeployment(in))
-			c := drain.OfDeployment(in)
-			c.UID = in.UID
-			return c
-		}),
-		"apps/v1 " + drain.KindReplicaSet:  listOnce(ctx, "replicasets", apps.ReplicaSets(namespace).List, drain.OfReplicaSet),
-		"apps/v1 " + drain.KindStatefulSet: listOnce(ctx, "statefulsets", apps.StatefulSets(namespace).List, drain.OfStatefulSet),
-		"apps/v1 " + drain.KindDaemonSet:   listOnce(ctx, "daemonsets", apps.DaemonSets(namespace).List, drain.OfDaemonSet),
-		"argoproj.io/v1alpha1 " + drain.KindRollout: listOnce(ctx, "rollouts", s.Client.Dynamic.Resource(rolloutResource).Namespace(namespace).List,
-			func(in *unstructured.Unstructured) *drain.Controller {
-				text, _ := in.MarshalJSON() // It was JSON a moment ago.
-				return drain.OfRollout(text)
-			}),
+		deployments:                                 listOnce(ctx, "deployments", apps.Deployments(namespace).List, o.ofDeployment),
+		"apps/v1 " + drain.KindReplicaSet:           listOnce(ctx, "replicasets", apps.ReplicaSets(namespace).List, drain.OfReplicaSet),
+		"apps/v1 " + drain.KindStatefulSet:          listOnce(ctx, "statefulsets", apps.StatefulSets(namespace).List, o.ofStatefulSet),
+		"apps/v1 " + drain.KindDaemonSet:            listOnce(ctx, "daemonsets", apps.DaemonSets(namespace).List, o.ofDaemonSet),
+		"argoproj.io/v1alpha1 " + drain.KindRollout: listOnce(ctx, "rollouts", rollouts.List, o.ofRollout),
 	}
+	o.spot = listOnce(ctx, "nodes", s.Client.CoreV1().Nodes().List, drain.IsSpot)
+	o.quotas = sync.OnceValues(func() (map[string][]corev1.ResourceQuota, error) {
+		all := map[string][]corev1.ResourceQuota{}
+		err := informer.Each(ctx, s.Client.CoreV1().ResourceQuotas(namespace).List, func(in *corev1.ResourceQuota) {
+			all[in.Namespace] = append(all[in.Namespace], *in)
+		})
+		return all, unlisted("resourcequotas", err)
+	})
 	o.claims = listOnce(ctx, "persistentvolumeclaims", s.Client.CoreV1().PersistentVolumeClaims(namespace).List, func(in *corev1.PersistentVolumeClaim) *corev1.PersistentVolumeClaim {
 		return &corev1.PersistentVolumeClaim{Spec: in.Spec}
 	})

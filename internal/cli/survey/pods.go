@@ -25,17 +25,19 @@ type wholePods struct {
 	healthyAt map[types.UID]time.Time
 }
 
-// template is equal for pods that were made from the same one.
+// template is equal for pods that were made from the same one, and that webhooks have changed alike.
 type template struct {
-	owner    types.UID
-	revision string
+	owner       types.UID
+	revision    string
+	sleep, hold time.Duration
+	gates       int
 }
 
 func templateOf(p *topology.Pod) template {
 	if p.Controller == "" {
 		return template{owner: p.UID}
 	}
-	return template{p.Controller, p.Labels[appsv1.ControllerRevisionHashLabelKey]}
+	return template{p.Controller, p.Labels[appsv1.ControllerRevisionHashLabelKey], p.Sleep, p.Hold, len(p.Gates)}
 }
 
 func listPods(ctx context.Context, s *Survey, namespace string) (*wholePods, error) {
@@ -58,7 +60,7 @@ func listPods(ctx context.Context, s *Survey, namespace string) (*wholePods, err
 	return w, err
 }
 
-// slim returns a copy without the bulk that neither the injector nor the drain reads.
+// slim returns a copy without the bulk that neither the injector nor the verdict reads.
 func slim(in *corev1.Pod) *corev1.Pod {
 	pod := &corev1.Pod{ObjectMeta: in.ObjectMeta, Spec: in.Spec}
 	pod.ManagedFields, pod.Spec.Tolerations = nil, nil
@@ -66,7 +68,10 @@ func slim(in *corev1.Pod) *corev1.Pod {
 	delete(pod.Annotations, corev1.LastAppliedConfigAnnotation)
 	for _, containers := range [][]corev1.Container{pod.Spec.Containers, pod.Spec.InitContainers} {
 		for i, c := range containers {
-			containers[i] = corev1.Container{Name: c.Name, Ports: c.Ports, Lifecycle: c.Lifecycle, RestartPolicy: c.RestartPolicy}
+			containers[i] = corev1.Container{
+				Name: c.Name, Ports: c.Ports, Lifecycle: c.Lifecycle, RestartPolicy: c.RestartPolicy,
+				LivenessProbe: c.LivenessProbe, Resources: c.Resources,
+			}
 		}
 	}
 	return pod
@@ -74,6 +79,9 @@ func slim(in *corev1.Pod) *corev1.Pod {
 
 // Pod returns one from the same template, under this one's name and labels.
 func (o *owners) Pod(_ context.Context, key topology.Key) (*corev1.Pod, error) {
+	if next := o.forecast[key]; next != nil {
+		return next, nil
+	}
 	pods, err := o.pods()
 	if err != nil {
 		return nil, err

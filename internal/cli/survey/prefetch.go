@@ -1,6 +1,7 @@
 package survey
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"sync"
@@ -65,6 +66,30 @@ func (s *Survey) ReadTargets(bindings []binding.Binding) {
 		}
 		if done++; len(due) > few {
 			s.progress("reading the health of target groups", done, len(due))
+		}
+	})
+}
+
+// readAttributes reads those of the groups whose targets have been read, several at a time.
+func (s *Survey) readAttributes(bindings []binding.Binding) {
+	var due []*binding.Binding
+	for i := range bindings {
+		if g := s.groups.known[bindings[i].Ref]; g != nil && g.targets != nil && !g.attributesRead {
+			g.attributesRead = true
+			due = append(due, &bindings[i])
+		}
+	}
+	var mu sync.Mutex
+	done := 0
+	// No group is left out when the context ends, since its attributes would count as read.
+	workqueue.ParallelizeUntil(context.WithoutCancel(s.groups.ctx), readers, len(due), func(i int) {
+		reader, _ := s.AWS() // It has described the groups.
+		g := s.groups.known[due[i].Ref]
+		g.attributes, g.attributesErr = reader.Attributes(s.groups.ctx, due[i])
+		mu.Lock()
+		defer mu.Unlock()
+		if done++; len(due) > few {
+			s.progress("reading the attributes of target groups", done, len(due))
 		}
 	})
 }

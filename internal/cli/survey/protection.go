@@ -86,6 +86,7 @@ func (s *Survey) judge(ctx context.Context, podgate protection.Podgate, pods []*
 	if facts == nil {
 		return nil
 	}
+	s.addEvidence(ctx, facts)
 	return &Protected{facts, protection.Judge(facts)}
 }
 

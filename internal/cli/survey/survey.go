@@ -66,9 +66,12 @@ type Survey struct {
 	progress   func(step string, done, total int)
 	summaries  map[binding.Object]binding.Summary
 	owners     *owners
-	gatherer   *protection.Gatherer
-	workloads  map[string]map[string][]*topology.Pod
-	judged     map[topology.Key]*Protected
+	departures departures
+	// lbcReadsSlices asks the cluster once.
+	lbcReadsSlices func() protection.Answer
+	gatherer       *protection.Gatherer
+	workloads      map[string]map[string][]*topology.Pod
+	judged         map[topology.Key]*Protected
 }
 
 // Take reads the cluster.
@@ -101,6 +104,8 @@ func (v *Surveyor) Take(ctx context.Context) (_ *Survey, err error) {
 		s.summaries[summary.Object] = summary
 	}
 	s.owners, s.workloads, s.judged = newOwners(ctx, s, v.Namespace), map[string]map[string][]*topology.Pod{}, map[topology.Key]*Protected{}
+	s.departures = newDepartures(ctx, s, v.Namespace)
+	s.lbcReadsSlices = sync.OnceValue(func() protection.Answer { return s.readLBC(ctx) })
 	s.gatherer = &protection.Gatherer{Sources: s.Registry, Cluster: s.owners}
 	return s, nil
 }

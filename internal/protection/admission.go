@@ -1,0 +1,60 @@
+package protection
+
+import (
+	"errors"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/problem"
+)
+
+// requestsAreAdmitted asks whether the API server takes the requests that a way of leaving is made of.
+func (j judgement) requestsAreAdmitted(way Way) Answer {
+	if j.Trial == nil {
+		return safe
+	}
+	found := safe
+	injected := j.Leaving.Enabled || len(j.Leaving.Pod.Gates) > 0
+	if way != ScaleDown && injected {
+		found = j.newPodIsAdmitted()
+	}
+	if j.plan(way).Wait > 0 {
+		found = worst(found, j.drainIsAdmitted())
+	}
+	if way == Eviction && !j.isDaemonSet() {
+		found = worst(found, admitted(j.Trial.Evict, "an eviction of its pod", "create pods/eviction"))
+	}
+	return found
+}
+
+func (j judgement) newPodIsAdmitted() Answer {
+	refusal, refused := errors.AsType[*RefusalError](j.Trial.Create)
+	switch {
+	case refused && refusal.ForInjection:
+		return No(problem.New(ReasonRefused, "the cluster refuses a new pod that has podgate's gate: %s", refusal).
+			WithFix("have that policy allow the readiness gate %s", api.Gate))
+	case j.Trial.HoldRefused && !j.Leaving.Enabled:
+		return No(problem.New(ReasonRefused, "the cluster refuses a new pod that has podgate's sleep and longer grace period").
+			WithFix("turn the drain on, with which podgate leaves those out"))
+	}
+	return admitted(j.Trial.Create, "a new pod", "create pods")
+}
+
+func (j judgement) drainIsAdmitted() Answer {
+	if j.Trial == nil {
+		return safe
+	}
+	return admitted(j.Trial.Update, "a change to its pod, such as a drain's record", "patch pods")
+}
+
+// admitted is never Unprotected, since a policy may refuse the user and admit a controller.
+func admitted(answer error, request, right string) Answer {
+	if answer == nil {
+		return safe
+	}
+	if refusal, refused := errors.AsType[*RefusalError](answer); refused {
+		return CannotTell(problem.New(ReasonRefused, "the cluster refuses %s, in a dry run: %s", request, refusal).
+			WithFix("have it allowed, unless it is refused only to you"))
+	}
+	return CannotTell(problem.New(ReasonCannotBeJudged, "%s cannot be tried in a dry run: %s", request, answer).
+		WithFix("run this for one namespace, as somebody who may %s", right))
+}

@@ -1,0 +1,50 @@
+package protection
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// excludedLabel is put on a node that is about to end by Karpenter and by managed node groups.
+const excludedLabel = corev1.LabelNodeExcludeBalancers
+
+func needsOwnPlace(spec *corev1.PodSpec) bool {
+	hasHostPort := func(c corev1.Container) bool {
+		return slices.ContainsFunc(c.Ports, func(port corev1.ContainerPort) bool { return port.HostPort != 0 })
+	}
+	apart := spec.Affinity != nil && spec.Affinity.PodAntiAffinity != nil &&
+		len(spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0
+	return apart || slices.ContainsFunc(spec.Containers, hasHostPort) || slices.ContainsFunc(spec.InitContainers, hasHostPort)
+}
+
+// isConfined holds for a pod that names its nodes, which may be the ones that are being drained.
+func isConfined(spec *corev1.PodSpec) bool {
+	namesNodes := func(r corev1.NodeSelectorRequirement) bool {
+		return r.Key == corev1.LabelHostname && r.Operator == corev1.NodeSelectorOpIn
+	}
+	return spec.NodeSelector[corev1.LabelHostname] != "" || slices.ContainsFunc(nodeTerms(spec), func(term corev1.NodeSelectorTerm) bool {
+		return len(term.MatchFields) > 0 || slices.ContainsFunc(term.MatchExpressions, namesNodes)
+	})
+}
+
+// LeavesExcludedNodes reports whether a DaemonSet takes its pod off a node that is excluded from load balancers.
+// Give it the template, since the controller replaces the affinity of the pods.
+func LeavesExcludedNodes(spec *corev1.PodSpec) bool {
+	terms := nodeTerms(spec)
+	return len(terms) > 0 && !slices.ContainsFunc(terms, func(term corev1.NodeSelectorTerm) bool {
+		return !slices.ContainsFunc(term.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool {
+			return r.Key == excludedLabel && r.Operator == corev1.NodeSelectorOpDoesNotExist
+		})
+	})
+}
+
+func nodeTerms(spec *corev1.PodSpec) []corev1.NodeSelectorTerm {
+	if spec.Affinity == nil || spec.Affinity.NodeAffinity == nil {
+		return nil
+	}
+	if required := spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution; required != nil {
+		return required.NodeSelectorTerms
+	}
+	return nil
+}
