@@ -73,6 +73,7 @@ var scenarios = []scenario{
 	{report.Resume, bothModes, elbsim.Reference, counted(5, 270), resume.measure},
 	{report.ManyDrains, alone, elbsim.Reference, counted(70, 220), manyDrains},
 	{report.FleetWide, alone, elbsim.Wide, counted(35, 330), fleet.measure},
+	{report.Streams, alone, elbsim.Reference, counted(10, 160), streams},
 	{report.NoHook, bothModes, elbsim.Reference, counted(8, 125), rolls(1, 4).measure},
 	{report.OwnHook, append(bothModes, report.PeerDefault), elbsim.Reference, counted(8, 125), ownHook.measure},
 	{report.OwnSleep, bothModes, elbsim.Reference, counted(8, 125), rolls(1, 4, lab.ExecHook("sh", "-c", "sleep 5")).measure},

@@ -29,6 +29,7 @@ const (
 	OwnHookFleet       Scenario = "own-hook-fleet"
 	OwnHookStatefulSet Scenario = "own-hook-statefulset"
 	UnreadyAddresses   Scenario = "unready-addresses"
+	Streams            Scenario = "streams"
 	Adopt              Scenario = "adopt"
 	LoneEviction       Scenario = "lone-eviction"
 	Budget             Scenario = "budget"
@@ -52,6 +53,6 @@ const (
 var order = []Scenario{
 	Rollout, FirstDeploy, Fleet, Memory, MemoryEmpty, Idle, Admission, RolloutWide, FleetWide, Growth, GrowthGroup,
 	OwnSleep, NoHook, OwnHook, OwnHookWide, OwnHookSlow, NoHookFleet, OwnHookFleet, OwnHookStatefulSet, UnreadyAddresses,
-	Adopt, LoneEviction, Budget, MassDrain, ManyDrains, DefaultStrategy, OutageScaleDown, DownRollout, Resume, Recreate,
+	Streams, Adopt, LoneEviction, Budget, MassDrain, ManyDrains, DefaultStrategy, OutageScaleDown, DownRollout, Resume, Recreate,
 	Bystander, AdmissionDelete, TenantAlone, BadTenants,
 }

@@ -69,6 +69,7 @@ var drainTargets = map[Scenario]map[Figure]target{
 	OwnHookFleet:       {Failed: zero, HookFaults: zero, Duration: {limit: 1.15, in: NoHookFleet}},
 	OwnHookStatefulSet: {Failed: zero, HookFaults: zero},
 	UnreadyAddresses:   {Failed: zero},
+	Streams:            {Failed: zero},
 	Adopt:              {Failed: zero},
 	LoneEviction:       {Failed: zero},
 	Budget:             {Failed: zero, HookFaults: zero, BelowBudget: zero},
