@@ -59,6 +59,7 @@ func newOwners(ctx context.Context, s *Survey, namespace string) *owners {
 	o.quotas = sync.OnceValues(func() (map[string][]corev1.ResourceQuota, error) {
 		all := map[string][]corev1.ResourceQuota{}
 		err := informer.Each(ctx, s.Client.CoreV1().ResourceQuotas(namespace).List, func(in *corev1.ResourceQuota) {
+			s.Store.Quotas.Put(topology.TrimQuota(in)) // The injector asks for it in a forecast.
 			all[in.Namespace] = append(all[in.Namespace], *in)
 		})
 		return all, unlisted("resourcequotas", err)
