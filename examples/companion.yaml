@@ -1,4 +1,4 @@
-# An Ingress of AWS Load Balancer Controller, as it is. podgate, installed with companion=true,
+# An Ingress of AWS Load Balancer Controller, as it is. podgate
 # follows the TargetGroupBinding that the controller makes for it.
 apiVersion: networking.k8s.io/v1
 kind: Ingress

@@ -4,8 +4,8 @@ clusterName: ""
 # AWS region. IRSA and EKS Pod Identity supply it; set it when you use neither.
 region: ""
 
-# Also gate and hold the pods behind AWS Load Balancer Controller's TargetGroupBindings.
-companion: false
+# Also gate and hold the pods behind AWS Load Balancer Controller's TargetGroupBindings, if there are any.
+companion: true
 # That controller's --default-target-type, ip or instance. If empty, a first deploy's pods wait for their binding to tell.
 lbcDefaultTargetType: ""
 # Register nodes in instance-type target groups. managed.targetType=instance implies it.

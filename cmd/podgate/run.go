@@ -59,7 +59,7 @@ func (f *runFlags) addScope(flags *pflag.FlagSet) {
 	flags.StringVar(&f.Kubeconfig, "kubeconfig", "", "Path to a kubeconfig file. Not needed in a pod.")
 	flags.StringVar(&f.Namespace, "namespace", cmp.Or(os.Getenv("POD_NAMESPACE"), "podgate-system"), "podgate's own namespace, for its lease, ledger and CA. $POD_NAMESPACE sets the default.")
 	flags.BoolVar(&f.LeaderElect, "leader-elect", true, "Write only while holding the lease. Turn it off only if a second replica can never run.")
-	flags.BoolVar(&f.Companion, "companion", false, "Also gate and hold the pods of AWS Load Balancer Controller's TargetGroupBindings.")
+	flags.BoolVar(&f.Companion, "companion", true, "Also gate and hold the pods behind the TargetGroupBindings of AWS Load Balancer Controller and EKS Auto Mode, if there are any.")
 	flags.StringVar(&f.LBCTargetType, "lbc-default-target-type", "", "That controller's --default-target-type: ip or instance. If it is not given, a first deploy's pods wait for their binding to tell.")
 	flags.BoolVar(&f.Nodes, "node-targets", false, "Watch nodes, and register them in target groups of type instance.")
 	flags.BoolVar(&f.AllowUntagged, "allow-untagged-target-groups", false, "Let any namespace use a group that has no allow tag for this cluster. For single-team clusters; its IAM policy must then do without the tag condition.")

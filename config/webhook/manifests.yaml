@@ -52,6 +52,41 @@ webhooks:
     service:
       name: podgate-webhook
       namespace: podgate-system
+      path: /check-access
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: '''podgate.io/targets'' in oldObject.metadata.?finalizers.orValue([])'
+    name: served-by-podgate
+  - expression: '!object.metadata.?annotations[?''podgate.io/target-groups''].hasValue()'
+    name: not-bound
+  - expression: object.spec != oldObject.spec || object.metadata.?annotations.orValue({})
+      != oldObject.metadata.?annotations.orValue({})
+    name: edited
+  name: ingress.access.podgate.io
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+      - podgate-system
+  rules:
+  - apiGroups:
+    - networking.k8s.io
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - ingresses
+  sideEffects: None
+  timeoutSeconds: 2
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: podgate-webhook
+      namespace: podgate-system
       path: /mutate-pod
   failurePolicy: Ignore
   name: pod.podgate.io
@@ -82,6 +117,40 @@ webhooks:
     - pods
   sideEffects: None
   timeoutSeconds: 3
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: podgate-webhook
+      namespace: podgate-system
+      path: /check-access
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: object.metadata.?annotations.orValue({}).exists(k, !k.startsWith('podgate.io/')
+      && !k.startsWith('kubectl.kubernetes.io/') && oldObject.metadata.?annotations[?k].orValue('')
+      != object.metadata.annotations[k])
+    name: annotated
+  name: service.access.podgate.io
+  namespaceSelector:
+    matchExpressions:
+    - key: podgate.io/inject
+      operator: Exists
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+      - podgate-system
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - UPDATE
+    resources:
+    - services
+  sideEffects: None
+  timeoutSeconds: 2
 - admissionReviewVersions:
   - v1
   clientConfig:

@@ -56,7 +56,7 @@ type backendReader struct {
 }
 
 func (r *backendReader) read(ing *ingress, name topology.Backend) *backend {
-	b := &backend{Backend: name, names: map[string]string{}, unmet: ing.unaccepted(nil)}
+	b := &backend{Backend: name, names: map[string]string{}, unmet: unaccepted(ing.Ingress, nil)}
 	refuse := func(p *problem.Problem) *backend {
 		ing.add(finding{Problem: p, backend: b})
 		return b
@@ -91,7 +91,7 @@ func (r *backendReader) read(ing *ingress, name topology.Backend) *backend {
 // settings also leaves in b the foreign annotations that it did not follow.
 func (r *backendReader) settings(ing *ingress, b *backend, svc *topology.Service) (api.BackendSettings, error) {
 	annotations := api.BackendAnnotations{Service: svc.Annotations, Ingress: ing.Annotations, Class: ing.class.Annotations}
-	b.unmet = ing.unaccepted(svc.Foreign)
+	b.unmet = unaccepted(ing.Ingress, svc.Foreign)
 	foreign := ing.Foreign.Under(svc.Foreign)
 	if len(foreign) > 0 && !slices.ContainsFunc(r.plain, func(g *inventory.Group) bool { return g.Class == ing.ClassName && b.owns(g, ing.Namespace) }) {
 		own, _, _ := annotations.Settings() // An error comes again below.

@@ -25,6 +25,8 @@ type claim struct {
 	action topology.Action
 	// closed is set if the rule is there to keep its requests from the rules after it.
 	closed bool
+	// forbids is set if it is closed for an access control.
+	forbids bool
 	// fallback stands in for a claim on all other requests, if another Ingress has that.
 	fallback bool
 	// yields gives way to every other claim on the same match, and says nothing of it.

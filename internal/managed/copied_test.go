@@ -82,22 +82,41 @@ func TestAccessControlOnAServiceStopsOnlyItsRoutes(t *testing.T) {
 	})
 }
 
-func TestRouteThatServesOutlastsAnAccessControl(t *testing.T) {
-	run(t, func(w *world) {
-		w.apps("web", "admin")
-		ing := w.copied("web", nil, "/web web")
-		w.settle()
-		basic := []string{nginx + "auth-type", "basic"}
-		w.copied("web", basic, "/web web")
-		w.restart()
-		w.settle(w.reaches("x/web", "web"))
-		w.noticed(ing, api.ReasonUnsupportedAccessControl, nginx+"auth-type", "serve without it")
-		w.count("problems that hold gates", len(w.answer(ing).Problems), 0)
+func TestRouteThatServesIsClosedByAnAccessControl(t *testing.T) {
+	basic := []string{nginx + "auth-type", "basic"}
+	for name, edit := range map[string]func(*world){
+		"on the Ingress":          func(w *world) { w.copied("web", basic, "/web web") },
+		"on its Service":          func(w *world) { w.annotateService("web", basic...) },
+		"with another backend":    func(w *world) { w.copied("web", basic, "/web admin") },
+		"with a mistyped backend": func(w *world) { w.copied("web", basic, "/web wbe") },
+		"with another path":       func(w *world) { w.copied("web", basic, "/new web") },
+		"while its class is wrong": func(w *world) {
+			w.class(api.AnnotationRulePriorities, "many")
+			w.copied("web", basic, "/web web")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			run(t, func(w *world) {
+				w.apps("web", "admin")
+				ing := w.copied("web", nil, "/web web")
+				w.settle()
+				edit(w)
+				w.settle()
+				w.writes()
+				w.restart()
+				w.wait(2*drift, w.reaches("x/web", "403"))
+				w.routes("x/new", "404")
+				w.count("changes after a restart", len(slices.DeleteFunc(w.writes(), func(c elbsim.Call) bool { return c.Action != "ModifyRule" })), 0)
 
-		w.copied("web", basic, "/web admin", "/more web")
-		w.settle(w.reaches("x/web", "web"), w.reaches("x/more", "404"))
-		w.count("groups", len(w.groups()), 1)
-	})
+				w.class()
+				w.annotateService("web")
+				w.copied("web", nil, "/web web")
+				w.settle()
+				w.routes("x/web", "web")
+				w.served(ing, 1)
+			})
+		})
+	}
 }
 
 func TestRestrictedPathDoesNotFallThroughToItsService(t *testing.T) {
@@ -105,7 +124,7 @@ func TestRestrictedPathDoesNotFallThroughToItsService(t *testing.T) {
 		w.apps("web")
 		w.copied("public", nil, "/ web")
 		w.copied("admin", []string{nginx + "whitelist-source-range", "10.0.0.0/8"}, "/admin web")
-		w.settle(w.reaches("x/admin", "404", "503"))
+		w.settle(w.reaches("x/admin", "404", "403"))
 		w.routes("x/", "web")
 	})
 }

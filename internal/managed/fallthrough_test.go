@@ -11,7 +11,7 @@ func TestRestrictedPathDoesNotFallThroughToItsPods(t *testing.T) {
 		w.store.Services.Put(&admin)
 		w.annotateService("admin", alb+"auth-type", "oidc")
 		w.ingress("web", "/ web", "/admin admin")
-		w.settle(w.reaches("x/admin", "404", "503"))
+		w.settle(w.reaches("x/admin", "404", "403"))
 		w.routes("x/", "web")
 	})
 }

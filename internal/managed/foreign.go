@@ -13,7 +13,7 @@ import (
 
 // unaccepted returns the annotations for other controllers that apply to one Service of the Ingress,
 // and that its owner has not accepted to lose.
-func (ing *ingress) unaccepted(ofService api.ForeignAnnotations) api.ForeignAnnotations {
+func unaccepted(ing *topology.Ingress, ofService api.ForeignAnnotations) api.ForeignAnnotations {
 	if len(ing.Foreign)+len(ofService) == 0 {
 		return nil
 	}
@@ -93,6 +93,7 @@ func (l *listener) obstacles(c claim) (names []string, restricts bool) {
 
 // publishable returns the claims of the class's Ingresses as they may stand on this listener. A
 // route that relies on an annotation which podgate cannot carry out keeps what it has, and gets no more.
+// If that is an access control, its rule answers 403.
 func (l *listener) publishable() (claims []claim) {
 	var withheld []claim
 	for _, ing := range l.ingresses {
@@ -106,16 +107,19 @@ func (l *listener) publishable() (claims []claim) {
 			switch {
 			case len(names) == 0:
 				claims = append(claims, c)
+			case restricts && r != nil && (r.Owner.Ingress == ing.tag || c.owns(l.aws.GroupByARN(r.Action.Serving), ing.Namespace)):
+				c.tellObstacles(names, restricts, answers403)
+				claims = append(claims, c.forbidding())
 			case r != nil && c.owns(l.aws.GroupByARN(r.Action.Serving), ing.Namespace):
 				claims = append(claims, c)
-				c.tellObstacles(names, restricts, true)
+				c.tellObstacles(names, restricts, servesWithout)
 			case c.fallback:
 			case r != nil && r.Owner.Ingress == ing.tag && r.Action.Serving != "":
-				c.tellObstacles(names, restricts, false)
+				c.tellObstacles(names, restricts, getsNoRoute)
 				c.backend = c.withoutGroup()
 				claims = append(claims, c)
 			default:
-				c.tellObstacles(names, restricts, false)
+				c.tellObstacles(names, restricts, getsNoRoute)
 				if l.refused[ing] = append(l.refused[ing], c); restricts {
 					withheld = append(withheld, c)
 				}
@@ -124,8 +128,8 @@ func (l *listener) publishable() (claims []claim) {
 	}
 	for _, c := range withheld {
 		if l.fallsThrough(c, claims) {
-			c.backend, c.closed, c.yields = c.withoutGroup(), true, true
-			claims = append(claims, c)
+			c.yields = true
+			claims = append(claims, c.forbidding())
 		}
 	}
 	return claims
@@ -146,18 +150,30 @@ func (l *listener) fallsThrough(c claim, claims []claim) bool {
 // precedes reports whether a rule for a takes some requests from one for b.
 func precedes(a, b route.Match) bool { return a.Overlaps(b) && route.Compare(a, b) < 0 }
 
-func (c claim) tellObstacles(names []string, restricts, serves bool) {
+// forbidding returns the claim for a rule that answers 403.
+func (c claim) forbidding() claim {
+	c.backend = c.withoutGroup()
+	c.closed, c.forbids = true, true
+	return c
+}
+
+// outcome is what becomes of a backend whose annotations podgate cannot carry out.
+type outcome string
+
+const (
+	getsNoRoute   outcome = "gets no new route"
+	servesWithout outcome = "keeps the routes that it has, and they serve without it"
+	answers403    outcome = "gets no requests, and its routes answer 403"
+)
+
+func (c claim) tellObstacles(names []string, restricts bool, result outcome) {
 	reason, cannot, fix := api.ReasonUnsupportedRoute, "rewrites or redirects no request", "make the application serve the paths as they are"
 	if restricts {
 		reason, cannot, fix = api.ReasonUnsupportedAccessControl, "enforces no access control", "enforce it in the application or on the load balancer"
 	}
-	outcome := "gets no new route"
-	if serves {
-		outcome = "keeps the routes that it has, and they serve without it"
-	}
-	p := problem.New(reason, "podgate %s, and the Ingress or its Service asks for that in %s, so backend %s %s", cannot, listNames(names), c.Backend, outcome).
+	p := problem.New(reason, "podgate %s, and the Ingress or its Service asks for that in %s, so backend %s %s", cannot, listNames(names), c.Backend, result).
 		WithFix("%s, then list the annotations in the Ingress's annotation %s", fix, api.AnnotationIgnore)
-	c.by.add(finding{Problem: p, backend: c.backend, match: &c.match, notice: serves})
+	c.by.add(finding{Problem: p, backend: c.backend, match: &c.match, notice: result == servesWithout})
 }
 
 // awaitsClosing reports whether a rule for c would serve requests that its namespace wants to keep

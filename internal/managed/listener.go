@@ -74,6 +74,7 @@ func namespaceOf(r *inventory.Rule) string {
 // converge removes the rules that can go before it makes any, to make room.
 func (l *listener) converge() {
 	l.noteDetached()
+	l.forbidKeptRules()
 	l.collectRules()
 	if l.class != nil {
 		l.serve()

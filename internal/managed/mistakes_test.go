@@ -31,17 +31,17 @@ func TestEditThatCannotBeCarriedOutKeepsTheOldRule(t *testing.T) {
 		edit   func(*world)
 		reason api.Reason
 	}{
-		"refused path":          {to("a.example.com/app%20x web"), api.ReasonUnsupportedRoute},
-		"refused host":          {to("a.example.org/app web"), api.ReasonHostNotAllowed},
-		"another's route":       {to("a.example.com/taken web"), api.ReasonRouteConflict},
-		"mistyped Service":      {to("a.example.com/app wbe"), api.ReasonServiceNotFound},
-		"new path, bad Service": {to("a.example.com/new wbe"), api.ReasonServiceNotFound},
-		"new path, bad port":    {to("a.example.com/new web:81"), api.ReasonServicePortNotFound},
-		"bad annotation":        {annotated("a.example.com/app web", api.AnnotationBackendProtocol, "gopher"), api.ReasonInvalidAnnotation},
-		"new path with a login": {annotated("a.example.com/new web", nginx+"auth-url", "https://login"), api.ReasonUnsupportedAccessControl},
-		"forward action":        {annotated("a.example.com/app split:use-annotation", alb+"actions.split", `{"type":"forward"}`), api.ReasonUnsupportedAction},
-		"only a redirect":       {annotated("a.example.com/app tls:use-annotation", alb+"actions.tls", toHTTPS), api.ReasonUnsupportedAction},
-		"more than fits":        {to("a.example.com/x web", "a.example.com/y web", "a.example.com/z web"), api.ReasonQuotaExceeded},
+		"refused path":            {to("a.example.com/app%20x web"), api.ReasonUnsupportedRoute},
+		"refused host":            {to("a.example.org/app web"), api.ReasonHostNotAllowed},
+		"another's route":         {to("a.example.com/taken web"), api.ReasonRouteConflict},
+		"mistyped Service":        {to("a.example.com/app wbe"), api.ReasonServiceNotFound},
+		"new path, bad Service":   {to("a.example.com/new wbe"), api.ReasonServiceNotFound},
+		"new path, bad port":      {to("a.example.com/new web:81"), api.ReasonServicePortNotFound},
+		"bad annotation":          {annotated("a.example.com/app web", api.AnnotationBackendProtocol, "gopher"), api.ReasonInvalidAnnotation},
+		"new path with a rewrite": {annotated("a.example.com/new web", nginx+"permanent-redirect", "https://elsewhere"), api.ReasonUnsupportedRoute},
+		"forward action":          {annotated("a.example.com/app split:use-annotation", alb+"actions.split", `{"type":"forward"}`), api.ReasonUnsupportedAction},
+		"only a redirect":         {annotated("a.example.com/app tls:use-annotation", alb+"actions.tls", toHTTPS), api.ReasonUnsupportedAction},
+		"more than fits":          {to("a.example.com/x web", "a.example.com/y web", "a.example.com/z web"), api.ReasonQuotaExceeded},
 		"denied": {func(w *world) {
 			w.sim.SetHook(elbsim.Always(elbsim.Fault{Code: "AccessDenied"}).On("CreateRule"))
 			w.ingress("web", "a.example.com/new web")

@@ -19,6 +19,8 @@ func (l *listener) create(c claim, priority int32) {
 	r := &inventory.Rule{Priority: priority, Match: c.match, Owner: l.owner(c)}
 	from := l.servingNow(c.match)
 	switch {
+	case c.forbids:
+		r.Action = forbidden
 	case c.closed:
 	case c.spec == nil:
 		if from != nil && from.Service.Namespace == c.by.Namespace {
@@ -60,6 +62,8 @@ func (l *listener) update(c claim, r *inventory.Rule) {
 	s, what := l.step("change rule", c), fmt.Sprintf("cannot change the rule for %s", c.match)
 	action, arrived := inventory.Action{Serving: r.Action.Serving}, true
 	switch {
+	case c.forbids:
+		action = forbidden
 	case c.spec != nil:
 		if !l.isAttached(l.aws.Groups[c.groupName(l.balancer.ARN)]) && !l.mayAttach(c, s, what) {
 			return

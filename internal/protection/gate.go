@@ -69,7 +69,7 @@ func nextPodsGated(labelled bool, b *binding.Binding) Answer {
 }
 
 func (j judgement) noGate() Answer {
-	const restart = "restart the pods, which were created before the label or while the webhook was down"
+	const restart = "restart the pods, which were created before the label, before their Service and its binding, or while the webhook was down"
 	p := problem.New(ReasonNoGate, "its pods have no gate, so they count as Ready before the load balancer uses them")
 	if fix := j.optIn(); fix != "" {
 		return No(p.WithFix("%s, and restart the pods", fix))

@@ -48,7 +48,9 @@ type ownership struct {
 	verifyAt time.Time
 	// notInUseAt is when AWS began to answer NotInUse.
 	notInUseAt time.Time
-	clock      healthClock
+	// unhealthyAt is when the target was first read as Unhealthy, of late.
+	unhealthyAt time.Time
+	clock       healthClock
 	attempt
 }
 
@@ -117,6 +119,8 @@ func (g *group) status(e *entry) Status {
 		s.State = Probation
 	case s.NotInUse():
 		s = g.explainNotInUse(e, s)
+	case s.State == Unhealthy && e.want.Waiting && g.awaitsHealthCheck(e):
+		s = Status{Registered: s.Registered}
 	}
 	if s.State != Healthy {
 		s.Err = g.obstacle(e)
@@ -138,6 +142,18 @@ func (g *group) explainNotInUse(e *entry, s Status) Status {
 		s.State = Unattached
 	}
 	return s
+}
+
+// awaitsHealthCheck keeps the description of a group current while a target fails its check, since
+// the caller quotes that check. It reports whether the news should wait for the first such read.
+func (g *group) awaitsHealthCheck(e *entry) bool {
+	const patience, maxAge = 2 * time.Second, 30 * time.Second
+	d, now := g.m.opts.Directory, time.Now()
+	if d == nil {
+		return false
+	}
+	_, current := d.current(g.info, later(e.unhealthyAt, now.Add(-maxAge)), g.wake)
+	return !current && now.Sub(e.unhealthyAt) < patience
 }
 
 func (g *group) obstacle(e *entry) error {

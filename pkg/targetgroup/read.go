@@ -137,6 +137,9 @@ func (g *group) observePresent(e *entry, s Status, at time.Time) {
 	if s.NotInUse() && !e.seen.NotInUse() {
 		e.notInUseAt = at
 	}
+	if s.State == Unhealthy && e.seen.State != Unhealthy {
+		e.unhealthyAt = at
+	}
 	if e.owner == "" && s.Zone == allZones {
 		e.zone = allZones
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/podgate/podgate/test/lab"
 	"github.com/podgate/podgate/test/lab/elbsim"
 	"github.com/podgate/podgate/test/lab/labtest"
+	"github.com/podgate/podgate/test/lab/lbc"
 	"github.com/podgate/podgate/test/lab/node"
 )
 
@@ -48,6 +49,7 @@ func (u user) follow(args ...string) (awaitLine func(words string), end func(os.
 
 func TestStatus(t *testing.T) {
 	shared := labtest.New(t, labtest.Flags("--node-targets"))
+	shared.Must(lbc.InstallCRD(shared.Ctx, shared.ControlPlane)) // A developer may not list its bindings.
 
 	t.Run("table", func(t *testing.T) {
 		e := within(t, shared, lab.OptedIn())
@@ -64,7 +66,8 @@ func TestStatus(t *testing.T) {
 		e.Must(dev.run("status", "-A").want(1, "give -n"))
 		e.Must(admin(e).run("status", "-A", "--no-aws").want(0, "NAMESPACE BACKEND", e.NS+" good:80 good 2/2"))
 		e.Must(dev.run("status", "good:http", "--wait", "--timeout=0").want(0))
-		e.Must(dev.run("status", "good", "typo").want(2, "service/typo is not bound"))
+		e.Must(admin(e).run("status", "good", "typo").want(2, "service/typo is not bound"))
+		e.Must(dev.run("status", "good", "typo").want(2, "whether service/typo is bound", "is unknown"))
 
 		r := dev.run("status", "--wait", "--timeout=1", "-o", "json")
 		e.Must(r.want(2, "podgate: not healthy after 1s"))
@@ -80,7 +83,7 @@ func TestStatus(t *testing.T) {
 	t.Run("wait from gates", func(t *testing.T) {
 		e := within(t, shared, lab.OptedIn())
 		awaitLine, end := developer(e).follow("status", "green", "--wait", "--timeout=80s")
-		awaitLine("service/green is not bound")
+		awaitLine("whether service/green is bound")
 		e.Deploy("green", 1, lab.Unready())
 		pod := e.AwaitPods("green", 1)[0]
 		awaitLine("green:80 green 0/1 1 0")

@@ -71,7 +71,7 @@ func TestRendersAreIdenticalAndHoldNoKey(t *testing.T) {
 func TestValuesBecomeFlagsThatPodgateTakes(t *testing.T) {
 	t.Parallel()
 	deployment := find[appsv1.Deployment](t, render(t, `
-{region: eu-west-1, companion: true, nodeTargets: true, allowUntaggedTargetGroups: true, allowedRoles: ["arn:aws:iam::111122223333:role/a=b"],
+{region: eu-west-1, companion: false, nodeTargets: true, allowUntaggedTargetGroups: true, allowedRoles: ["arn:aws:iam::111122223333:role/a=b"],
  drain: {enabled: false, timeout: 90}, hold: 0, nlbHold: 2m, syncPeriod: 1000000, driftInterval: 1m30s, minSyncInterval: 100ms, concurrentSyncs: 4,
  awsReadRate: 2.5, awsWriteRate: 1, logLevel: debug, logFormat: text, ingressClasses: [podgate],
  namespaceSelector: {matchLabels: {team: a}, matchExpressions: [{key: tier, operator: NotIn, values: [b, c]}]},
@@ -79,7 +79,7 @@ func TestValuesBecomeFlagsThatPodgateTakes(t *testing.T) {
  extraEnv: [{name: LIMIT, value: 1000000}]}`), "Deployment/podgate")
 	container := deployment.Spec.Template.Spec.Containers[0]
 	wantText(t, strings.Join(container.Args, "\n")+"\n", "--hold=0s\n", "--nlb-hold=2m\n", "--sync-period=1000000s\n", "--aws-read-rate=2.5\n",
-		"--drain=false\n", "--drain-timeout=90s\n", "--companion\n", "--node-targets\n", "role/a=b\n", "--namespace-selector=team=a,tier notin (b,c)\n", "--webhook-ca-overlap=60s\n")
+		"--drain=false\n", "--drain-timeout=90s\n", "--companion=false\n", "--node-targets\n", "role/a=b\n", "--namespace-selector=team=a,tier notin (b,c)\n", "--webhook-ca-overlap=60s\n")
 	for _, want := range []corev1.EnvVar{{Name: "AWS_REGION", Value: "eu-west-1"}, {Name: "LIMIT", Value: "1000000"}} {
 		if !slices.Contains(container.Env, want) {
 			t.Errorf("want %v in %v", want, container.Env)

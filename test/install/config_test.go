@@ -96,7 +96,7 @@ func TestRBACIsLeastPrivilege(t *testing.T) {
 		{everyMode, "ClusterRole/podgate", []string{"delete", "update ", "patch policy/", "rbac.", "/networkpolicies", "create /pods "}},
 		{everyMode, "ClusterRole/podgate-release", []string{"delete", "update ", "rbac.", "policy/"}},
 		{"", "Role/podgate", []string{"get /secrets *", "list /secrets *", "watch /secrets *"}},
-		{"", "ClusterRole/podgate", []string{"/targetgroupbindings", "list /nodes"}},
+		{"companion: false", "ClusterRole/podgate", []string{"/targetgroupbindings", "list /nodes"}},
 		{"certificates: {mode: cert-manager}", "ClusterRole/podgate", []string{"mutatingwebhookconfigurations"}},
 		{"{certificates: {mode: cert-manager}, drain: {enabled: false}}", "ClusterRole/podgate", []string{"webhookconfigurations"}},
 		{"drain: {enabled: false}", "ClusterRole/podgate", []string{"policy/", "/nodes", "/persistentvolumeclaims", "patch apps/", "record "}},

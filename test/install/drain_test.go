@@ -23,7 +23,7 @@ import (
 func TestWithTheDrainOffTheChartHasNoneOfItsWebhooks(t *testing.T) {
 	t.Parallel()
 	all := render(t, "drain: {enabled: false}")
-	if hooks := mutatingWebhooks(t, all); len(hooks) != 1 || all["ValidatingWebhookConfiguration/podgate"] != nil {
+	if hooks := mutatingWebhooks(t, all); len(hooks) != 3 || all["ValidatingWebhookConfiguration/podgate"] != nil {
 		t.Errorf("want only the webhook that injects, have %d mutating ones and %v", len(hooks), all["ValidatingWebhookConfiguration/podgate"])
 	}
 }
@@ -206,7 +206,7 @@ func TestReleaseInMidDrainEndsThePause(t *testing.T) {
 	wantText(t, must(release(i.Env, i.name, "--wait=1m")), "Finished 2 drains", "validatingwebhookconfiguration/"+i.name)
 	i.awaitNothingOfTheDrain(d)
 	i.AwaitPods("db", 1)
-	if left := i.configuration().Webhooks; len(left) != 1 || len(i.validating().Webhooks) != 0 {
-		t.Errorf("want only the webhook that injects left, have %d mutating and %d validating ones", len(left), len(i.validating().Webhooks))
+	if left := i.configuration().Webhooks; len(left) != 3 || len(i.validating().Webhooks) != 0 {
+		t.Errorf("want only the webhooks that inject and check access left, have %d mutating and %d validating ones", len(left), len(i.validating().Webhooks))
 	}
 }

@@ -171,7 +171,7 @@ func (p *Podgate) installMutating(ctx context.Context, address string, options P
 		hook := &config.Webhooks[i]
 		hook.ClientConfig = p.byURL(address, hook.ClientConfig.Service)
 		hook.NamespaceSelector = p.narrow(hook.NamespaceSelector)
-		if options.FailClosed && !isDrains(*hook) {
+		if options.FailClosed && hook.Name == "pod.podgate.io" {
 			hook.FailurePolicy = ptr.To(admissionv1.Fail)
 		}
 	}
@@ -197,7 +197,9 @@ func (p *Podgate) byURL(address string, service *admissionv1.ServiceReference) a
 	return admissionv1.WebhookClientConfig{URL: ptr.To("https://" + address + *service.Path), CABundle: p.CA}
 }
 
-func isDrains(hook admissionv1.MutatingWebhook) bool { return hook.Name != "pod.podgate.io" }
+func isDrains(hook admissionv1.MutatingWebhook) bool {
+	return hook.Name == "slice.podgate.io" || hook.Name == "defer.eviction.podgate.io"
+}
 
 // Configuration reads the installation's mutating webhook configuration.
 func (p *Podgate) Configuration(ctx context.Context) (*admissionv1.MutatingWebhookConfiguration, error) {

@@ -122,10 +122,12 @@ func (p *Podgate) makeReplicas(_ context.Context, options PodgateOptions) error 
 	if p.CA, err = certs.Write(dir); err != nil {
 		return err
 	}
+	// Labs share a cluster and its CRDs, so a test that wants companion mode says so.
+	flags := slices.Concat([]string{"--companion=false"}, options.Flags)
 	spec := proc.Spec{Path: binary, Args: p.flags(dir, options), Env: p.environment(options)}
 	for i := range max(1, options.Replicas) {
 		spec.Log = filepath.Join(dir, fmt.Sprintf("replica-%d.log", i))
-		r, err := newReplica(spec, options.Flags)
+		r, err := newReplica(spec, flags)
 		if err != nil {
 			return err
 		}

@@ -92,11 +92,11 @@ func TestWhatRelease010MadeIsAdopted(t *testing.T) {
 // Release 0.1.0 ignored these annotations, so the Ingress serves although they are wrong.
 func TestUpgradeKeepsACopiedIngressServing(t *testing.T) {
 	e := newEnv(t)
-	ingress := e.storeAs010(map[string]string{alb + "inbound-cidrs": "10.0.0.0/8", alb + "backend-protocol": "HTTPS", alb + "healthcheck-port": "9"})
+	ingress := e.storeAs010(map[string]string{alb + "backend-protocol": "HTTPS", alb + "healthcheck-port": "9"})
 	app := e.app("web")
 	e.underLoad("/", func() {
 		e.Must(e.Podgate.StartAll(e.Ctx))
-		e.AwaitWarning(ingress, "UnsupportedAccessControl", alb+"inbound-cidrs")
+		e.AwaitWarning(ingress, "AnnotationsIgnored", alb+"backend-protocol")
 		e.Must(e.Roll(e.Ctx, app))
 		e.AwaitServing(app)
 	})

@@ -59,8 +59,8 @@
 - --{{ $flag }}={{ . }}
 {{- end }}
 {{- end }}
-{{- if $v.companion }}
-- --companion
+{{- if not $v.companion }}
+- --companion=false
 {{- end }}
 {{- if include "podgate.nodeTargets" . }}
 - --node-targets

@@ -20,7 +20,9 @@ namespaceSelector:
   matchLabels: {{- toYaml . | nindent 4 }}
   {{- end }}
   matchExpressions:
+    {{- if not .unlabelled }}
     - {key: podgate.io/inject, operator: Exists}
+    {{- end }}
     - key: kubernetes.io/metadata.name
       operator: NotIn
       values: [kube-system, {{ .root.Release.Namespace | quote }}]

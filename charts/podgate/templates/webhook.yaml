@@ -38,6 +38,38 @@ webhooks:
     objectSelector:
       matchExpressions:
         - {key: podgate.io/inject, operator: NotIn, values: [disabled]}
+  {{- /* webhooks/access/webhook.go says what these two are for. */}}
+  - name: ingress.access.podgate.io
+    {{- include "podgate.webhookClient" (merge (dict "path" "/check-access") $hook) | nindent 4 }}
+    sideEffects: None
+    failurePolicy: Ignore
+    timeoutSeconds: 2
+    rules:
+      - {apiGroups: [networking.k8s.io], apiVersions: [v1], operations: [UPDATE], resources: [ingresses]}
+    {{- include "podgate.webhookNamespaces" (merge (dict "unlabelled" true) $hook) | nindent 4 }}
+    matchConditions:
+      - name: served-by-podgate
+        expression: "'podgate.io/targets' in oldObject.metadata.?finalizers.orValue([])"
+      - name: not-bound
+        expression: "!object.metadata.?annotations[?'podgate.io/target-groups'].hasValue()"
+      - name: edited
+        expression: >-
+          object.spec != oldObject.spec ||
+          object.metadata.?annotations.orValue({}) != oldObject.metadata.?annotations.orValue({})
+  - name: service.access.podgate.io
+    {{- include "podgate.webhookClient" (merge (dict "path" "/check-access") $hook) | nindent 4 }}
+    sideEffects: None
+    failurePolicy: Ignore
+    timeoutSeconds: 2
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [services]}
+    {{- include "podgate.webhookNamespaces" $hook | nindent 4 }}
+    matchConditions:
+      - name: annotated
+        expression: >-
+          object.metadata.?annotations.orValue({}).exists(k, !k.startsWith('podgate.io/') &&
+          !k.startsWith('kubectl.kubernetes.io/') &&
+          oldObject.metadata.?annotations[?k].orValue('') != object.metadata.annotations[k])
   {{- if .Values.drain.enabled }}
   {{- /* webhooks/drain/configuration.go says what each of the rest is for. Those with no path get a secret one from podgate. */}}
   - name: defer.eviction.podgate.io

@@ -51,6 +51,7 @@ func Examine(ctx context.Context, s *survey.Survey, namespace string) *Report {
 		d.checkPolicies(ctx, hook)
 		d.checkControllerAccess()
 		d.checkRegistrar()
+		d.checkCompanion(ctx)
 		d.checkLedger(ctx)
 	} else {
 		d.checkInstaller(ctx)

@@ -23,6 +23,7 @@ const (
 	ReasonNamespaceNotLabelled api.Reason = "NamespaceNotLabelled"
 	ReasonNamespaceNotServed   api.Reason = "NamespaceNotServed"
 	ReasonPodOlderThanLabel    api.Reason = "PodOlderThanLabel"
+	ReasonPodOlderThanBackend  api.Reason = "PodOlderThanBackend"
 	ReasonWebhookMissed        api.Reason = "WebhookMissed"
 	ReasonPodNotInjected       api.Reason = "PodNotInjected"
 	ReasonNoPods               api.Reason = "NoPods"

@@ -29,7 +29,7 @@ func (e *explainer) unbound(ing *topology.Ingress, svc *topology.Service, served
 			link.State, link.Detail = output.Unknown, link.Detail+": another controller's"
 			return link
 		}
-		return link.mark(output.Broken, e.wrongClass(ing))
+		return e.foreign(link, ing)
 	}
 	state := output.Broken
 	if served {
@@ -42,6 +42,14 @@ func (e *explainer) unbound(ing *topology.Ingress, svc *topology.Service, served
 		Reason: api.ReasonNotABackend, Cause: fmt.Sprintf("ingress/%s names no target group for service/%s", ing.Name, svc.Name),
 		Fix: fmt.Sprintf("add %s:PORT=GROUP to its annotation %s", svc.Name, api.AnnotationTargetGroups),
 	})
+}
+
+// foreign marks the link of an Ingress that podgate is not known to serve or to follow.
+func (e *explainer) foreign(link *Link, ing *topology.Ingress) *Link {
+	if e.hasUnseenClass(ing) {
+		return link.mark(output.Unknown, unseenClass(ing))
+	}
+	return link.mark(output.Broken, e.wrongClass(ing))
 }
 
 func (e *explainer) wrongClass(ing *topology.Ingress) Problem {
@@ -88,7 +96,7 @@ func (e *explainer) ingressSubject(ing *topology.Ingress) (*Link, []*topology.Po
 		pods = union(pods, e.podsBehind(link, backend))
 	}
 	if ingress.StandingOf(e.Scope, ing) == ingress.Foreign && (!e.Companion || !tgb.ServedByLBC(e.Scope, ing)) && !e.followsAutoMode(ing) {
-		link.mark(output.Broken, e.wrongClass(ing))
+		e.foreign(link, ing)
 	}
 	return link.add(e.problemsWithoutPods(&plan)...), pods
 }

@@ -77,7 +77,7 @@ func (e *explainer) gate(ctx context.Context, facts *gate.Facts, whole *corev1.P
 	if len(p.Gates) == 0 && facts.OnlyAutoMode {
 		return nil
 	} else if len(p.Gates) == 0 {
-		return e.missingGate(ctx, whole, isTarget(facts))
+		return e.missingGate(ctx, facts, whole)
 	}
 	told, found := survey.Reported(p)
 	if told.Open {
@@ -112,7 +112,7 @@ func (e *explainer) openGate(facts *gate.Facts, told gate.Verdict) *Link {
 	case told.Reason == api.ReasonNotABackend && len(facts.Memberships)+len(facts.Expected) > 0:
 		return link.mark(output.Warning, Problem{
 			Reason: told.Reason, Cause: "the gate opened with no health check, because at that time " + told.Cause,
-			Fix: "nothing, if the backend came later; behind AWS Load Balancer Controller, check that podgate runs with --companion",
+			Fix: "nothing, if the backend came later; behind AWS Load Balancer Controller, check that companion mode is on",
 		})
 	case told.Reason == api.ReasonGateTimeout, told.Reason == api.ReasonReleased, told.Reason == api.ReasonRoleNotAllowed, told.Reason == api.ReasonBindingNotMade:
 		return link.mark(output.Warning, problemOf(told.Problem))
@@ -120,9 +120,9 @@ func (e *explainer) openGate(facts *gate.Facts, told gate.Verdict) *Link {
 	return link
 }
 
-func (e *explainer) missingGate(ctx context.Context, whole *corev1.Pod, isTarget bool) *Link {
+func (e *explainer) missingGate(ctx context.Context, facts *gate.Facts, whole *corev1.Pod) *Link {
 	link, state := &Link{Kind: "gate", Detail: "none"}, output.Warning
-	if isTarget {
+	if isTarget(facts) {
 		state = output.Broken
 	}
 	if whole == nil {
@@ -130,9 +130,16 @@ func (e *explainer) missingGate(ctx context.Context, whole *corev1.Pod, isTarget
 	}
 	p := Problem{Fix: "replace the pod; that one rollout is not yet protected", Command: restart(whole)}
 	own, _ := api.ParseInjectMode(whole.Labels)
+	var mode api.InjectMode
+	if e.Namespace != nil {
+		mode, _ = api.ParseInjectMode(e.Namespace.Labels)
+	}
 	switch {
 	case own == api.InjectDisabled:
 		p = Problem{Reason: ReasonPodNotInjected, Cause: "the pod opts out with the label " + api.LabelInject + "=disabled", Fix: "remove the label from its template"}
+	case e.mayBeBoundUnseen(facts):
+		link.State = output.Unknown // Its Service's link has the cause.
+		return link
 	case !e.Admit(ctx, whole).Gate:
 		p = Problem{
 			Reason: ReasonPodNotInjected, Cause: "podgate leaves this pod alone: it is a Job's or the system's, or it is not known to serve",
@@ -146,6 +153,10 @@ func (e *explainer) missingGate(ctx context.Context, whole *corev1.Pod, isTarget
 		return link
 	case e.labelledBy().IsZero() || !whole.CreationTimestamp.After(e.labelledBy()):
 		p.Reason, p.Cause = ReasonPodOlderThanLabel, "the pod was created before its namespace was labelled, and a gate can be added only at creation"
+	case mode == api.InjectBackends && !whole.CreationTimestamp.After(e.backendSince(facts)):
+		p.Reason = ReasonPodOlderThanBackend
+		p.Cause = "the pod was created before its Service and its Ingress or binding, and with " + api.LabelInject + "=backends only a known backend gets a gate"
+		p.Fix = "replace the pod, and from now on apply those objects first"
 	default:
 		p.Reason, p.Cause = ReasonWebhookMissed, "the pod is newer than its namespace's label, so the webhook did not answer, or the pod was not yet a backend, when it was created"
 		p.Fix = "check the webhook with podgate doctor, then " + p.Fix

@@ -27,6 +27,9 @@ func (e *explainer) services(facts *gate.Facts) (links []*Link) {
 	if served || len(facts.Foreign)+len(facts.Siblings) > 0 {
 		return links
 	}
+	if e.mayBeBoundUnseen(facts) {
+		return append(links, unseenBinding(facts.Services[0]))
+	}
 	if svc := e.meantFor(facts.Pod); svc != nil {
 		return append(links, e.selectsNothing(svc, facts.Pod))
 	}

@@ -110,7 +110,7 @@ func (o *Options) read(ctx context.Context, client *kube.Client, d *appsv1.Deplo
 		return nil, nil
 	}
 	env := environmentOf(ctx, client, d.Namespace, &containers[i])
-	settings, err := o.settingsOf(env.expand(slices.Concat(containers[i].Command, containers[i].Args)), Settings{})
+	settings, err := o.settingsOf(env.expand(slices.Concat(containers[i].Command, containers[i].Args)), Settings{Policy: binding.Policy{Companion: true}})
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the arguments of deployment/%s in %s; correct them, or give --controller-namespace: %w", d.Name, d.Namespace, err)
 	}

@@ -20,6 +20,8 @@ const (
 	ReasonRollingOut    api.Reason = "RollingOut"
 )
 
+const bindingsHidden = "is unknown, because you may not list TargetGroupBindings"
+
 // lower gives the backend a state, unless it has one as bad.
 func (b *Backend) lower(state output.State, reason api.Reason, message string) {
 	order := []output.State{output.OK, output.Unknown, output.Waiting, output.Warning, output.Broken}
@@ -32,6 +34,9 @@ func (b *Backend) count(s *survey.Survey) {
 	b.Live = len(b.bindings) > 0
 	for i := range b.bindings {
 		b.check(s, &b.bindings[i])
+	}
+	if b.unseen {
+		b.lower(output.Unknown, ReasonHealthUnknown, "whether it is bound "+bindingsHidden)
 	}
 	if b.expected {
 		b.lower(output.Waiting, api.ReasonWaitingForBinding, "AWS Load Balancer Controller has yet to make the TargetGroupBinding")

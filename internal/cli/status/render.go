@@ -14,10 +14,10 @@ func (r *Report) Render(page *output.Page) {
 	if len(r.Backends) > 0 {
 		page.Table(r.rows())
 	} else if len(r.Missing) == 0 {
-		page.Line("No backend is bound to a target group%s.", r.where())
+		page.Line("%s.", r.noneBound("No backend", "Whether any backend"))
 	}
 	for _, name := range r.Missing {
-		page.Line("%s is not bound to a target group%s: podgate explain says why.", name, r.where())
+		page.Line("%s: podgate explain says why.", r.notBound(name))
 	}
 	gap := true
 	for _, b := range r.Backends {
@@ -32,6 +32,21 @@ func (r *Report) Render(page *output.Page) {
 	}
 	r.renderProtection(page)
 	page.Notes(r.Notes)
+}
+
+// noneBound takes the sentence's subject for when that is known, and for when it is not.
+func (r *Report) noneBound(known, unknown string) string {
+	if r.mayMissBindings {
+		return unknown + " is bound" + r.where() + " " + bindingsHidden
+	}
+	return known + " is bound to a target group" + r.where()
+}
+
+func (r *Report) notBound(name string) string {
+	if r.mayMissBindings {
+		return "whether " + name + " is bound" + r.where() + " " + bindingsHidden
+	}
+	return name + " is not bound to a target group" + r.where()
 }
 
 func (r *Report) where() string {
@@ -62,12 +77,12 @@ func (b *Backend) name() string { return b.Service + ":" + b.Port }
 // Obstacle says in one line why the report is not healthy.
 func (r *Report) Obstacle() string {
 	if len(r.Missing) > 0 {
-		return r.Missing[0] + " is not bound to a target group" + r.where()
+		return r.notBound(r.Missing[0])
 	}
 	for _, b := range r.Backends {
 		if b.State != output.OK {
 			return fmt.Sprintf("%s has %d of %d healthy (%s); see podgate explain -n %s service/%s", b.name(), b.Healthy, b.Desired, b.Reason, b.Namespace, b.Service)
 		}
 	}
-	return "no backend is bound to a target group" + r.where()
+	return r.noneBound("no backend", "whether any backend")
 }

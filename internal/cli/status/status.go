@@ -26,6 +26,8 @@ type Report struct {
 
 	// namespace is empty for all of them.
 	namespace string
+	// mayMissBindings is set if the user may not list TargetGroupBindings.
+	mayMissBindings bool
 }
 
 // Backend is a Service port that is bound to target groups.
@@ -55,13 +57,15 @@ type Backend struct {
 	service  *topology.Service
 	bindings []binding.Binding
 	expected bool
+	// unseen is set if only its pods' gates suggest a binding, which the user may not list.
+	unseen bool
 	// ingresses are those that lead here, whoever serves them.
 	ingresses []string
 }
 
 // Read reports on the backends that match the filter. The namespace is the survey's.
 func Read(ctx context.Context, s *survey.Survey, namespace string, filter Filter) *Report {
-	r := &Report{Backends: []*Backend{}, namespace: namespace}
+	r := &Report{Backends: []*Backend{}, namespace: namespace, mayMissBindings: s.MayMissBindings()}
 	workloads, err := s.Client.Workloads(ctx, namespace)
 	if err != nil {
 		s.Note("Deployments or StatefulSets cannot be listed, so pods that they have yet to make are not waited for")
@@ -111,10 +115,27 @@ func collect(s *survey.Survey, filter Filter) []*Backend {
 			b.expected = !slices.ContainsFunc(b.bindings, func(b binding.Binding) bool { return b.Observed })
 		}
 	}
+	if s.MayMissBindings() {
+		c.addUnseen()
+	}
 	slices.SortFunc(c.all, func(a, b *Backend) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Service, b.Service), cmp.Compare(a.Port, b.Port))
 	})
 	return c.all
+}
+
+// addUnseen adds the Services with a pod that a load balancer has vouched for or is awaited for, though
+// none is known to send to it.
+func (c *backends) addUnseen() {
+	unaccounted := func(p *topology.Pod) bool {
+		told, found := survey.Reported(p)
+		return found && told.Reason != api.ReasonNotABackend && !c.FrontOf(c.Store.ServicesOf(p)...).Backend
+	}
+	for _, svc := range c.Store.Services.All() {
+		if len(svc.Ports) > 0 && slices.ContainsFunc(c.PodsOf(svc), unaccounted) {
+			c.at(svc.Namespace, topology.Backend{Service: svc.Name, Port: strconv.Itoa(int(svc.Ports[0].Port))}).unseen = true
+		}
+	}
 }
 
 func (c *backends) at(namespace string, backend topology.Backend) *Backend {

@@ -43,7 +43,11 @@ type Owner struct {
 
 // Action sends all traffic to the group Serving, or with none answers 503. Warming is a group at
 // weight 0, so that the load balancer checks its targets.
-type Action struct{ Serving, Warming string }
+type Action struct {
+	Serving, Warming string
+	// Forbidden makes that answer 403.
+	Forbidden bool
+}
 
 func ruleOf(in types.Rule) *Rule {
 	priority, _ := strconv.ParseInt(aws.ToString(in.Priority), 10, 32) // The default rule's is a word.
@@ -55,6 +59,8 @@ func ruleOf(in types.Rule) *Rule {
 			r.readForward(action.ForwardConfig.TargetGroups)
 		case action.TargetGroupArn != nil:
 			r.readForward([]types.TargetGroupTuple{{TargetGroupArn: action.TargetGroupArn}})
+		case action.FixedResponseConfig != nil && aws.ToString(action.FixedResponseConfig.StatusCode) == "403":
+			r.Action.Forbidden = true
 		case action.FixedResponseConfig == nil || aws.ToString(action.FixedResponseConfig.StatusCode) != "503":
 			r.Altered = true
 		}
@@ -97,8 +103,12 @@ func (inv *Inventory) wrote(r *Rule, owner Owner) {
 
 func (a Action) actions() []types.Action {
 	if a.Serving == "" {
-		unavailable := &types.FixedResponseActionConfig{StatusCode: aws.String("503"), ContentType: aws.String("text/plain")}
-		return []types.Action{{Type: types.ActionTypeEnumFixedResponse, FixedResponseConfig: unavailable}}
+		status := "503"
+		if a.Forbidden {
+			status = "403"
+		}
+		response := &types.FixedResponseActionConfig{StatusCode: &status, ContentType: aws.String("text/plain")}
+		return []types.Action{{Type: types.ActionTypeEnumFixedResponse, FixedResponseConfig: response}}
 	}
 	groups := []types.TargetGroupTuple{{TargetGroupArn: &a.Serving, Weight: aws.Int32(1)}}
 	if a.Warming != "" {

@@ -1,0 +1,60 @@
+package explain
+
+import (
+	"slices"
+	"time"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/cli/output"
+	"github.com/podgate/podgate/internal/gate"
+	"github.com/podgate/podgate/internal/kube/topology"
+)
+
+// mayBeBoundUnseen reports whether a pod that seems to be no target may have a binding that the user may not list.
+func (e *explainer) mayBeBoundUnseen(facts *gate.Facts) bool {
+	return len(facts.Services) > 0 && !isTarget(facts) && e.MayMissBindings()
+}
+
+func unseenBinding(svc *topology.Service) *Link {
+	return ok("targetgroupbinding", "", "not visible").mark(output.Unknown, Problem{
+		Cause: "you may not list TargetGroupBindings, so whether one has service/" + svc.Name + " as its backend is unknown",
+		Fix:   "ask somebody who may, or have your role allow it",
+	})
+}
+
+// hasUnseenClass reports whether an Ingress that podgate does not serve may be one of a controller that it
+// follows. One that names target groups was written for podgate.
+func (e *explainer) hasUnseenClass(ing *topology.Ingress) bool {
+	_, annotated := ing.Annotations[api.AnnotationTargetGroups]
+	return e.MayMissClasses() && e.MayMissBindings() && !annotated && ing.ClassName != api.Name
+}
+
+func unseenClass(ing *topology.Ingress) Problem {
+	return Problem{
+		Cause: "you may list neither IngressClasses nor TargetGroupBindings, so who serves ingress/" + ing.Name + " is unknown",
+		Fix:   "ask somebody who may, or have your role allow it",
+	}
+}
+
+// backendSince returns the earliest that a pod's Services can have had a load balancer, or zero.
+func (e *explainer) backendSince(facts *gate.Facts) time.Time {
+	var times []time.Time
+	for _, svc := range facts.Services {
+		add := func(created time.Time) {
+			times = append(times, slices.MaxFunc([]time.Time{svc.Created, created}, time.Time.Compare))
+		}
+		if svc.NamesGroups() || svc.LoadBalancerClass != "" {
+			add(svc.Created)
+		}
+		for _, ing := range e.Store.IngressesOf(svc.Key()) {
+			add(ing.Created)
+		}
+		for _, b := range slices.Concat(e.Store.BindingsOf(svc.Key()), e.Store.AutoModeBindingsOf(svc.Key())) {
+			add(b.Created)
+		}
+	}
+	if len(times) == 0 {
+		return time.Time{}
+	}
+	return slices.MinFunc(times, time.Time.Compare)
+}

@@ -1,0 +1,103 @@
+package managed
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/podgate/podgate/internal/api"
+	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/managed/inventory"
+	"github.com/podgate/podgate/internal/problem"
+)
+
+// podgate enforces no access control. So no rule may forward to a backend for which one is asked, and
+// an edit that would close a route in that way is refused.
+
+// forbidden is the action of such a rule.
+var forbidden = inventory.Action{Forbidden: true}
+
+// accessControls names the annotations that ask to keep clients from one Service of an Ingress, bar
+// those that its owner has accepted to lose. The Service may be nil.
+func accessControls(ing *topology.Ingress, svc *topology.Service) (names []string) {
+	var ofService api.ForeignAnnotations
+	if svc != nil {
+		ofService = svc.Foreign
+	}
+	for _, a := range unaccepted(ing, ofService) {
+		if a.Effect == api.Restricts {
+			names = append(names, a.Name)
+		}
+	}
+	return names
+}
+
+// CheckIngressEdit returns why an edit must be refused, or nil.
+func (o *Options) CheckIngressEdit(before, after *topology.Ingress) *problem.Problem {
+	if !o.isLive(before) || !o.Manages(after) {
+		return nil
+	}
+	controlsOf := func(ing *topology.Ingress, r topology.Route) []string {
+		return accessControls(ing, o.Store.Services.Get(ing.Namespace, r.Backend.Service))
+	}
+	type place struct{ host, path string }
+	openPlaces, openServices := map[place]bool{}, map[string]bool{}
+	for _, r := range before.Routes {
+		if r.Action == topology.NoAction && len(controlsOf(before, r)) == 0 {
+			openPlaces[place{r.Host, r.Path}] = true
+			openServices[r.Backend.Service] = true
+		}
+	}
+	for _, r := range after.Routes {
+		wasOpen := openPlaces[place{r.Host, r.Path}] || openServices[r.Backend.Service]
+		if names := controlsOf(after, r); wasOpen && len(names) > 0 {
+			return wouldClose(after, names)
+		}
+	}
+	return nil
+}
+
+// CheckServiceEdit returns why an edit must be refused, or nil.
+func (o *Options) CheckServiceEdit(before, after *topology.Service) *problem.Problem {
+	for _, ing := range o.Store.IngressesOf(after.Key()) {
+		if names := accessControls(ing, after); o.isLive(ing) && len(names) > 0 && len(accessControls(ing, before)) == 0 {
+			return wouldClose(ing, names)
+		}
+	}
+	return nil
+}
+
+// isLive goes by the status, since a replica that does not lead knows no rules.
+func (o *Options) isLive(ing *topology.Ingress) bool {
+	return o.Manages(ing) && !ing.Deleting() && len(ing.Hostnames) > 0
+}
+
+func wouldClose(ing *topology.Ingress, names []string) *problem.Problem {
+	return problem.New(api.ReasonUnsupportedAccessControl,
+		"managed mode enforces no access control, so with %s, routes that ingress/%s serves would answer 403", listNames(names), ing.Name).
+		WithFix("enforce it in the application or on the load balancer, and list the annotations in the Ingress's annotation %s; "+
+			"to stop serving a route, remove it", api.AnnotationIgnore)
+}
+
+// forbidKeptRules closes the rules that no claim renews, such as those that a mistake has frozen.
+func (l *listener) forbidKeptRules() {
+	for _, r := range l.ownRules(l.Listener) {
+		owner, g := l.byTag[r.Owner.Ingress], l.aws.GroupByARN(r.Action.Serving)
+		if owner == nil || g == nil || !owner.observed.managed || l.isTakenOver(r, owner) {
+			continue
+		}
+		names := accessControls(owner.Ingress, l.opts.Store.Services.Get(g.Service.Namespace, g.Service.Name))
+		if len(names) == 0 {
+			continue
+		}
+		s := step{action: "close rule", subject: r.ARN, namespace: owner.Namespace}
+		if err := l.change(l.read, s, func(ctx context.Context) error { return l.aws.SetAction(ctx, r, forbidden) }); err != nil {
+			owner.warn(awsProblem(err, fmt.Sprintf("cannot close the rule for %s, which serves without %s", r.Match, listNames(names))))
+		}
+	}
+}
+
+// isTakenOver reports whether a claim decides what the rule does.
+func (l *listener) isTakenOver(r *inventory.Rule, owner *ingress) bool {
+	return l.rules[r.Match] == r && slices.ContainsFunc(l.won, func(c claim) bool { return c.match == r.Match && (c.by != owner || c.spec != nil) })
+}
