@@ -123,6 +123,9 @@ func stay(d api.Drain) step { return step{d, lookAgain} }
 // Reconcile brings a pod's gate in line with its drain, and takes the drain one step further.
 func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	pod := r.Sources.Store.Pods.Get(req.Namespace, req.Name)
+	if restored, err := r.restoreRecord(ctx, req.NamespacedName, pod); restored {
+		return ctrlutil.Result(err, lookAgain)
+	}
 	t := r.track(req.NamespacedName, pod)
 	if t == nil {
 		if pod.Draining() {

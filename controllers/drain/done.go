@@ -2,6 +2,7 @@ package drain
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/drain"
+	"github.com/podgate/podgate/internal/kube/topology"
 )
 
 const (
@@ -28,9 +30,12 @@ func (p *pass) done(ctx context.Context, d api.Drain) (step, error) {
 		p.doneAt = now
 	}
 	switch {
-	case !d.Final && now.Sub(p.doneAt) >= drain.UndoAfter && now.Sub(d.Since) >= drain.UndoAfter:
+	case !d.Final && min(now.Sub(p.doneAt), now.Sub(d.Since)) >= drain.UndoDelay(&d):
 		p.admission.backOff(&d)
 		return moveTo(drain.Undo(d, now)), nil
+	case !d.Reopen && p.needsReadyToBeEvicted(&d):
+		d.Reopen = true
+		return moveTo(d), nil
 	case drain.IsParted(p.pod):
 		return p.endParted(ctx, d)
 	case d.Evict || p.passedOver(ctx, d):
@@ -41,6 +46,15 @@ func (p *pass) done(ctx context.Context, d api.Drain) (step, error) {
 		return step{d, evictEvery}, err
 	}
 	return stay(d), nil // Its caller asks again. The change of phase has woken an owner.
+}
+
+// needsReadyToBeEvicted is for a budget that wants no healthy pod, and has none. The API server lets only a
+// Ready pod pass that.
+func (p *pass) needsReadyToBeEvicted(d *api.Drain) bool {
+	isEvicted := d.By == api.ByEviction || d.Evict
+	return isEvicted && d.Withdrawn && slices.ContainsFunc(p.Sources.Store.BudgetsOf(p.pod), func(b *topology.Budget) bool {
+		return b.DesiredHealthy == 0 && !b.Allows && !b.EvictsUnready
+	})
 }
 
 // passedOver reports whether a ReplicaSet that was handed the pod has kept it, or would delete another first.
@@ -60,8 +74,8 @@ func (p *pass) endParted(ctx context.Context, d api.Drain) (step, error) {
 	if err != nil {
 		return step{}, err
 	}
-	owed := d.By == api.ByOwner || d.Evict
-	if set == nil && owed && d.Set.UID != "" || p.optedOut() {
+	retired := set == nil && d.Set.UID != "" || set != nil && set.Replicas == 0
+	if retired || p.optedOut() {
 		return moveTo(drain.HandBack(d, api.RankFirst, now)), nil
 	}
 	var standing drain.Standing
@@ -69,15 +83,16 @@ func (p *pass) endParted(ctx context.Context, d api.Drain) (step, error) {
 		standing = drain.StandingIn(p.Sources.Store, set, p.pod)
 	}
 	switch {
+	case standing.Wanted && d.By == api.ByOwner && !d.Evict:
+		return moveTo(drain.Undo(d, now)), nil // It has been scaled up again.
 	case standing.Wanted:
 		// It could not replace the pod, as under a quota, and only the end of a pod of its own wakes it.
-		d.Evict = owed
 		return moveTo(drain.HandBack(d, "", now)), nil
 	case standing.First && d.By == api.ByOwner:
 		return moveTo(drain.HandBack(d, api.RankFirst, now)), nil
 	}
 
-	if owed {
+	if d.By == api.ByOwner || d.Evict {
 		_, err = p.evict(ctx, &d)
 	}
 	if standing.First && p.partingBlocksBudget(ctx, &d) {

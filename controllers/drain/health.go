@@ -52,6 +52,9 @@ func (h *health) hasHealthyBesides(pods []*topology.Pod) bool { return h.hasBesi
 
 func isHealthy(s targetgroup.Status) bool { return s.State == targetgroup.Healthy }
 
+// needsNoWait also holds in a group that no load balancer uses, where a target never turns healthy.
+func needsNoWait(s targetgroup.Status) bool { return isHealthy(s) || s.NotInUse() }
+
 func isRegistered(s targetgroup.Status) bool {
 	return s.State != targetgroup.Draining && s.State != targetgroup.Unregistered
 }

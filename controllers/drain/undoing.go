@@ -8,6 +8,7 @@ import (
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/binding"
 	"github.com/podgate/podgate/internal/drain"
+	"github.com/podgate/podgate/internal/kube/topology"
 )
 
 // scaleDownTime is how long a pod that was handed back keeps the highest deletion cost, so that its
@@ -42,6 +43,22 @@ func (p *pass) servesAgain(ctx context.Context) bool {
 	}
 	return p.pod.Ready && !p.pod.Waiting() && !slices.ContainsFunc(p.usable(), func(b *binding.Binding) bool {
 		h, answered := p.health.read(ctx, b, successorReadEvery)
-		return !answered || !h.has(p.pod, isHealthy)
+		return !answered || !h.has(p.pod, needsNoWait)
 	})
+}
+
+// restoreRecord undoes the drain of a parted pod whose record somebody has removed. Nothing else knows its
+// ReplicaSet, so the pod would outlive every rollout.
+func (r *Reconciler) restoreRecord(ctx context.Context, key topology.Key, pod *topology.Pod) (restored bool, _ error) {
+	t := *r.memory.drains.At(key)
+	if t == nil || pod == nil || pod.UID != t.meta.UID || pod.Drain != nil || pod.Deleting() {
+		return false, nil
+	}
+	before := *pod
+	before.Drain = &t.seen
+	if !drain.IsParted(&before) {
+		return false, nil
+	}
+	err := drain.Write(ctx, r.Cluster, &before, new(drain.Undo(t.seen, time.Now())))
+	return !drain.IsRefusal(err), err
 }

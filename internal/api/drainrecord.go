@@ -136,6 +136,8 @@ type DrainPlan struct {
 
 	// Reopen is set if the gate opens again at DrainDone, because the caller may need the pod to be Ready.
 	Reopen bool `json:"reopen,omitempty"`
+	// AsksAfterSeconds is how long the pod must then be Ready before its owner asks again.
+	AsksAfterSeconds int64 `json:"asksAfterSeconds,omitempty"`
 	// Evict is set if nobody will ask again, so that podgate evicts the pod. Final is set if that is never undone.
 	Evict bool `json:"evict,omitempty"`
 	Final bool `json:"final,omitempty"`

@@ -25,6 +25,8 @@ type Controller struct {
 	Replicas int
 	// MinAvailable is how many pods a rollout keeps available.
 	MinAvailable int
+	// AsksAfter is for how many seconds a StatefulSet needs a pod to be Ready before it asks for it again.
+	AsksAfter int64
 	// Owner is set for a ReplicaSet that has a controller.
 	Owner *metav1.OwnerReference
 	// Recreate, Surges, AtOnce and Flips mean what they do in [Workload].
@@ -61,6 +63,7 @@ func OfStatefulSet(in *appsv1.StatefulSet) *Controller {
 		atOnce = max(1, scaled(rolling.MaxUnavailable, c.Replicas))
 	}
 	c.MinAvailable = max(0, c.Replicas-atOnce)
+	c.AsksAfter = int64(in.Spec.MinReadySeconds)
 	return c
 }
 

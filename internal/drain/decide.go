@@ -18,7 +18,8 @@ const (
 	Start
 	// Join has the caller ask again, for a pod that has a record already.
 	Join
-	// Refuse has the caller ask again, and records nothing: the pod's owner or its budget cannot spare it yet.
+	// Refuse has the caller ask again, and records nothing: the pod's owner or its budget cannot spare it yet,
+	// or its last drain is still being undone.
 	Refuse
 )
 
@@ -61,8 +62,10 @@ func Decide(f *Facts) Verdict {
 		return Verdict{Why: OptedOut}
 	case f.drainIsOver():
 		return Verdict{Why: Finished}
-	case f.By == api.ByOwner && f.Workload.Recreate && f.Workload.Emptied:
+	case f.By == api.ByOwner && f.Workload.Recreate && f.Workload.Emptied && f.Workload.Replicas > 0:
 		return Verdict{Why: Recreating}
+	case f.IsComingBack():
+		return Verdict{Action: Refuse}
 	case f.joinsDrain():
 		return Verdict{Action: Join}
 	case f.Shortfall != nil:
@@ -114,9 +117,21 @@ func (f *Facts) mustNotWait() bool {
 	return f.DryRun || f.Pinned || f.Pod.Deleting() || f.Pod.Finished || f.Node.Lost || f.Workload.endsItsOwnPods()
 }
 
+// drainIsOver gives an undo as much time as the drain had.
 func (f *Facts) drainIsOver() bool {
 	d := f.Pod.Drain
-	return d != nil && d.Phase != api.DrainUndoing && (d.Phase == api.DrainDone || !f.Now.Before(d.Deadline))
+	switch {
+	case d == nil:
+		return false
+	case d.Phase == api.DrainUndoing:
+		return d.Out && f.Now.Sub(d.Since) >= d.Deadline.Sub(d.Asked)
+	}
+	return d.Phase == api.DrainDone || !f.Now.Before(d.Deadline)
+}
+
+// IsComingBack reports whether the pod's drain is being undone, and the pod still counts as out.
+func (f *Facts) IsComingBack() bool {
+	return f.Pod.Drain.IsOut() && f.Pod.Drain.Phase == api.DrainUndoing
 }
 
 // joinsDrain is false for a delete of a pod whose eviction waits for its budget, since no budget delays a delete.

@@ -167,7 +167,10 @@ func TestDecide(t *testing.T) {
 
 		{"asked again", []setup{pod(draining(api.ByOwner, api.DrainHolding, time.Minute))}, "join"},
 		{"asked again, after opting out", []setup{pod(draining(api.ByOwner, api.DrainHolding, time.Minute), annotated(api.AnnotationDrain, "false"))}, drain.OptedOut},
-		{"asked again, while it is being undone", []setup{pod(draining(api.ByOwner, api.DrainUndoing, -time.Minute))}, "join"},
+		{"asked again, while it is being undone", []setup{pod(draining(api.ByOwner, api.DrainUndoing, -time.Minute))}, "refuse"},
+		{"the old colour, a Recreate Deployment, is scaled to zero", []setup{
+			all(hook(nil)), second(ownedBy(drain.KindReplicaSet, "green")), recreate, emptied, func(w *world) { w.deployment.Replicas = new(int32(0)) },
+		}, unparted},
 		{"asked again, at the deadline", []setup{pod(draining(api.ByOwner, api.DrainWaiting, 0))}, drain.Finished},
 		{"asked again, when done", []setup{pod(draining(api.ByOwner, api.DrainDone, time.Minute))}, drain.Finished},
 

@@ -132,3 +132,14 @@ func TestQueueCountsOneCallForEachService(t *testing.T) {
 		t.Errorf("want one more call for the Service that is not queued, have %s", wait)
 	}
 }
+
+func TestDrainThatEndsEarlyKeepsItsWarning(t *testing.T) {
+	d := api.Drain{DrainPlan: api.DrainPlan{WaitSeconds: 30}}
+	d.Phase, d.HoldUntil = api.DrainHolding, now.Add(time.Second)
+	for _, outcome := range []api.DrainOutcome{api.OutcomeUnconfirmed, api.OutcomeNoSuccessor} {
+		d.Outcome = outcome
+		if have := drain.EndEarly(d, now).Outcome; have != outcome {
+			t.Errorf("want %s, have %s", outcome, have)
+		}
+	}
+}

@@ -149,6 +149,7 @@ func draining(by api.Caller, phase api.DrainPhase, left time.Duration) edit {
 		d := api.Drain{Version: api.DrainVersion, UID: p.UID}
 		d.By, d.Asked, d.Deadline = by, tt.Epoch, now.Add(left)
 		d.Phase, d.Out = phase, phase != api.DrainWaiting
+		d.Since = now
 		d.Withdrawn = d.Out && phase != api.DrainUndoing
 		annotated(api.AnnotationDrainState, d.Encode())(p)
 	}

@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -69,6 +70,11 @@ func End(d api.Drain, outcome api.DrainOutcome, now time.Time) api.Drain {
 	return Enter(d, api.DrainDone, now)
 }
 
+// UndoDelay is how long a drain that is done waits for its pod to go.
+func UndoDelay(d *api.Drain) time.Duration {
+	return UndoAfter + time.Duration(d.AsksAfterSeconds)*time.Second
+}
+
 // Undo returns a drain whose pod goes back into service.
 func Undo(d api.Drain, now time.Time) api.Drain {
 	d.Outcome = api.OutcomeUndone
@@ -82,7 +88,7 @@ func Undo(d api.Drain, now time.Time) api.Drain {
 // out of its groups for all of the hold but the slack, which is there for a late deregistration.
 func EndEarly(d api.Drain, now time.Time) api.Drain {
 	if d.Phase == api.DrainHolding && d.HoldUntil.Sub(now) <= Slack(d.Wait()) {
-		return End(d, api.OutcomeDrained, now)
+		return End(d, cmp.Or(d.Outcome, api.OutcomeDrained), now)
 	}
 	return End(d, api.OutcomeCutShort, now)
 }
@@ -99,7 +105,7 @@ func EndOverdue(d api.Drain, deadline, now time.Time) api.Drain {
 
 // Abandoned reports whether a drain is so far past its end that no controller can be at work on it.
 func Abandoned(d *api.Drain, now time.Time) bool {
-	return now.Sub(d.Deadline) > time.Minute/2 && now.Sub(d.Since) > UndoAfter+time.Minute/2
+	return now.Sub(d.Deadline) > time.Minute/2 && now.Sub(d.Since) > UndoDelay(d)+time.Minute/2
 }
 
 // BelongsTo reports whether it is for the installation in a namespace to finish a pod's drain. Another

@@ -63,6 +63,7 @@ func newPlan(f *Facts, v Verdict, pod *corev1.Pod) api.DrainPlan {
 	// StatefulSet stops asking for one, and a budget may refuse to let one go.
 	prefersUnready := w.Kind == KindDaemonSet || w.Kind == KindReplicaSet || w.Kind == kindReplicationController
 	plan.Reopen = f.Pod.Ready && (f.By != api.ByOwner || !prefersUnready)
+	plan.AsksAfterSeconds = w.AsksAfter
 	// A DaemonSet picks among its Ready pods at random, and only a gate can make this one unready.
 	plan.Evict = f.By == api.ByOwner && w.Kind == KindDaemonSet && len(f.Pod.Gates) == 0
 	if earlier := f.Pod.Drain; earlier.IsAsked() && earlier.Evict {
@@ -90,13 +91,8 @@ func Unparted(d api.Drain) api.Drain {
 	return d
 }
 
-// Joined returns a drain with what one more request adds to it. One that was being undone begins again.
-func Joined(d api.Drain, f *Facts, pod *corev1.Pod, timeout time.Duration) api.Drain {
-	if d.Phase == api.DrainUndoing {
-		d.DrainRequest = newRequest(f, timeout)
-		d.DrainProgress = api.DrainProgress{Phase: api.DrainWaiting, Since: d.Asked, Parted: d.Parted, Rank: d.Rank}
-		d.Evict = false
-	}
+// Joined returns a drain with what one more request adds to it.
+func Joined(d api.Drain, f *Facts, pod *corev1.Pod) api.Drain {
 	if d.Phase == api.DrainWaiting && f.Now.Sub(d.LastAsked) >= askedEvery {
 		d.LastAsked = f.Now.UTC()
 	}

@@ -44,6 +44,8 @@ type Workload struct {
 	Emptied bool
 	// Keeps is how many pods the workload keeps available, if that is known.
 	Keeps *int
+	// AsksAfter means what it does in [Controller].
+	AsksAfter int64
 	// AtOnce is how many pods a DaemonSet replaces at a time.
 	AtOnce int
 	// Flips names the Service whose selector a Rollout turns to each revision that it promotes.
@@ -89,6 +91,7 @@ func (f *Facts) Confirm(ctx context.Context, cluster Cluster, pod *corev1.Pod) e
 	}
 	w.Emptied = ref.Kind == KindReplicaSet && owner.Replicas == 0
 	w.AtOnce = owner.AtOnce
+	w.AsksAfter = owner.AsksAfter
 	if ref.Kind != KindReplicaSet || owner.Owner == nil {
 		w.Keeps = &owner.MinAvailable
 		return nil

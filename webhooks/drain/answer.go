@@ -48,6 +48,9 @@ func retryAfter(d *api.Drain, now time.Time) time.Duration {
 
 // notYourTurn answers a request that is not recorded.
 func (r *request) notYourTurn(f *drain.Facts) admission.Response {
+	if f.IsComingBack() {
+		return r.tryAgain("the pod's last drain is being undone, and a new one can start once it is back in service")
+	}
 	if f.Shortfall == nil {
 		return r.tryAgain("another pod of the same controller is being drained, and this one must serve until that is over")
 	}

@@ -1,6 +1,7 @@
 package drain_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -193,6 +194,20 @@ func TestEvictorsRefusedRequestIsNotRemembered(t *testing.T) {
 	req.UserInfo.Username = descheduler
 	if have := describe(s.Handle(t.Context(), req)); have != "429" || s.drainOf(pod) != nil {
 		t.Errorf("have %s and the drain %+v", have, s.drainOf(pod))
+	}
+}
+
+func TestEvictorGetsOneDrainAtATimeWherePodgateMayNotEvict(t *testing.T) {
+	s := newServer()
+	s.evictErr = apierrors.NewForbidden(corev1.Resource("pods"), "web-0", errors.New("a policy says no"))
+	s.appOf(3, "web", 0)
+	for i, name := range []string{"web-0", "web-1"} {
+		req := evicting(s.pods[name], &metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}})
+		req.UserInfo.Username = descheduler
+		req.Object.Raw = bytes.Replace(req.Object.Raw, []byte(`"metadata":{`), []byte(`"metadata":{"annotations":{"podgate.io/deferred":"true"}`), 1)
+		if have := describe(s.Handle(t.Context(), req)); have != "429" || (s.drainOf(s.pods[name]) != nil) != (i == 0) {
+			t.Errorf("%s: have %s and the drain %+v", name, have, s.drainOf(s.pods[name]))
+		}
 	}
 }
 

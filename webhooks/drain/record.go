@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
@@ -134,8 +135,8 @@ func (h *Handler) start(ctx context.Context, r *request, f *drain.Facts, v drain
 }
 
 func (h *Handler) join(ctx context.Context, r *request, f *drain.Facts, pod *corev1.Pod) (admission.Response, error) {
-	d := drain.Joined(*f.Pod.Drain, f, pod, h.Timeout)
-	if d.Evict && !f.Pod.Drain.Evict || f.Pod.Drain.Phase == api.DrainUndoing {
+	d := drain.Joined(*f.Pod.Drain, f, pod)
+	if d.Evict && !f.Pod.Drain.Evict {
 		if refusal, err := h.tryEviction(ctx, r, &d); refusal != nil || err != nil {
 			return refuseWith(refusal), err
 		}
@@ -167,12 +168,22 @@ func (h *Handler) tryEviction(ctx context.Context, r *request, d *api.Drain) (*m
 		return &refusal.ErrStatus, nil
 	case strings.Contains(err.Error(), webhookDenial):
 		return nil, fmt.Errorf("%w: %w", errOtherWebhook, err)
+	case drain.IsRefusal(err) && r.Deferred && h.awaitsRetryOf(r):
+		return r.tryAgain("podgate may not evict, so it drains one pod at a time for this caller: %v", err).Result, nil
 	case drain.IsRefusal(err):
 		r.Deferred = false
 		*d = drain.WithoutEviction(*d)
 		return nil, nil
 	}
 	return nil, err
+}
+
+// awaitsRetryOf reports whether another pod of the namespace is being drained for the same caller, and waits
+// for it to ask again. An evictor that goes on to its next pod would otherwise have them all taken out.
+func (h *Handler) awaitsRetryOf(r *request) bool {
+	return slices.ContainsFunc(h.Sources.Store.DrainingPods(r.key.Namespace), func(p *topology.Pod) bool {
+		return p.Name != r.key.Name && p.Drain.IsAsked() && p.Drain.User == r.User && !p.Drain.Evict
+	})
 }
 
 // The API server tells these apart only in words. A webhook may deny with any code.

@@ -45,7 +45,7 @@ func (e *explainer) outlook(d *api.Drain) string {
 	case d.Phase == api.DrainDone && d.Final:
 		return "podgate evicts it as soon as its budget allows"
 	case d.Phase == api.DrainDone:
-		return fmt.Sprintf("the pod may go now, and goes back into service if it is still there in %s", until(d.Since.Add(drain.UndoAfter)))
+		return fmt.Sprintf("the pod may go now, and goes back into service if it is still there in %s", until(d.Since.Add(drain.UndoDelay(d))))
 	case d.Phase == api.DrainHolding && d.HoldUntil.Before(d.Deadline):
 		return fmt.Sprintf("the pod may go in %s", until(d.HoldUntil))
 	}
