@@ -26,6 +26,11 @@ func (p *pass) done(ctx context.Context, d api.Drain) (step, error) {
 	if d.Outcome == api.OutcomeDrained && d.Withdrawn && p.lostMark() && now.Before(p.deadline(&d)) {
 		return moveTo(drain.Enter(d, api.DrainDeregistering, now)), nil
 	}
+	if p.peersChanged(&d) && now.Before(p.deadline(&d)) {
+		p.doneAt = time.Time{}
+		d.Outcome = ""
+		return moveTo(drain.Enter(d, api.DrainWaiting, now)), nil
+	}
 	if p.doneAt.IsZero() {
 		p.doneAt = now
 	}
@@ -46,6 +51,22 @@ func (p *pass) done(ctx context.Context, d api.Drain) (step, error) {
 		return step{d, evictEvery}, err
 	}
 	return stay(d), nil // Its caller asks again. The change of phase has woken an owner.
+}
+
+// peersChanged is for a pod that was let go while it is still a target. The pods that it relied on may have
+// left since, or one may have turned healthy, so that a drain now saves requests.
+func (p *pass) peersChanged(d *api.Drain) bool {
+	if d.Withdrawn || d.Set != nil && !d.Parted {
+		return false
+	}
+	switch d.Outcome {
+	case api.OutcomeHeld:
+		return d.Successor && p.groupsWithHealthyPeer(d) < p.reliedOn
+	case api.OutcomeNoSuccessor:
+		return d.WaitSeconds > 0 && p.groupsWithHealthyPeer(d) > 0
+	default:
+		return false
+	}
 }
 
 // needsReadyToBeEvicted is for a budget that wants no healthy pod, and has none. The API server lets only a

@@ -25,6 +25,9 @@ type tracked struct {
 	// since is when this leader first saw the drain.
 	since, queuedAt, awaitedSince, confirmedAt, doneAt, evictedAt time.Time
 
+	// reliedOn is how many of its groups had another healthy pod when the pod was left to its own hold.
+	reliedOn int
+
 	// These are by the ARN of a group.
 	servesIn sets.Set[string]
 	awaited  map[string]sets.Set[types.UID]

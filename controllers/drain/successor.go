@@ -56,6 +56,16 @@ func (p *pass) othersBehind(b *binding.Binding, d *api.Drain) []*topology.Pod {
 	})
 }
 
+// groupsWithHealthyPeer counts the bindings behind which another pod's gate shows that it serves.
+func (p *pass) groupsWithHealthyPeer(d *api.Drain) (n int) {
+	for i := range p.bindings {
+		if slices.ContainsFunc(p.othersBehind(&p.bindings[i], d), drain.SeenHealthy) {
+			n++
+		}
+	}
+	return n
+}
+
 // isEmptied is false for a pod that the controller has made since, as when a rollout is undone.
 func isEmptied(d *api.Drain, p *topology.Pod) bool {
 	return d.Emptied != "" && p.Controller == d.Emptied && p.Created.Before(d.Asked.Truncate(time.Second))

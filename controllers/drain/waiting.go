@@ -99,6 +99,7 @@ func (p *pass) leave(ctx context.Context, d api.Drain) step {
 	case mayWait && !p.hasTurn(&d):
 		return step{d, p.Targets.RetryAfter(p.usable())}
 	case d.WaitSeconds == 0 && d.Cause != api.CauseBacklog && !p.isLate():
+		p.reliedOn = p.groupsWithHealthyPeer(&d)
 		return moveTo(drain.End(d, outcomeOfHeld(last), now))
 	}
 	return moveTo(p.withdraw(d, last))

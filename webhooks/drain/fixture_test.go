@@ -40,6 +40,8 @@ type server struct {
 	cache tt.Cluster
 	pods  map[string]*corev1.Pod
 	calls int
+	// latency is how long the read of a pod takes.
+	latency time.Duration
 	// besideLBC has later apps bound by a TargetGroupBinding, and deployed gives them a Deployment.
 	besideLBC, deployed bool
 	// evictErr fails the trial of an eviction, and patchErr every patch.
@@ -84,6 +86,7 @@ func (s *server) appOf(replicas int, name string, sleep int64) *corev1.Pod {
 
 func (s *server) Pod(_ context.Context, key topology.Key) (*corev1.Pod, error) {
 	s.calls++
+	time.Sleep(s.latency)
 	return s.pods[key.Name], nil
 }
 

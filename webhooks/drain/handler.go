@@ -28,8 +28,10 @@ const (
 const (
 	// answerWithin is less than the webhooks' timeout, after which a request would pass with no drain.
 	answerWithin = 3 * time.Second
-	// burstTime is how long the requests that were sent together take to show in the cache.
-	burstTime = 250 * time.Millisecond
+	// burstTime is how long the requests that were sent together take to be stored. That cannot be counted on
+	// from an API server that needs more than slowRead for one read.
+	burstTime = time.Second
+	slowRead  = burstTime / 10
 )
 
 // Options are all required.
@@ -106,8 +108,10 @@ func (h *Handler) peersStay(ctx context.Context, r *request, p *topology.Pod, v 
 		v = h.passed.decide(h.gather(r, p))
 	}
 	for _, cached := range v.ReliesOn {
+		began := time.Now()
 		pod, err := h.Cluster.Pod(ctx, cached.Key())
-		if err != nil || pod.UID != cached.UID || !stays(topology.TrimPod(pod)) {
+		tooSlow := v.Oldest && time.Since(began) > slowRead
+		if err != nil || tooSlow || pod.UID != cached.UID || !stays(topology.TrimPod(pod)) {
 			r.peerLeft = true
 			return false
 		}

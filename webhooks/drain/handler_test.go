@@ -251,6 +251,18 @@ func TestPodDoesNotRelyOnOneThatAnotherReplicaLetGo(t *testing.T) {
 	}
 }
 
+func TestOldestPodTrustsNoSlowAPIServer(t *testing.T) {
+	for latency, want := range map[time.Duration]string{10 * time.Millisecond: "pass", 300 * time.Millisecond: "429"} {
+		synctest.Test(t, func(t *testing.T) {
+			s := newServer()
+			s.deployed, s.latency = true, latency
+			if have := describe(s.Handle(t.Context(), evicting(s.app("web", 30), nil))); have != want {
+				t.Errorf("with reads of %s: want %s, have %s", latency, want, have)
+			}
+		})
+	}
+}
+
 func TestPauseAnswersAsTheDrainDoes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newServer()
