@@ -48,7 +48,7 @@ func standIn(e *labtest.Env, account string, args ...string) *appsv1.Deployment 
 
 func TestDoctorAfterInstall(t *testing.T) {
 	e := labtest.New(t, labtest.Podgate(func(o *lab.PodgateOptions) { o.LeaderElect = true }))
-	deployment := standIn(e, e.Podgate.Account.Name, "--namespace-selector="+lab.OwnerLabel+"="+e.Name, "--hold=5", "--ingress-class=podgate")
+	deployment := standIn(e, e.Podgate.Account.Name, "--namespace-selector="+lab.OwnerLabel+"="+e.Name, "--hold=6", "--ingress-class=podgate")
 	app := e.Deploy("web", 1)
 	e.AwaitServing(app)
 	u := admin(e)
