@@ -79,9 +79,11 @@ func (e env) wantUndone(group string, pod *corev1.Pod, ask func()) {
 // awaitAsBefore waits until nothing shows that a pod was ever drained.
 func (e env) awaitAsBefore(group string, before *corev1.Pod) {
 	e.T.Helper()
-	for e.asBefore(group, before) != nil && lab.Sleep(e.Ctx, time.Second) == nil {
+	for err := e.asBefore(group, before); err != nil; err = e.asBefore(group, before) {
+		if lab.Sleep(e.Ctx, time.Second) != nil {
+			e.T.Fatal(err)
+		}
 	}
-	e.Must(e.asBefore(group, before))
 	e.awaitNoLeftovers()
 	e.await("the endpoint to be ready", func() bool { return ptr.Deref(e.endpointOf(before).Ready, false) })
 }

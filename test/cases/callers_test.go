@@ -51,12 +51,22 @@ func (e env) deleteOnce(pod *corev1.Pod) error {
 	return request.MaxRetries(0).Do(e.Ctx).Error()
 }
 
-// evictLater asks once for an eviction, and wants to be told to come back.
-func (e env) evictLater(pod *corev1.Pod) {
+// wantEvictionPutOff asks once, and wants to be told to come back.
+func (e env) wantEvictionPutOff(pod *corev1.Pod) {
 	e.T.Helper()
 	if err := e.Evict(e.Ctx, pod, nil); !apierrors.IsTooManyRequests(err) {
-		e.T.Errorf("want 429 for the eviction of %s, have %v", pod.Name, err)
+		e.T.Fatalf("want 429 for the eviction of %s, have %v", pod.Name, err)
 	}
+}
+
+// evictLater asks for an eviction until podgate has recorded it, which on a busy machine may take a second try.
+func (e env) evictLater(pod *corev1.Pod) {
+	e.T.Helper()
+	e.await("a drain of "+pod.Name, func() bool {
+		e.wantEvictionPutOff(pod)
+		e.Get(pod)
+		return pod.Labels[lab.DrainingLabel] != ""
+	})
 }
 
 // evictWhenAllowed asks until the answer is no longer 429, and wants it to be yes. It does not wait for the pod to go.

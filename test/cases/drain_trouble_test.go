@@ -57,7 +57,7 @@ func TestDrainInTroubleSavesWhatItCan(t *testing.T) {
 				return admission.Allowed("")
 			})
 			e.NoFailures(e.whileLeaving(group, func() {
-				e.evictLater(pods[0])
+				e.wantEvictionPutOff(pods[0])
 				failing.Store(false)
 				e.EvictAndWait(pods[0])
 			}, pods[0]))
