@@ -17,6 +17,11 @@
 //     EveryShapeRollsBesideLBC.
 //   - A delete of such a pod, or of its Deployment: DeleteWaitsForTheDrain, LongDrainsBehindANetworkLoadBalancer,
 //     DeletedDeploymentIsDrained.
+//   - A rollout of pods whose hold cannot work: ShellSleepWithoutAShellDropsNoRequest,
+//     ShellSleepOfAnOlderPodIsNotTrusted, PodsWithNoGracePeriodAreDrained, CapOnGracePeriodsLeavesPodsToTheDrain.
+//   - A rollout behind a Network Load Balancer that only AWS knows of: HandWrittenBindingToAnNLB,
+//     EverySourceOfAnNLBGroupGetsItsHold.
+//   - A rollout under long requests and streams: RolloutCutsNoStreamOfAGracefulApp.
 //   - Many pods at once: ScaleDownOnABusyAPIServerDrainsEveryPod, ThreeReplicasLeaveAGroupATarget.
 //   - The eviction of a new pod that serves before it is Ready: PodThatHasJustTurnedHealthyIsDrained.
 //   - The first rollout after the label is set: FirstRolloutAfterTheLabelDropsNoRequest.
@@ -62,6 +67,7 @@
 //   - InstanceTargets, when the load balancer sends to nodes: CompanionFirstDeploy.
 //   - RoleNotAllowed, when a binding names a role that podgate may not assume: CompanionRoles.
 //   - GateTimeout, when podgate.io/gate-timeout has run out: GateTimeout.
+//   - A StatefulSet that has no Ready pod, and whose checks keep failing: StatefulSetFormsFromZero.
 //   - Released, when somebody ran podgate release: test/install.
 //
 // # Targets
@@ -98,6 +104,8 @@
 //     MarksLostWhilePodgateIsDownAreMadeAgain.
 //   - No label is removed: DrainKeepsEveryLabelAndListsNothing.
 //   - A drain whose caller does not come back is undone, and its owner's pace is kept: AbandonedDrainsAreUndone.
+//   - A pod that was taken out of its ReplicaSet is not left so: PartedPodIsNeverStranded.
+//   - Pods wait while LBC hangs: WhileLBCHangsPodsWaitAndTheCommandsNameIt.
 //   - A disruption budget is never overridden: DrainsKeepWithinTheBudget, NoDrainWithoutTheBudgetsLeave.
 //   - No pod is kept past --drain-timeout, or for what will not come: DrainEndsAtItsTimeout,
 //     BlockedSuccessorEndsTheWait, MarkThatBringsNoDeregistrationEndsTheDrain,
@@ -115,6 +123,13 @@
 //     AdmittingTwiceKeepsNewerFields, make fuzz.
 //   - Pods start while podgate is down, and its own do so even if the webhook fails closed:
 //     PodsStartWhileTheWebhookIsDown, OwnPodsStartWhenTheWebhookFailsClosed, test/e2e.
+//   - The hold changes nothing but the time: HoldPutsOffEverySignalAlike,
+//     HungContainerIsRestartedWithinItsOwnGracePeriod, PolicyAgainstHooksStopsNoSet,
+//     OnlyPodUnderAFullQuotaMakesWayAtOnce, RolloutUnderAQuotaLosesNoTimeToBackOff.
+//   - A paused rollout goes on when podgate is back, and none pauses that has opted out:
+//     PausedRolloutsGoOnWhenPodgateReturns, PausedRolloutsGoOnWithNoRestart, ResumeCommand, NoWayToOptOutPauses.
+//   - A restart loses no admission call, and no body exhausts memory: NoAdmissionCallIsLostInARestart,
+//     BodyOfManyValuesTakesLittleMemory.
 //   - A finalizer waits 30 s at most for AWS: DeletionDoesNotWedge.
 //   - A broken Ingress, group or account delays no other, and neither does start-up: BrokenIngressHoldsUpNoOther,
 //     APodInManyGroupsStopsNoGate, DeniedRemovalsBackOffAndYield, LiveChangeOvertakesStartUp,
