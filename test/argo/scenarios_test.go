@@ -25,6 +25,7 @@ var scenarios = []struct {
 	{"canary-abort", both, func(r *run) { r.noLoss(r.deploy(2, canary()), 4, r.update, r.abort) }},
 	{"scale-down", both, func(r *run) { r.noLoss(r.deploy(3, canary()), 3, r.scaleToOne) }},
 	{"lone-restart", both, func(r *run) { r.noLoss(r.deploy(1, canary()), 2, r.restart) }},
+	{"restart", both, func(r *run) { r.noLoss(r.deploy(3, canary()), 6, r.restart) }},
 
 	{"bluegreen", []string{bound}, func(r *run) { r.noLoss(r.deploy(2, blueGreen("preview", 0)), 4, r.update, r.promote) }},
 	{"bluegreen-abort", both, func(r *run) { r.noLoss(r.deploy(2, blueGreen("preview", 0)), 4, r.update, r.abort) }},
@@ -72,10 +73,15 @@ func (r *run) scaleToOne() {
 	r.awaitPhase("Healthy")
 }
 
+// restart also checks Argo's limit, which for so few replicas is one pod at a time.
 func (r *run) restart() {
 	r.patch(fmt.Sprintf(`{"spec":{"restartAt":%q}}`, time.Now().UTC().Format(time.RFC3339)))
 	r.await(func() error {
-		if r.read().Status.RestartedAt == "" {
+		now := r.read()
+		if healthy := r.AWS.Healthy(r.serving()); len(healthy) < int(now.Spec.Replicas)-1 {
+			r.T.Fatalf("a restart of %d pods leaves the targets %v", now.Spec.Replicas, healthy)
+		}
+		if now.Status.RestartedAt == "" {
 			return errors.New("the Rollout has not restarted")
 		}
 		return nil
