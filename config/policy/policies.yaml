@@ -53,7 +53,7 @@ spec:
           'targetgroupbindings': ['podgate.io/wake']
         }[?variables.resource].orValue([]) +
         (!variables.ofDrainingPod ? [] : [
-          'controller.kubernetes.io/pod-deletion-cost', 'karpenter.sh/do-not-disrupt', 'cluster-autoscaler.kubernetes.io/pod-scale-up-delay'
+          'controller.kubernetes.io/pod-deletion-cost', 'karpenter.sh/do-not-disrupt', 'kubernetes.io/config.source'
         ])
     - name: settableKeys
       expression: >-

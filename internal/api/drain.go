@@ -23,8 +23,9 @@ const (
 	AnnotationBehind = "podgate.io/deregistration-behind"
 	// AnnotationDoNotDisrupt keeps Karpenter from planning capacity for a pod, and from evicting it.
 	AnnotationDoNotDisrupt = "karpenter.sh/do-not-disrupt"
-	// AnnotationScaleUpDelay keeps the cluster autoscaler from adding a node for a pod.
-	AnnotationScaleUpDelay = "cluster-autoscaler.kubernetes.io/pod-scale-up-delay"
+	// AnnotationSource keeps the cluster autoscaler from planning room for a pod, with any value but "api".
+	// The kubelet ignores the API server's value.
+	AnnotationSource = "kubernetes.io/config.source"
 )
 
 // The drain's webhooks.

@@ -62,6 +62,8 @@ type NodeFacts struct {
 	Margin time.Duration
 	// Karpenter is set while Karpenter terminates the node.
 	Karpenter bool
+	// ClusterAutoscaler is set while that empties the node.
+	ClusterAutoscaler bool
 }
 
 // Nodes reads a node, and Karpenter's record of it.
@@ -95,8 +97,9 @@ func ReadNode(ctx context.Context, nodes Nodes, name string, firstAsked time.Tim
 		return NodeFacts{}, fmt.Errorf("reading node %s: %w", name, err)
 	}
 	facts := NodeFacts{
-		Lost:      hasTaint(node, corev1.TaintNodeOutOfService, corev1.TaintNodeUnreachable),
-		Karpenter: node.DeletionTimestamp != nil && hasTaint(node, karpenterTaint),
+		Lost:              hasTaint(node, corev1.TaintNodeOutOfService, corev1.TaintNodeUnreachable),
+		Karpenter:         node.DeletionTimestamp != nil && hasTaint(node, karpenterTaint),
+		ClusterAutoscaler: hasTaint(node, autoscalerTaint),
 	}
 	if !isBeingEmptied(node) {
 		return facts, nil

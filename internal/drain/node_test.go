@@ -87,6 +87,7 @@ func TestReadNode(t *testing.T) {
 		// left is the time until End, or 0 for no End.
 		left, margin    time.Duration
 		lost, karpenter bool
+		autoscaler      bool
 		err             error
 	}{
 		"a Spot node in service": {given: []nodeEdit{spot, nodeGroup}},
@@ -144,9 +145,9 @@ func TestReadNode(t *testing.T) {
 		"a rebalance recommendation": {
 			given: []nodeEdit{spot, nodeCordoned(0), nodeTaint("aws-node-termination-handler/rebalance-recommendation")},
 		},
-		"the autoscaler scales down": {given: []nodeEdit{spot, nodeGroup, scaleDown, nodeCordoned(0)}},
+		"the autoscaler scales down": {given: []nodeEdit{spot, nodeGroup, scaleDown, nodeCordoned(0)}, autoscaler: true},
 		"a notice in a scale-down": {
-			given: []nodeEdit{spot, scaleDown, notice}, left: 110 * second, margin: margin,
+			given: []nodeEdit{spot, scaleDown, notice}, left: 110 * second, margin: margin, autoscaler: true,
 		},
 
 		"a managed node is emptied": {
@@ -169,7 +170,7 @@ func TestReadNode(t *testing.T) {
 				for _, edit := range c.given {
 					edit(nodes)
 				}
-				want := drain.NodeFacts{Lost: c.lost, Margin: c.margin, Karpenter: c.karpenter}
+				want := drain.NodeFacts{Lost: c.lost, Margin: c.margin, Karpenter: c.karpenter, ClusterAutoscaler: c.autoscaler}
 				if c.left != 0 {
 					want.End = time.Now().Add(c.left).UTC()
 				}

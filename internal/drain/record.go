@@ -48,9 +48,6 @@ func newPlan(f *Facts, v Verdict, pod *corev1.Pod) api.DrainPlan {
 	if v.Part {
 		plan.Set, plan.Heir = metav1.GetControllerOf(pod), w.Heir
 	}
-	if v.Part && !metav1.HasAnnotation(pod.ObjectMeta, api.AnnotationScaleUpDelay) {
-		plan.WhileParted = []string{api.AnnotationScaleUpDelay}
-	}
 	if w.Emptied {
 		plan.Emptied = f.Pod.Controller
 	}
@@ -110,6 +107,9 @@ func withDemands(d api.Drain, f *Facts, pod *corev1.Pod) api.Drain {
 	if f.Node.Karpenter && d.Set != nil && !metav1.HasAnnotation(pod.ObjectMeta, api.AnnotationDoNotDisrupt) {
 		d.WhileParted = withKey(d.WhileParted, api.AnnotationDoNotDisrupt)
 		d.Evict = true // The annotation also stops Karpenter's own evictions.
+	}
+	if f.Node.ClusterAutoscaler && d.Set != nil && !metav1.HasAnnotation(pod.ObjectMeta, api.AnnotationSource) {
+		d.WhileParted = withKey(d.WhileParted, api.AnnotationSource)
 	}
 	if last := lastMoment(&d, f, pod); !f.Node.End.IsZero() && last.Before(d.Deadline) {
 		d.Deadline = last.UTC()

@@ -92,7 +92,7 @@ func consequences(p *topology.Pod, d *api.Drain) patch {
 }
 
 // noCapacity keeps the autoscalers from planning capacity for a parted pod as well as for its successor.
-var noCapacity = map[string]string{api.AnnotationDoNotDisrupt: "true", api.AnnotationScaleUpDelay: "87600h"}
+var noCapacity = map[string]string{api.AnnotationDoNotDisrupt: "true", api.AnnotationSource: api.Name}
 
 func hasWhileParted(d *api.Drain, key string) bool {
 	return d.Parted && slices.Contains(d.WhileParted, key)

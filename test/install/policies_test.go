@@ -197,7 +197,7 @@ func (o objects) ofADrain(refusal string) []write {
 		{o.pod, false, owner("ReplicaSet"), refusal},
 		{o.pod, false, annotation(corev1.PodDeletionCost, `"-1"`), refusal},
 		{o.pod, false, annotation("karpenter.sh/do-not-disrupt", `"true"`), refusal},
-		{o.pod, false, annotation("cluster-autoscaler.kubernetes.io/pod-scale-up-delay", `"1h"`), refusal},
+		{o.pod, false, annotation("kubernetes.io/config.source", `"podgate"`), refusal},
 	}
 }
 

@@ -20,7 +20,7 @@ import (
 const (
 	autoscalerRetry = 10 * time.Second
 	mostGrace       = 600
-	scaleUpDelay    = "cluster-autoscaler.kubernetes.io/pod-scale-up-delay"
+	podSource       = "kubernetes.io/config.source"
 )
 
 // ErrGaveUp means that the cluster autoscaler keeps the node.
@@ -36,8 +36,7 @@ type ClusterAutoscaler struct {
 
 // WantsRoomFor reports whether the autoscaler would start a node for a pod of a node that it empties.
 func (ClusterAutoscaler) WantsRoomFor(pod *corev1.Pod) bool {
-	delay, _ := time.ParseDuration(pod.Annotations[scaleUpDelay]) // It ignores a value that it cannot read.
-	return pod.DeletionTimestamp == nil && time.Since(pod.CreationTimestamp.Time) > delay
+	return pod.DeletionTimestamp == nil && cmp.Or(pod.Annotations[podSource], "api") == "api"
 }
 
 // Remove taints and cordons a node, evicts all its pods at once, waits for them to go, and deletes the node.
