@@ -17,7 +17,9 @@ import (
 // groupsWithNoOtherTarget returns the bindings whose groups the pod would leave with no healthy target,
 // and whether a successor is on its way to one of them.
 func (p *pass) groupsWithNoOtherTarget(ctx context.Context, d *api.Drain) (last []*binding.Binding, successorComing bool) {
-	if p.pod.ReadySince.IsZero() {
+	// A group that still selects a revision which Argo retires, as a preview does after an abort, is meant to end empty.
+	retired := d.Handover && d.Emptied != ""
+	if retired || p.pod.ReadySince.IsZero() {
 		return nil, false
 	}
 	for i := range p.bindings {

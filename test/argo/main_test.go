@@ -57,7 +57,7 @@ func TestRealController(t *testing.T) {
 	e.Must(err)
 	t.Cleanup(func() {
 		if rollouts.Kill(); t.Failed() {
-			t.Log("Argo's log ends:\n" + rollouts.Tail(20))
+			t.Log("Argo's log ends:\n" + rollouts.Tail(200))
 		}
 	})
 	e.Must(e.Podgate.StartAll(e.Ctx))

@@ -69,6 +69,21 @@ func TestArgoRollouts(t *testing.T) {
 		})
 	}
 
+	// After an abort the preview Service still selects the revision that is scaled down.
+	e.beside("abort", "enabled", func(e env) {
+		rollout := argo.Rollout(e.NS, "web", 1, blueGreen)
+		e.Create(rollout)
+		for name, hash := range map[string]string{"web": "blue", "preview": "green"} {
+			e.Create(lab.Service(e.NS, name), lab.Ingress(e.NS, name, e.NewGroup("abort-"+name)))
+			e.turn(name, hash)
+		}
+		e.revise(rollout, "blue")
+		green, set := e.revise(rollout, "green"), argo.Revision(rollout, "green", 0)
+		e.Edit(set, func() { set.Spec.Replicas = new(int32(0)) })
+		e.awaitReplaced(green)
+		e.wantNoWarningAtAll()
+	})
+
 	// A restart evicts. The pod goes to its Rollout, so that its ReplicaSet starts one successor.
 	e.beside("restart", "enabled", func(e env) {
 		group, rollout := e.exposeByLBC("web"), argo.Rollout(e.NS, "web", 1, argo.Strategy{Canary: &argo.Canary{}})
