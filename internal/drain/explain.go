@@ -62,8 +62,8 @@ func Result(d *api.Drain) *problem.Problem {
 		return problem.New(api.ReasonDrainTimedOut, lost+"at its deadline, after %s, while it waited for %s", waited, WaitsFor(d, d.Unfinished)).
 			WithFix("look for an outage of AWS or of AWS Load Balancer Controller, or a successor that does not turn healthy, or raise --drain-timeout")
 	case api.OutcomeNoSuccessor:
-		return problem.New(api.ReasonDrainIncomplete, lost+"as a group's last healthy target, and no successor could be created or scheduled beside it").
-			WithFix("leave room for one more pod in quotas and anti-affinity rules, or run a second replica")
+		return problem.New(api.ReasonDrainIncomplete, lost+"as a group's last healthy target, and no successor could start and turn healthy beside it").
+			WithFix("leave room for one more pod in quotas and anti-affinity rules, see that new pods pass their checks, or run a second replica")
 	case api.OutcomeUnconfirmed:
 		return problem.New(api.ReasonDrainIncomplete, lost+"with no confirmation that it has left a group whose binding is broken").
 			WithFix("mend the binding; podgate explain names its fault")

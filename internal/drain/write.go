@@ -56,6 +56,7 @@ func Erase(ctx context.Context, cluster Cluster, p *topology.Pod, d *api.Drain) 
 	change := consequences(p, d)
 	change.Labels[api.LabelDraining] = nil
 	change.Annotations[api.AnnotationDrainState] = nil
+	change.Annotations[api.AnnotationWake] = nil
 	return change.applyToPod(ctx, cluster, p.Key(), nil)
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/podgate/podgate/test/lab/echo"
 )
 
-// GracefulAnnotation, set to "true" on a pod, has its application take no new connection after SIGTERM,
+// GracefulAnnotation set to "true" on a pod has its application take no new connection after SIGTERM,
 // and exit once its requests and streams have ended. Any other application exits at once.
 const GracefulAnnotation = "lab.podgate.io/graceful"
 
