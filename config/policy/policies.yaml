@@ -45,7 +45,7 @@ spec:
     - name: ownKeys
       expression: >-
         {
-          'pods': ['podgate.io/wake', 'podgate.io/draining', 'podgate.io/drain-state', 'podgate.io/opted-out'],
+          'pods': ['podgate.io/wake', 'podgate.io/draining', 'podgate.io/drain-state', 'podgate.io/opted-out', 'podgate.io/problem'],
           'pods/status': ['podgate.io/problem'],
           'endpointslices': ['podgate.io/draining', 'podgate.io/draining-pods'],
           'services': ['podgate.io/claimed-class', 'podgate.io/behind-alb', 'podgate.io/behind-nlb'],

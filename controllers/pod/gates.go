@@ -113,8 +113,8 @@ func (r *Reconciler) recall(p *topology.Pod) *wait {
 	if w.uid != p.UID {
 		*w = wait{uid: p.UID}
 	}
-	if w.readyAt.Before(p.ReadySince) {
-		w.readyAt = refine(p.ReadySince)
+	if w.readyAt.Before(p.TargetSince()) {
+		w.readyAt = refine(p.TargetSince())
 	}
 	return w
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/podgate/podgate/internal/api"
 	"github.com/podgate/podgate/internal/kube/topology"
+	"github.com/podgate/podgate/internal/problem"
 )
 
 // patch is a strategic merge patch of an object's metadata. A nil value removes its key.
@@ -57,6 +58,9 @@ func Erase(ctx context.Context, cluster Cluster, p *topology.Pod, d *api.Drain) 
 	change.Labels[api.LabelDraining] = nil
 	change.Annotations[api.AnnotationDrainState] = nil
 	change.Annotations[api.AnnotationWake] = nil
+	if p.Annotations[problem.Annotation] == "" {
+		change.Annotations[problem.Annotation] = nil // A gate's write can only empty it.
+	}
 	return change.applyToPod(ctx, cluster, p.Key(), nil)
 }
 

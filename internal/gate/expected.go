@@ -21,7 +21,7 @@ func (f *Facts) judgeExpected(e binding.Expected) Verdict {
 	if e.Instance {
 		return f.sentToNodes(e.By, e.Local)
 	}
-	since := f.Pod.ReadySince
+	since := f.Pod.TargetSince()
 	if !e.Since.IsZero() && e.Since.Before(since) {
 		since = e.Since // A binding that is long overdue must not delay each new pod.
 	}
@@ -40,7 +40,7 @@ func (f *Facts) orNotRegistered(m *Membership, v Verdict) Verdict {
 	if !m.Observed || m.Status.State != targetgroup.Unregistered {
 		return v
 	}
-	if until := f.Pod.ReadySince.Add(registrationLimit); f.Now.Before(until) {
+	if until := f.Pod.TargetSince().Add(registrationLimit); f.Now.Before(until) {
 		return v.until(until)
 	}
 	fix := "see the Events of " + m.Object.Short()

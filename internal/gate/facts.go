@@ -123,12 +123,12 @@ func (f *Facts) addFront(svc *topology.Service, front binding.Front) {
 	f.Add(front)
 }
 
-// WaitingSince is when the containers turned ready, or while they are not, when the pod was created.
+// WaitingSince is since when the pod can be a target, or while it cannot, when the pod was created.
 func (f *Facts) WaitingSince() time.Time {
 	if f.Pod.ReadySince.IsZero() {
 		return f.Pod.Created
 	}
-	return f.Pod.ReadySince
+	return f.Pod.TargetSince()
 }
 
 // TimeInAWS returns the longest that one of the pod's targets took from registered to healthy.

@@ -62,7 +62,7 @@ func (f *Facts) orForming(v Verdict) Verdict {
 	if !failsCheck || !f.inStatefulSet() || f.Settings.RequireBackend {
 		return v
 	}
-	due := f.Pod.ReadySince.Add(f.formingWait())
+	due := f.Pod.TargetSince().Add(f.formingWait())
 	switch {
 	case f.Now.Before(due):
 		return v.noLaterThan(due)

@@ -55,7 +55,7 @@ func (f *Facts) sentToNodes(by string, local bool) Verdict {
 }
 
 func (f *Facts) judgeMissingEndpoint(m *Membership) Verdict {
-	if until := f.Pod.ReadySince.Add(binding.SliceGrace); f.Now.Before(until) {
+	if until := f.Pod.TargetSince().Add(binding.SliceGrace); f.Now.Before(until) {
 		return closed(api.ReasonWaitingForBackend, "waiting for the pod to appear in the slices of service/%s", m.Service.Name).until(until)
 	}
 	fix := "check that the Service has the group's address family, and that kube-controller-manager runs"

@@ -141,7 +141,7 @@ func (f *Facts) OrTimeout(v Verdict) Verdict {
 	if v.Open || v.Reason == "" || timeout == 0 {
 		return v
 	}
-	deadline := f.Pod.ReadySince.Add(timeout)
+	deadline := f.Pod.TargetSince().Add(timeout)
 	if !f.Now.Before(deadline) {
 		return open(api.ReasonGateTimeout, "opened after %s of %s, though %s", api.AnnotationGateTimeout, timeout, v.WithFix("").Message()).withFix("%s", v.Fix)
 	}

@@ -105,6 +105,12 @@ func TestJudge(t *testing.T) {
 		{name: "LBC never binds a pod that needs it", age: time.Hour, change: func(c tt.Cluster) { lbc("ip")(c); annotate(api.AnnotationRequireBackend, "true")(c) }, reason: api.ReasonBackendRequired},
 		{name: "LBC has yet to register", age: 59 * time.Second, change: func(c tt.Cluster) { c.Binding("web", "absent", "") }, reason: api.ReasonWaitingForHealth},
 		{name: "LBC never registers", age: time.Minute, change: func(c tt.Cluster) { c.Binding("web", "absent", "") }, reason: api.ReasonNotRegistered, says: "v2.4.1"},
+		{name: "LBC has yet to register an old pod whose drain was just undone", age: time.Hour, change: func(c tt.Cluster) {
+			c.Binding("web", "absent", "")
+			p := *c.Pods.Get(tt.NS, "web-0")
+			p.Drain = &api.Drain{DrainProgress: api.DrainProgress{Phase: api.DrainUndoing, Since: tt.Epoch.Add(time.Hour)}}
+			c.Pods.Put(&p)
+		}, reason: api.ReasonWaitingForHealth},
 		{name: "a shifted zone", groups: "shifted", reason: api.ReasonZoneShifted, says: "us-east-1c"},
 		{name: "LBC has bound", change: func(c tt.Cluster) { lbc("ip")(c); c.Binding("web", "healthy", "") }, open: isOpen, reason: api.ReasonTargetHealthy},
 		{name: "LBC sends to nodes", change: lbc("instance"), open: isOpen, reason: api.ReasonInstanceTargets},

@@ -73,6 +73,7 @@ func (e env) wantUndone(group string, pod *corev1.Pod, ask func()) {
 	}
 	e.awaitAsBefore(group, before)
 	e.awaitEvent(pod, "DrainUndone")
+	e.wantNoEvent(pod, "NotRegistered")
 	e.NoFailures(load.Stop())
 }
 

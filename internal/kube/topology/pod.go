@@ -62,6 +62,14 @@ func IsPodSuitableAsIPTarget(p *Pod) bool {
 // Leaving reports whether the pod must be out of its groups. Only a drain that is undone makes it a target again.
 func (p *Pod) Leaving() bool { return p.Deleting() || p.Finished || p.Drain.IsWithdrawn() }
 
+// TargetSince is ReadySince, or the start of a later undo, which registers the pod anew.
+func (p *Pod) TargetSince() time.Time {
+	if d := p.Drain; d != nil && d.Phase == api.DrainUndoing && !p.ReadySince.IsZero() && d.Since.After(p.ReadySince) {
+		return d.Since
+	}
+	return p.ReadySince
+}
+
 // StaysIn reports whether a drain leaves the pod in a group, as its last target, until the pod goes.
 func (p *Pod) StaysIn(arn string) bool {
 	return p.Draining() && !p.Finished && slices.Contains(p.Drain.StaysIn, arn)
