@@ -19,8 +19,6 @@ webhooks:
     name: not-forced
   - expression: '!object.?deleteOptions.?dryRun.hasValue()'
     name: real
-  - expression: request.userInfo.username.startsWith('system:serviceaccount:')
-    name: by-a-service-account
   name: defer.eviction.podgate.io
   namespaceSelector:
     matchExpressions:

@@ -104,7 +104,7 @@ type DrainRequest struct {
 	// Grace is the caller's grace period, if it gave one.
 	Grace *int64    `json:"gracePeriodSeconds,omitempty"`
 	Asked time.Time `json:"asked"`
-	// LastAsked is kept up to date, within some seconds, while the drain is waiting.
+	// LastAsked is kept up to date, within some seconds, while the drain is waiting or its pod is being evicted.
 	LastAsked time.Time `json:"lastAsked,omitzero"`
 	Deadline  time.Time `json:"deadline"`
 	// NodeEnds is set if the deadline is the last moment that leaves the pod its grace period on its node.

@@ -14,7 +14,7 @@ import (
 const (
 	// usualDrain is the default hold, and time to deregister.
 	usualDrain = 35 * time.Second
-	// askedEvery is how often a caller that keeps asking has that recorded.
+	// askedEvery is how often a caller that keeps asking has that recorded, and its node looked at again.
 	askedEvery = 15 * time.Second
 )
 
@@ -88,9 +88,15 @@ func Unparted(d api.Drain) api.Drain {
 	return d
 }
 
+// IsRetry reports whether a request repeats one that was recorded a moment ago, and so adds nothing to its drain.
+func IsRetry(f *Facts) bool {
+	d := f.Pod.Drain
+	return d.By == f.By && d.User == f.User && f.Now.Sub(d.LastAsked) < askedEvery
+}
+
 // Joined returns a drain with what one more request adds to it.
 func Joined(d api.Drain, f *Facts, pod *corev1.Pod) api.Drain {
-	if d.Phase == api.DrainWaiting && f.Now.Sub(d.LastAsked) >= askedEvery {
+	if (d.Phase == api.DrainWaiting || f.By == api.ByEviction) && f.Now.Sub(d.LastAsked) >= askedEvery {
 		d.LastAsked = f.Now.UTC()
 	}
 	return withDemands(d, f, pod)

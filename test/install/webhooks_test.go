@@ -186,7 +186,7 @@ func evictions() []leaving {
 	deferred := metav1.ObjectMeta{Annotations: map[string]string{"podgate.io/deferred": "true"}}
 	forced := &metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}
 	return []leaving{
-		{name: "an eviction by a person", send: evicting(policyv1.Eviction{}), want: "evict reevict"},
+		{name: "an eviction by a person", send: evicting(policyv1.Eviction{}), want: "defer evict reevict"},
 		{name: "an eviction by a program", user: program, send: evicting(policyv1.Eviction{}), want: "defer evict reevict"},
 		{name: "a forced eviction", user: program, send: evicting(policyv1.Eviction{DeleteOptions: forced})},
 		{name: "a dry run in the options", user: program, send: evicting(policyv1.Eviction{DeleteOptions: dry})},

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
-	"strings"
 	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
@@ -99,7 +98,7 @@ func (w *world) serveEviction(r *request) answer {
 	}
 	review := r.review(admissionv1.Create)
 	review.SubResource, review.Object.Raw = "eviction", encode(eviction)
-	if strings.HasPrefix(r.user, serviceAccounts) && !r.isDry() && !r.forced() {
+	if !r.isDry() && !r.forced() {
 		if response, answered := w.callWebhook(deferWebhook, r, review); answered && !response.Allowed {
 			return answerOf(&response)
 		} else if answered {

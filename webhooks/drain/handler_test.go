@@ -187,6 +187,24 @@ func TestEvictorThatWouldGiveUpIsToldSuccess(t *testing.T) {
 	}
 }
 
+func TestRetryIsAnsweredBeforeItCanBeLost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newServer()
+		req := evicting(s.app("web", 0), nil)
+		req.UserInfo.Username = "alice"
+		if !s.Defer(t.Context(), req).Allowed || s.Handle(t.Context(), req).Allowed {
+			t.Fatal("want the first request recorded by Handle")
+		}
+		s.calls = 0
+		if time.Sleep(5 * time.Second); describe(s.Defer(t.Context(), req)) != "429" || s.calls > 0 {
+			t.Errorf("want a retry refused with no call, have %d", s.calls)
+		}
+		if time.Sleep(15 * time.Second); !s.Defer(t.Context(), req).Allowed {
+			t.Error("Handle never learns that the caller still asks")
+		}
+	})
+}
+
 func TestEvictorsRefusedRequestIsNotRemembered(t *testing.T) {
 	s := newServer()
 	pod := s.app("web", 0)

@@ -81,8 +81,6 @@ webhooks:
     {{- include "podgate.evictionWebhook" . | nindent 4 }}
       - name: real
         expression: "!object.?deleteOptions.?dryRun.hasValue()"
-      - name: by-a-service-account
-        expression: "request.userInfo.username.startsWith('system:serviceaccount:')"
   - name: slice.podgate.io
     {{- include "podgate.webhookClient" (merge (dict "path" "/mutate-slice") $hook) | nindent 4 }}
     sideEffects: None
