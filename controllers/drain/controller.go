@@ -141,6 +141,10 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		return ctrlutil.Result(err, lookAgain)
 	}
 	s, err := p.advance(ctx, *pod.Drain)
+	if s.next.Phase == api.DrainDone && pod.Drain.Phase != api.DrainDone && drain.IsParted(pod) {
+		// A caller may take the pod as soon as it is done, so this shares that write. If it fails, done tries again.
+		s.next, _, _ = p.handBack(ctx, s.next)
+	}
 	if err == nil {
 		err = p.store(ctx, s.next)
 	}

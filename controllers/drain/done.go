@@ -90,36 +90,42 @@ func (p *pass) passedOver(ctx context.Context, d api.Drain) bool {
 
 // endParted hands a pod back to its ReplicaSet where that helps, and evicts it where nobody else will.
 func (p *pass) endParted(ctx context.Context, d api.Drain) (step, error) {
-	now := time.Now()
-	set, err := drain.ReadSet(ctx, p.Cluster, p.pod.Namespace, &d)
-	if err != nil {
-		return step{}, err
+	next, standing, err := p.handBack(ctx, d)
+	if err != nil || !next.Parted || next.Phase != api.DrainDone {
+		return moveTo(next), err
 	}
-	retired := set == nil && d.Set.UID != "" || set != nil && set.Replicas == 0
-	if retired || p.optedOut() {
-		return moveTo(drain.HandBack(d, api.RankFirst, now)), nil
-	}
-	var standing drain.Standing
-	if set != nil {
-		standing = drain.StandingIn(p.Sources.Store, set, p.pod)
-	}
-	switch {
-	case standing.Wanted && d.By == api.ByOwner && !d.Evict:
-		return moveTo(drain.Undo(d, now)), nil // It has been scaled up again.
-	case standing.Wanted:
-		// It could not replace the pod, as under a quota, and only the end of a pod of its own wakes it.
-		return moveTo(drain.HandBack(d, "", now)), nil
-	case standing.First && d.By == api.ByOwner:
-		return moveTo(drain.HandBack(d, api.RankFirst, now)), nil
-	}
-
 	if d.By == api.ByOwner || d.Evict {
 		_, err = p.evict(ctx, &d)
 	}
 	if standing.First && p.partingBlocksBudget(ctx, &d) {
-		return moveTo(drain.HandBack(d, api.RankFirst, now)), nil
+		return moveTo(drain.HandBack(next, api.RankFirst, time.Now())), nil
 	}
-	return step{d, evictEvery}, err
+	return step{next, evictEvery}, err
+}
+
+// handBack returns a drain that is done with its parted pod back in its ReplicaSet, if that would delete the
+// pod or lacks one. Otherwise it returns the drain as it is.
+func (p *pass) handBack(ctx context.Context, d api.Drain) (api.Drain, drain.Standing, error) {
+	now := time.Now()
+	var standing drain.Standing
+	set, err := drain.ReadSet(ctx, p.Cluster, p.pod.Namespace, &d)
+	if err != nil {
+		return d, standing, err
+	}
+	if set != nil {
+		standing = drain.StandingIn(p.Sources.Store, set, p.pod)
+	}
+	retired := set == nil && d.Set.UID != "" || set != nil && set.Replicas == 0
+	switch {
+	case retired, p.optedOut(), standing.First && d.By == api.ByOwner:
+		d = drain.HandBack(d, api.RankFirst, now)
+	case standing.Wanted && d.By == api.ByOwner && !d.Evict:
+		d = drain.Undo(d, now) // It has been scaled up again.
+	case standing.Wanted:
+		// It could not replace the pod, as under a quota, and only the end of a pod of its own wakes it.
+		d = drain.HandBack(d, "", now)
+	}
+	return d, standing, nil
 }
 
 // partingBlocksBudget is for the evicted pod of an Argo Rollout. A budget that goes by the number of replicas
