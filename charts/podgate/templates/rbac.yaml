@@ -21,13 +21,13 @@ rules:
   - {apiGroups: [apps], resources: [daemonsets, replicasets, statefulsets], verbs: [get, list]}
   - {apiGroups: [apps], resources: [deployments], verbs: [get]}
   - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [get]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   {{- if .Values.drain.enabled }}
   - {apiGroups: [""], resources: [nodes, persistentvolumeclaims], verbs: [get]}
   - {apiGroups: [apps], resources: [deployments], verbs: [list, watch]}
   - {apiGroups: [apps], resources: [replicasets/status], verbs: [patch]}
   - {apiGroups: [""], resources: [resourcequotas], verbs: [list, watch]}
   - {apiGroups: [karpenter.sh], resources: [nodeclaims], verbs: [get]}
-  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   # No such resource exists. By this right another installation's admission policy knows podgate.
   - {apiGroups: [podgate.io], resources: [drains], verbs: [record]}
   {{- end }}
