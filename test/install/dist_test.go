@@ -53,7 +53,10 @@ func TestInstalledWithGoInstall(t *testing.T) {
 	i, dir := newInstallation(t), t.TempDir()
 	origin := filepath.Join(dir, "origin.git")
 	runIn(t, dir, nil, "git", "init", "--quiet", "--bare", "--initial-branch=main", origin)
-	runIn(t, root, nil, "git", "push", "--quiet", "--no-verify", origin, "HEAD:refs/heads/main", "HEAD:refs/tags/"+version)
+	checkout := runIn(t, root, nil, "git", "rev-parse", "--show-toplevel")
+	// One commit, because CI's checkout has no history.
+	runIn(t, origin, nil, "git", "fetch", "--quiet", "--depth=1", "file://"+checkout, "HEAD:refs/heads/main")
+	runIn(t, origin, nil, "git", "update-ref", "refs/tags/"+version, "main")
 	cache := runIn(t, dir, nil, "go", "env", "GOMODCACHE")
 	runIn(t, dir, []string{
 		"GOBIN=" + dir, "GOMODCACHE=" + filepath.Join(dir, "modules"), "GOPROXY=file://" + cache + "/cache/download", "GONOPROXY=" + module, "GOSUMDB=off",
