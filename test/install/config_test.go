@@ -99,7 +99,9 @@ func TestRBACIsLeastPrivilege(t *testing.T) {
 		{"companion: false", "ClusterRole/podgate", []string{"/targetgroupbindings", "list /nodes"}},
 		{"certificates: {mode: cert-manager}", "ClusterRole/podgate", []string{"mutatingwebhookconfigurations"}},
 		{"{certificates: {mode: cert-manager}, drain: {enabled: false}}", "ClusterRole/podgate", []string{"webhookconfigurations"}},
-		{"drain: {enabled: false}", "ClusterRole/podgate", []string{"policy/", "/nodes", "/persistentvolumeclaims", "patch apps/", "record "}},
+		// The verdict on an eviction lists budgets with the drain off too.
+		{"drain: {enabled: false}", "ClusterRole/podgate", []string{"get policy/", "watch policy/", "create policy/", "patch policy/", "update ", "delete"}},
+		{"drain: {enabled: false}", "ClusterRole/podgate", []string{"/nodes", "/persistentvolumeclaims", "patch apps/", "record "}},
 		{"certificates: {mode: cert-manager}", "Role/podgate", []string{"/secrets"}},
 	} {
 		for grant := range grants(t, render(t, c.values), c.role) {

@@ -21,8 +21,9 @@ rules:
   - {apiGroups: [apps], resources: [daemonsets, replicasets, statefulsets], verbs: [get, list]}
   - {apiGroups: [apps], resources: [deployments], verbs: [get]}
   - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [get]}
-  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
   {{- if .Values.drain.enabled }}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [watch]}
   - {apiGroups: [""], resources: [nodes, persistentvolumeclaims], verbs: [get]}
   - {apiGroups: [apps], resources: [deployments], verbs: [list, watch]}
   - {apiGroups: [apps], resources: [replicasets/status], verbs: [patch]}
