@@ -90,8 +90,13 @@ func (h *Handler) Handle(ctx context.Context, req admission.Request) admission.R
 	return h.putOff(ctx, r)
 }
 
+// gatherAlone leaves out what differs from one replica to the next, such as the queue of deregistrations.
+func (h *Handler) gatherAlone(r *request, p *topology.Pod) *drain.Facts {
+	return drain.Gather(h.Sources, h.Holds, p, r.Request, time.Now())
+}
+
 func (h *Handler) gather(r *request, p *topology.Pod) *drain.Facts {
-	f := drain.Gather(h.Sources, h.Holds, p, r.Request, time.Now())
+	f := h.gatherAlone(r, p)
 	f.Late = h.Outlook.Late(p.Namespace) || f.Front.Observed && h.Stalls.For(p.Namespace) != nil
 	f.PeerLeft = r.peerLeft
 	return f

@@ -8,7 +8,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/podgate/podgate/internal/drain"
-	"github.com/podgate/podgate/internal/kube/topology"
 )
 
 // Pause is the validating webhook that fails closed, and so stops rollouts for as long as no replica
@@ -44,11 +43,6 @@ func (h *Handler) Pause(ctx context.Context, req admission.Request) admission.Re
 	case drain.Pass:
 	}
 	return admission.Allowed("")
-}
-
-// gatherAlone leaves out what differs from one replica to the next, such as the queue of deregistrations.
-func (h *Handler) gatherAlone(r *request, p *topology.Pod) *drain.Facts {
-	return drain.Gather(h.Sources, h.Holds, p, r.Request, time.Now())
 }
 
 // expectRecord is for a pod that needs a drain, which Handle should be recording at this moment.
